@@ -1,0 +1,36 @@
+"""Named entities, nested ones too, in whole documents."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sgtgeo.document import Document, Entity
+    from sgtgeo.errors import SgtgeoError
+    from sgtgeo.formats import read, write
+    from sgtgeo.metrics import score
+    from sgtgeo.tagger import Tagger
+    from sgtgeo.training import train
+
+__all__ = ["Document", "Entity", "SgtgeoError", "Tagger", "read", "score", "train", "write"]
+
+# Loaded on first use, so that reading files needs no torch and `sgtgeo.nn` no transformers.
+_HOMES = {
+    "Document": "document",
+    "Entity": "document",
+    "SgtgeoError": "errors",
+    "Tagger": "tagger",
+    "read": "formats",
+    "score": "metrics",
+    "train": "training",
+    "write": "formats",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sgtgeo' has no attribute {name!r}")
+    return getattr(import_module(f"sgtgeo.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

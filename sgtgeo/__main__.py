@@ -1,0 +1,3 @@
+from sgtgeo.cli import main
+
+main()

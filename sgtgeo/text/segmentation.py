@@ -1,0 +1,100 @@
+"""A document's sentences and words. Its entities play no part."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgtgeo.document import Document
+from sgtgeo.text.sentences import cut_long_sentences, sentence_ends
+from sgtgeo.text.words import split_words
+
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+MAX_SENTENCE_WORDS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """Words in reading order, grouped into sentences, none of which is empty.
+
+    Attributes:
+        text: The whole document's text.
+        starts: ``[num_words]`` character offsets.
+        ends: ``[num_words]``, exclusive.
+        bounds: ``[num_sentences + 1]``; sentence ``i`` is words ``bounds[i]:bounds[i + 1]``.
+    """
+
+    text: str
+    starts: Ints
+    ends: Ints
+    bounds: Ints
+
+    @property
+    def num_words(self) -> int:
+        return len(self.starts)
+
+    @property
+    def num_sentences(self) -> int:
+        return len(self.bounds) - 1
+
+    @cached_property
+    def words(self) -> list[str]:
+        return [self.text[a:b] for a, b in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
+
+    @cached_property
+    def word_sentence(self) -> Ints:
+        """``[num_words]``: each word's sentence."""
+        return np.repeat(np.arange(self.num_sentences), np.diff(self.bounds))
+
+    @cached_property
+    def is_symbol(self) -> Flags:
+        """``[num_words]``: punctuation and other signs."""
+        return np.array([not word[0].isalnum() for word in self.words], dtype=bool)
+
+    @cached_property
+    def continues_compound(self) -> Flags:
+        """``[num_words]``: the word is written onto the one before, as ``-`` and ``2`` are in ``IL-2``.
+
+        A sign at a compound's rim, such as a full stop, is not part of it. So this is much the same
+        for raw text and for a corpus that has put spaces around its punctuation.
+        """
+        touches = np.zeros(self.num_words + 1, dtype=bool)
+        touches[1:-1] = self.starts[1:] == self.ends[:-1]
+        touches[self.bounds] = False
+        solid = np.pad(~self.is_symbol, 1)
+        narrow = np.array([word < "\u2e80" for word in self.words], dtype=bool)
+        connector = self.is_symbol & narrow & touches[:-1] & touches[1:] & solid[:-2] & solid[2:]
+        return connector | (touches[:-1] & solid[1:-1] & (solid[:-2] | np.roll(connector, 1)))
+
+    def sections(self, max_words: int | None) -> Iterator[Segmentation]:
+        """Runs of whole sentences, of about equal length and no more than about ``max_words``."""
+        count = -(-self.num_words // (max_words or self.num_words or 1))
+        cuts = np.searchsorted(self.bounds, np.linspace(0, self.num_words, count + 1))
+        for first, last in pairwise(np.unique(cuts)):
+            words = slice(self.bounds[first], self.bounds[last])
+            bounds = self.bounds[first : last + 1] - self.bounds[first]
+            yield Segmentation(self.text, self.starts[words], self.ends[words], bounds)
+
+
+def segment(document: Document, max_sentence_words: int = MAX_SENTENCE_WORDS) -> Segmentation:
+    """Split a document, keeping every word and sentence boundary that it brings.
+
+    A corpus's tokens are split further by the rule for raw text, so that a model sees the same words
+    in training and in use. Text outside the given sentences becomes sentences of its own.
+    """
+    text = document.text
+    given = sorted({0, len(text), *chain(*document.words or [], *document.sentences or [])})
+    words = [word for start, end in pairwise(given) for word in split_words(text, start, end)]
+    starts, ends = np.array(words, dtype=np.int64).reshape(-1, 2).T
+    breaks = chain(*document.sentences) if document.sentences else sentence_ends(text)
+    bounds = np.unique(np.searchsorted(starts, [0, *breaks, len(text)])).tolist()
+    return Segmentation(
+        text, starts, ends, np.array(cut_long_sentences(text, words, bounds, max_sentence_words))
+    )

@@ -1,0 +1,23 @@
+"""Words: the smallest pieces of text that an entity can start and end on."""
+
+import regex
+
+from sgtgeo.document import Range
+
+# These scripts put no space between words, so each of their characters is a possible boundary.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}\p{{Hangul}}]]"
+_SOFT_JOINER = r"[\u00ad\u200c\u200d\u2060]"
+_WORD = regex.compile(
+    rf"{_LETTER}++(?:\p{{M}}++{_LETTER}*+|{_SOFT_JOINER}++{_LETTER}++)*+|(?![\s\p{{Cc}}\p{{Cf}}])\X",
+    regex.VERSION1,
+)
+
+
+def split_words(text: str, start: int = 0, end: int | None = None) -> list[Range]:
+    """Ranges of the words in ``text[start:end]``.
+
+    A word is a run of letters and digits, or any other visible character with its combining marks.
+    Hangul is split by syllable, because particles are written onto the names that they follow.
+    """
+    return [match.span() for match in _WORD.finditer(text, start, end)]
