@@ -1,0 +1,75 @@
+"""What scoring returns. Scores are fractions, and 0 where there is nothing to divide by."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts:
+    """How many mentions are gold, predicted, and both."""
+
+    gold: int
+    predicted: int
+    correct: int
+
+    @property
+    def precision(self) -> float:
+        return self.correct / (self.predicted or 1)
+
+    @property
+    def recall(self) -> float:
+        return self.correct / (self.gold or 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.correct / (self.gold + self.predicted or 1)
+
+    def to_dict(self) -> dict[str, Any]:
+        scores = {"precision": self.precision, "recall": self.recall, "f1": self.f1}
+        return scores | {"gold": self.gold, "predicted": self.predicted, "correct": self.correct}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Errors:
+    """Every unmatched mention, gold or predicted, is part of exactly one error.
+
+    Attributes:
+        boundary: A gold and a predicted mention of one type that overlap.
+        type: A gold and a predicted mention with one span and different types.
+        missed: Any other gold mention.
+        spurious: Any other predicted mention.
+    """
+
+    boundary: int
+    type: int
+    missed: int
+    spurious: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(Counts):
+    """Micro scores over all mentions. Each breakdown adds up to them, and leaves out its empty groups.
+
+    Attributes:
+        by_nesting: ``flat``, or ``nested`` for a mention that overlaps another.
+        by_length: By the document's length in characters.
+        by_repeats: By the number of places in the document where the same text is a mention.
+        by_seen: ``seen`` or ``unseen`` in training; empty unless the training mentions were given.
+    """
+
+    documents: int
+    by_type: dict[str, Counts]
+    by_nesting: dict[str, Counts]
+    by_length: dict[str, Counts]
+    by_repeats: dict[str, Counts]
+    by_seen: dict[str, Counts]
+    errors: Errors
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain values, ready for JSON."""
+        breakdowns = {
+            name: {group: counts.to_dict() for group, counts in groups.items()}
+            for name, groups in vars(self).items()
+            if name.startswith("by_")
+        }
+        return {**super().to_dict(), "documents": self.documents, **breakdowns, "errors": asdict(self.errors)}

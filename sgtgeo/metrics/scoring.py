@@ -1,0 +1,71 @@
+"""Counting matches."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable
+
+from sgtgeo.document import Document
+from sgtgeo.metrics.groups import GROUP_ORDER, mention_groups
+from sgtgeo.metrics.outcomes import outcomes
+from sgtgeo.metrics.pairing import paired
+from sgtgeo.metrics.report import Counts, Errors, Report
+
+
+def score(
+    gold: Iterable[Document], predicted: Iterable[Document], *, seen: Container[str] | None = None
+) -> Report:
+    """Exact-match micro scores: a prediction is correct if a gold mention has its offsets and its type.
+
+    In a breakdown, a correct prediction counts in its gold mention's group. A wrong one is grouped by the
+    same rule, applied to the predictions of its document.
+
+    Args:
+        gold: Documents, read once.
+        predicted: The same texts in the same order.
+        seen: The texts of the training mentions, for ``Report.by_seen``.
+
+    Raises:
+        SgtgeoError: The two sides differ in their number of documents, or in a text.
+    """
+    documents = 0
+    in_gold: Counter[str] = Counter()
+    in_predicted: Counter[str] = Counter()
+    # breakdown -> group -> "correct", "unfound" or "wrong" -> mentions
+    tallies: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for truth, guess in paired(gold, predicted):
+        documents += 1
+        of_gold, of_predicted = outcomes(truth.entities, guess.entities)
+        in_gold.update(of_gold)
+        in_predicted.update(of_predicted)
+        for breakdown, groups in mention_groups(truth, seen).items():
+            for group, outcome in zip(groups, of_gold, strict=True):
+                tallies[breakdown][group]["correct" if outcome == "correct" else "unfound"] += 1
+        for breakdown, groups in mention_groups(guess, seen).items():
+            for group, outcome in zip(groups, of_predicted, strict=True):
+                tallies[breakdown][group]["wrong"] += outcome != "correct"
+
+    return Report(
+        gold=in_gold.total(),
+        predicted=in_predicted.total(),
+        correct=in_gold["correct"],
+        documents=documents,
+        errors=Errors(
+            boundary=in_gold["boundary"],
+            type=in_gold["type"],
+            missed=in_gold["missed"],
+            spurious=in_predicted["spurious"],
+        ),
+        by_type=_rows(tallies["by_type"], sorted(tallies["by_type"])),
+        **{breakdown: _rows(tallies[breakdown], order) for breakdown, order in GROUP_ORDER.items()},
+    )
+
+
+def _rows(tallies: dict[str, Counter[str]], order: list[str]) -> dict[str, Counts]:
+    return {
+        group: Counts(
+            gold=tally["correct"] + tally["unfound"],
+            predicted=tally["correct"] + tally["wrong"],
+            correct=tally["correct"],
+        )
+        for group in order
+        if (tally := tallies[group]).total()
+    }
