@@ -1,0 +1,91 @@
+"""The arguments and flags that every command which reads or writes documents shares."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sgtgeo.document import Document
+from sgtgeo.formats import read
+from sgtgeo.formats.reading import READ_FORMATS
+from sgtgeo.formats.writing import WRITE_FORMATS
+
+Reader = Callable[[list[Path]], Iterator[Document]]
+"""Chains the documents of files, having checked at the call that all of them exist."""
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(metavar="FILE...", help="Files or folders; - is standard input.", show_default=False),
+]
+To = Annotated[
+    str | None,
+    typer.Option(
+        "--to",
+        metavar="FORMAT",
+        help=f"One of {', '.join(WRITE_FORMATS)}. By default from the extension of --out, else jsonl.",
+    ),
+]
+Out = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="PATH", help="Write here instead of to standard output.", readable=False),
+]
+
+
+def _flag(kind: Any, name: str, metavar: str | None, help: str) -> Any:
+    return Annotated[kind, typer.Option(name, metavar=metavar, help=help, rich_help_panel="Reading")]
+
+
+# Keyed by the arguments of `read`, whose defaults they take.
+_FLAGS = {
+    "format": _flag(
+        str | None, "--from", "FORMAT", f"One of {', '.join(READ_FORMATS)}. Detected by default."
+    ),
+    "encoding": _flag(
+        str | None, "--encoding", "NAME", "For files that are not UTF-8 or UTF-16, e.g. cp1252."
+    ),
+    "text_column": _flag(
+        str | None, "--text-column", "NAME", "The column or field with the text, if not 'text'."
+    ),
+    "tag_columns": _flag(
+        list[int] | None, "--tag-column", "N", "A CoNLL tag column, from 1. Repeat it for nesting."
+    ),
+    "tag_names": _flag(str | None, "--tag-names", "O,B-X,...", "What the numbers in 'ner_tags' stand for."),
+    "sentences_per_document": _flag(
+        int, "--sentences-per-document", "N", "For CoNLL without document markers."
+    ),
+    "skip_bad_mentions": _flag(
+        bool, "--skip-bad-mentions", None, "Count and skip mentions that don't fit the text."
+    ),
+    "max_document_chars": _flag(int, "--max-document-chars", "N", "Refuse a longer document."),
+    "max_compression_ratio": _flag(int, "--max-compression-ratio", "N", "Refuse gzip that unpacks to more."),
+    "max_json_depth": _flag(int, "--max-json-depth", "N", "Refuse JSON that is nested deeper."),
+}
+
+
+def with_reader_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's parameter ``reader: Reader`` by the flags that configure it."""
+    signature = inspect.signature(command, eval_str=True)
+    defaults = inspect.signature(read).parameters
+    parameters = [parameter for parameter in signature.parameters.values() if parameter.name != "reader"]
+    for name, flag in _FLAGS.items():
+        default = None if defaults[name].default == () else defaults[name].default
+        parameters.append(
+            inspect.Parameter(
+                f"read_{name}", inspect.Parameter.KEYWORD_ONLY, default=default, annotation=flag
+            )
+        )
+
+    @functools.wraps(command)
+    def wrapper(*arguments: Any, **keywords: Any) -> None:
+        given = {name: keywords.pop(f"read_{name}", None) for name in _FLAGS}
+        if given["tag_names"] is not None:
+            given["tag_names"] = [name.strip() for name in given["tag_names"].split(",")]
+        options = {name: value for name, value in given.items() if value is not None}
+        command(*arguments, reader=functools.partial(read, **options), **keywords)
+
+    wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper

@@ -1,0 +1,198 @@
+"""CoNLL columns: a token a line, with one tag column or several."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import mode
+
+from sgtgeo.document import Document
+from sgtgeo.formats.source import Source, shown
+from sgtgeo.formats.tags import OUTSIDE, are_bare_types, is_tag, tagged_mentions, with_prefix
+from sgtgeo.formats.tokens import TokenDocument
+
+_MARKER = re.compile(
+    r"\s*-DOCSTART-(?:\s|$)|#\s*(?:newdoc\s*$|(?:newdoc[ _]id|doc(?:ument)?[ _]id)\s*[=:]\s*(?P<id>.*))"
+)
+_CHUNK_TYPES = {
+    "NP",
+    "VP",
+    "PP",
+    "ADJP",
+    "ADVP",
+    "SBAR",
+    "PRT",
+    "CONJP",
+    "INTJ",
+    "LST",
+    "UCP",
+    "NC",
+    "VC",
+    "PC",
+}
+_TAG_HEADINGS = {"tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags", "ne", "bio", "iob", "entity"}
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Columns count from 0. ``bare`` tag columns hold types without prefixes."""
+
+    width: int
+    token: int
+    tags: Sequence[int]
+    bare: Sequence[int]
+
+    def holds(self, row: list[str]) -> bool:
+        return len(row) == self.width and all(is_tag(self.tag(row, column)) for column in self.tags)
+
+    def tag(self, row: list[str], column: int) -> str:
+        return with_prefix(row[column]) if column in self.bare else row[column]
+
+
+def matches(source: Source) -> bool:
+    if any(line.startswith("-DOCSTART-") for line in source.head_lines[:5]):
+        return True
+    rows = _sample(source)
+    return any(
+        _holds_tags(column) and (len(rows) > 1 or "-" in column[0]) and _is_surely_tags(column)
+        for column in _columns(rows)[1:]
+        if len(column) >= 0.7 * len(rows)
+    )
+
+
+def read(source: Source) -> Iterator[Document]:
+    layout = _layout(source)
+    marked = any(_MARKER.match(line) for line in source.head_lines)
+    group = source.options.sentences_per_document
+    document, started = TokenDocument(source), False
+    for line, block in _blocks(source, layout):
+        if isinstance(block, list):
+            if not marked:
+                outcome = (
+                    f"without document markers read {group} to a document; --sentences-per-document sets that"
+                )
+                source.count(None, "sentence", outcome)
+                if len(document.sentences) == group:
+                    yield document.build()
+                    document = TokenDocument(source)
+            tags = ([layout.tag(row, column) for row in block] for column in layout.tags)
+            mentions = [mention for column in tags for mention in tagged_mentions(line, column)]
+            document.add_sentence(line, [row[layout.token] for row in block], mentions)
+            continue
+        id = (block["id"] or "").strip() or None
+        if id is not None and id == document.id and "newdoc" not in block[0]:
+            continue
+        # A comment and a -DOCSTART- line may both announce one document.
+        if document.sentences or (started and (id is None) == (document.id is None)):
+            yield document.build()
+            document = TokenDocument(source)
+        document.id = id or document.id
+        marked = started = True
+    if document.sentences or (started and document.id):
+        yield document.build()
+
+
+def _blocks(source: Source, layout: _Layout) -> Iterator[tuple[int, list[list[str]] | re.Match[str]]]:
+    """Sentences as rows, and document markers, each with its first line's number."""
+    rows: list[list[str]] = []
+    first = size = 0
+    for number, line in source.lines():
+        row = _split(line)
+        marker = _MARKER.match(line)
+        if marker or not row:
+            if rows:
+                yield first, rows
+            if marker:
+                yield number, marker
+            rows, size = [], 0
+        elif not first and _is_heading(row):
+            continue
+        elif layout.holds(row) and (layout.tags or not line.startswith("# ")):
+            first = first if rows else number
+            rows.append(row)
+            size += len(line)
+            source.check_size(size, first)
+        elif not line.startswith("#") or (rows and len(row) == layout.width and not line.startswith("# ")):
+            raise source.error(number, _complaint(row, layout))
+    if rows:
+        yield first, rows
+
+
+def _complaint(row: list[str], layout: _Layout) -> str:
+    if len(row) != layout.width:
+        return (
+            f"{len(row)} column{'s' * (len(row) > 1)} where the other lines have {layout.width}. "
+            "Give each token its tags, and separate the columns by tabs if a token holds a space."
+        )
+    tag = next(row[column] for column in layout.tags if not is_tag(layout.tag(row, column)))
+    return f"tag {shown(tag)} is not O or PREFIX-TYPE. If the tags are in another column, pass --tag-column."
+
+
+def _split(line: str) -> list[str]:
+    if not line.strip().strip("\u200b\ufeff"):
+        return []
+    line = line.rstrip(" \t")
+    if "\t" in line.lstrip("\t"):
+        return [cell.strip(" ") for cell in re.split("\t+", line.lstrip("\t"))]
+    return re.split(" +", line.lstrip(" \t"))
+
+
+def _is_heading(row: list[str]) -> bool:
+    return len(row) > 1 and row[-1].lower() in _TAG_HEADINGS
+
+
+def _sample(source: Source) -> list[list[str]]:
+    rows = [row for line in source.head_lines if not _MARKER.match(line) and (row := _split(line))]
+    rows = [row for row in rows if not row[0].startswith("#")] or [row for row in rows if is_tag(row[-1])]
+    return rows[1:] if rows and _is_heading(rows[0]) else rows
+
+
+def _columns(rows: list[list[str]]) -> list[tuple[str, ...]]:
+    width = mode(map(len, rows)) if rows else 0
+    return list(zip(*(row for row in rows if len(row) == width), strict=True))
+
+
+def _holds_tags(column: Sequence[str]) -> bool:
+    tags = [tag for tag in column if is_tag(tag)]
+    return len(tags) >= len(column) / 2 and any(tag == "O" or tag[1:2] == "-" for tag in tags)
+
+
+def _is_surely_tags(column: Sequence[str]) -> bool:
+    """Whether no prose would have these words, as it might have ``e-mail``."""
+    return any(tag == "O" or (tag[0].isupper() and tag[1:2] == "-") for tag in column)
+
+
+def _holds_chunks(column: Sequence[str]) -> bool:
+    types = [tag[2:] for tag in column if tag not in OUTSIDE]
+    return sum(label in _CHUNK_TYPES for label in types) > len(types) / 2
+
+
+def _layout(source: Source) -> _Layout:
+    columns = _columns(_sample(source)) or [(), ()]
+    width = len(columns)
+    tags = [column - 1 for column in source.options.tag_columns]
+    if tags and max(tags) >= width:
+        raise source.error(None, f"--tag-column is {max(tags) + 1}, but the lines have {width} columns.")
+    if not tags and width > 1:
+        last = width - 1
+        found = [
+            i
+            for i in range(1, width)
+            if _holds_tags(columns[i]) and (i == last or not _holds_chunks(columns[i]))
+        ]
+        # A column for nested mentions may hold nothing but placeholders at first.
+        blank = [i for i in range(min(found, default=width), width) if OUTSIDE.issuperset(columns[i])]
+        tags = sorted({*found, *blank}) or [last]
+        if sum(not OUTSIDE.issuperset(columns[i]) for i in tags) > 1:
+            numbers = ", ".join(str(i + 1) for i in tags)
+            source.count(
+                None, "file", f"read with columns {numbers} as nested tags; --tag-column picks others"
+            )
+    numbered = tags and min(tags) > 1 and _counts_up(columns[0])
+    return _Layout(width, 1 if numbered else 0, tags, [i for i in tags if are_bare_types(columns[i])])
+
+
+def _counts_up(column: Sequence[str]) -> bool:
+    if len(column) < 2 or not all(re.fullmatch("[0-9]{1,9}", cell) for cell in column):
+        return False
+    return all(after in (0, 1, before + 1) for before, after in pairwise(map(int, column)))

@@ -1,0 +1,164 @@
+"""Mentions as a file states them, checked against the text and repaired where only one reading fits."""
+
+import re
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from typing import Any
+
+from sgtgeo.document import Document, Entity, Range
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.source import Source, shown
+
+UNTYPED = "Entity"
+
+Pieces = tuple[Range, ...]
+Reading = Callable[[int], int]
+"""Turns a file's offset into one in code points, or into -1 if it falls on no character."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """``pieces`` holds one range, or several if discontinuous; ``text`` is what the file says they cover."""
+
+    line: int
+    pieces: Pieces
+    label: str
+    text: str | None = None
+    score: float | None = None
+    attention: tuple[tuple[int, int, float], ...] = ()
+
+
+def build_document(
+    source: Source,
+    line: int | None,
+    text: str,
+    mentions: Sequence[Mention],
+    *,
+    readings: Sequence[Reading] = (),
+    **fields: Any,
+) -> Document:
+    """A document with these mentions. ``readings`` are the format's own ways of getting offsets wrong."""
+    entities = [_entity(mention) for mention in _placed(source, text, mentions, readings)]
+    try:
+        document = Document(text, entities, **fields)
+    except SgtgeoError as error:
+        raise source.error(line, str(error)) from None
+    source.count(line, "repeated mention", "kept once", len(entities) - len(document.entities))
+    return document
+
+
+def unit_readings(text: str) -> Iterator[Reading]:
+    """Offsets that count UTF-16 units or UTF-8 bytes, or line ends of the other kind."""
+    units: list[Callable[[str], int]] = [len]
+    if not text.isascii():
+        units.append(lambda char: len(char.encode(errors="surrogatepass")))
+        if max(text) > "\uffff":
+            units.append(lambda char: 1 + (char > "\uffff"))
+    for unit in units:
+        widths = [unit(char) for char in text]
+        if unit is not len:
+            yield _by_widths(widths)
+        if "\n" in text:
+            for match in re.finditer("\r?\n", text):
+                widths[match.end() - 1] = 0 if len(match[0]) == 2 else 2
+            yield _by_widths(widths)
+
+
+def moved(mention: Mention, reading: Reading) -> Mention:
+    return replace(mention, pieces=tuple((reading(start), reading(end)) for start, end in mention.pieces))
+
+
+def _by_widths(widths: list[int]) -> Reading:
+    offsets = list(accumulate(widths, initial=0))
+
+    def reading(offset: int) -> int:
+        index = bisect_left(offsets, offset)
+        if index == len(offsets) or offsets[index] != offset:
+            return -1
+        # An offset after a line end that counted as one character lies after both of its characters.
+        return index + (index < len(widths) and widths[index] == 0)
+
+    return reading
+
+
+def _placed(
+    source: Source, text: str, mentions: Sequence[Mention], own: Sequence[Reading]
+) -> Iterator[Mention]:
+    suspect = any(mention.text is not None and not _fits(text, mention) for mention in mentions)
+    readings = [*unit_readings(text), *own] if suspect else []
+    # A reading that explains every mention also moves those that fit where they stand only by chance.
+    unanimous = [reading for reading in readings if all(_fits(text, moved(m, reading)) for m in mentions)]
+    for mention in mentions:
+        options = {moved(mention, reading) for reading in unanimous or readings}
+        repairs = [option for option in options if _fits(text, option)]
+        if not mention.label.strip():
+            source.bad_mention(mention.line, f"mention {_offsets(mention)} has no label")
+        elif _fits(text, mention) and (mention in repairs or not unanimous or len(repairs) > 1):
+            yield mention
+        elif len(repairs) == 1 and (unanimous or mention.text is not None):
+            source.count(mention.line, "mention", "moved to the only offsets that fit the quoted text")
+            yield repairs[0]
+        elif not _in_range(text, mention):
+            source.bad_mention(
+                mention.line,
+                f"mention {_offsets(mention)} is not a range in a text of {len(text):,} characters",
+            )
+        elif _letters(_covered(text, mention)) == _letters(mention.text or ""):
+            source.count(
+                mention.line, "mention", "kept in place, though quoted with other spaces or punctuation"
+            )
+            yield mention
+        else:
+            source.bad_mention(
+                mention.line,
+                f"mention {_offsets(mention)} is {shown(mention.text)}, but the text there is "
+                f"{shown(_covered(text, mention))}" + (", and several repairs fit" if repairs else ""),
+            )
+
+
+def _in_range(text: str, mention: Mention) -> bool:
+    return all(0 <= start < end <= len(text) for start, end in mention.pieces) and all(
+        before[1] <= after[0] for before, after in pairwise(mention.pieces)
+    )
+
+
+def _fits(text: str, mention: Mention) -> bool:
+    if not _in_range(text, mention):
+        return False
+    if mention.text is None or mention.text == text[mention.pieces[0][0] : mention.pieces[-1][1]]:
+        return True
+    return on_one_line(mention.text) == on_one_line(_covered(text, mention))
+
+
+def on_one_line(text: str) -> str:
+    """A mention as the formats made of lines and tabs quote it."""
+    return re.sub(r"\r\n|[\r\n\t]", " ", text)
+
+
+def _covered(text: str, mention: Mention) -> str:
+    return " ".join(text[start:end] for start, end in mention.pieces)
+
+
+def _letters(text: str) -> str:
+    return "".join(
+        char for char in unicodedata.normalize("NFC", text) if unicodedata.category(char)[0] in "LNM"
+    )
+
+
+def _offsets(mention: Mention) -> str:
+    return ";".join(f"{start}-{end}" for start, end in mention.pieces[:5])
+
+
+def _entity(mention: Mention) -> Entity:
+    pieces = mention.pieces
+    return Entity(
+        pieces[0][0],
+        pieces[-1][1],
+        mention.label,
+        score=mention.score,
+        fragments=pieces if len(pieces) > 1 else (),
+        attention=mention.attention,
+    )

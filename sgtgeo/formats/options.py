@@ -1,0 +1,49 @@
+"""What the user can tell the readers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sgtgeo.errors import SgtgeoError
+
+SENTENCES_PER_DOCUMENT = 10
+MAX_DOCUMENT_CHARS = 100_000_000
+MAX_COMPRESSION_RATIO = 200
+MAX_JSON_DEPTH = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The keyword arguments of ``read``, checked."""
+
+    format: str | None
+    encoding: str | None
+    text_column: str | None
+    tag_columns: Sequence[int]
+    tag_names: Sequence[str]
+    sentences_per_document: int
+    skip_bad_mentions: bool
+    max_document_chars: int
+    max_compression_ratio: int
+    max_json_depth: int
+
+    def __post_init__(self) -> None:
+        for name in (
+            "sentences_per_document",
+            "max_document_chars",
+            "max_compression_ratio",
+            "max_json_depth",
+        ):
+            if getattr(self, name) < 1:
+                raise SgtgeoError(
+                    f"--{name.replace('_', '-')} must be at least 1, not {getattr(self, name)}."
+                )
+        if any(column < 2 for column in self.tag_columns):
+            raise SgtgeoError(
+                "--tag-column counts from 1 and the tokens come first, so it must be at least 2."
+            )
+        try:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise SgtgeoError(
+                f"unknown encoding {self.encoding!r}. Give --encoding a name such as utf-8, utf-16 or cp1252."
+            ) from None

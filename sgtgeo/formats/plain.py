@@ -1,0 +1,15 @@
+"""Plain text: a document a file, or a document a line."""
+
+from collections.abc import Iterator
+
+from sgtgeo.document import Document
+from sgtgeo.formats.source import Source
+
+
+def read(source: Source) -> Iterator[Document]:
+    yield Document(source.text())
+
+
+def read_lines(source: Source) -> Iterator[Document]:
+    """Blank lines give documents too, so that the results line up with the file."""
+    return (Document(line) for _, line in source.lines())

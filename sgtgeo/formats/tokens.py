@@ -1,0 +1,65 @@
+"""Documents from the formats that hold tokens instead of text."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from sgtgeo.document import Document, Range
+from sgtgeo.formats.mentions import Mention, build_document
+from sgtgeo.formats.source import Source, shown
+
+
+class TokenDocument:
+    """Collects sentences. The text joins tokens by a space and sentences by a newline."""
+
+    def __init__(self, source: Source, id: str | None = None) -> None:
+        self.id = id
+        self.sentences: list[Range] = []
+        self._source = source
+        self._line: int | None = None
+        self._texts: list[str] = []
+        self._ranges: list[Range] = []
+        self._mentions: list[Mention] = []
+
+    def add_sentence(self, line: int, tokens: Sequence[str], mentions: Sequence[Mention] = ()) -> None:
+        """Add tokens, and mentions whose pieces count this sentence's tokens, the end exclusive."""
+        self._line = self._line or line
+        first = len(self._ranges)
+        start = position = self.sentences[-1][1] + 1 if self.sentences else 0
+        for token in tokens:
+            self._ranges.append((position, position + len(token)))
+            position += len(token) + bool(token)
+        self._source.check_size(position, self._line)
+        if position > start:
+            self._texts.append(" ".join(filter(None, tokens)))
+            self.sentences.append((start, position - 1))
+        self.add_mentions(mentions, first)
+
+    def add_mentions(self, mentions: Sequence[Mention], first: int = 0) -> None:
+        """Add mentions whose pieces count from the document's token ``first``."""
+        count = len(self._ranges) - first
+        for mention in mentions:
+            start, end = mention.pieces[0]
+            in_range = 0 <= start < end <= count
+            ranges = (
+                [(a, b) for a, b in self._ranges[first + start : first + end] if a < b] if in_range else []
+            )
+            if ranges:
+                self._mentions.append(replace(mention, pieces=((ranges[0][0], ranges[-1][1]),)))
+            else:
+                self._source.bad_mention(
+                    mention.line,
+                    f"{shown(mention.label)} at token {start} covers none of {count} tokens, or overruns",
+                )
+
+    def build(self, meta: dict[str, Any] | None = None) -> Document:
+        return build_document(
+            self._source,
+            self._line,
+            "\n".join(self._texts),
+            self._mentions,
+            id=self.id,
+            sentences=self.sentences,
+            words=[(start, end) for start, end in self._ranges if start < end],
+            meta=meta or {},
+        )
