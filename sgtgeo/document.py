@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.view import fragment
 
 Range = tuple[int, int]
 
@@ -65,6 +66,10 @@ class Document:
         self.entities = sorted(distinct.values(), key=lambda e: (e.start, -e.end, e.label, e.fragments))
         self._check_ranges("sentence", self.sentences or [])
         self._check_ranges("word", self.words or [])
+
+    def _repr_html_(self) -> str:
+        """How a notebook shows the document."""
+        return fragment(self)
 
     def _anchored(self, entity: Entity) -> Entity:
         self._check_ranges("entity", [(entity.start, entity.end)])

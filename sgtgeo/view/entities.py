@@ -1,0 +1,50 @@
+"""Documents with their entities, coloured by type."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import TYPE_CHECKING
+from zlib import crc32
+
+from sgtgeo.view.layout import HINT, article, embedded, whole_page
+from sgtgeo.view.markup import Mark, marked_text
+
+if TYPE_CHECKING:
+    from sgtgeo.document import Document
+
+# Yellow is kept for attention.
+_HUES = (255, 25, 150, 320, 200, 55, 290)
+
+
+def page(documents: Iterable[Document]) -> Iterator[str]:
+    """The pieces of one page, to be written as UTF-8. Only one document is held at a time."""
+    hues: dict[str, int] = {}
+    articles = (
+        _article(document, document.id or f"Document {number}", hues)
+        for number, document in enumerate(documents, 1)
+    )
+    return whole_page("Entities", chain([HINT], articles))
+
+
+def fragment(document: Document) -> str:
+    """One document as an element with its own style and script, for a notebook or another page."""
+    return embedded(_article(document, document.id or "", {}))
+
+
+def _article(document: Document, name: str, hues: dict[str, int]) -> str:
+    """``hues`` holds the types met so far on this page, and gains the new ones."""
+    counts = sorted(Counter(entity.label for entity in document.entities).items())
+    for label, _ in counts:
+        if label not in hues:
+            hues[label] = _free_hue(label, set(hues.values()))
+    marks = [Mark(entity, entity.label, hues[entity.label]) for entity in document.entities]
+    legend = [(label, hues[label], count) for label, count in counts]
+    return article(str(name), legend, marked_text(document.text, marks))
+
+
+def _free_hue(label: str, taken: set[int]) -> int:
+    """Chosen by the name where it can be, so that a type keeps its colour across notebook cells."""
+    first = crc32(label.encode(errors="replace")) % len(_HUES)
+    return next((hue for hue in _HUES[first:] + _HUES[:first] if hue not in taken), _HUES[first])

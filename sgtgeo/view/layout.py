@@ -1,0 +1,56 @@
+"""What surrounds the marked text: a document's heading and legend, the page, its style and its script."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+
+from sgtgeo.view.markup import escape
+
+HINT = (
+    '<p class="sgtgeo-hint">Click a mention, or reach it with <kbd>Tab</kbd> and press <kbd>Enter</kbd>, to '
+    "select it. <kbd>←</kbd> <kbd>→</kbd> move the selection and <kbd>Esc</kbd> clears it.</p>\n"
+)
+
+
+def article(name: str, legend: Iterable[tuple[str, int, int]], marked_text: str, *, style: str = "") -> str:
+    """One document. ``legend`` holds (name, hue, count); ``style`` is a class of ``view.css``."""
+    keys = "".join(
+        f'<li style="--hue:{hue}"><bdi>{escape(key)}</bdi> <b>{count}</b></li>' for key, hue, count in legend
+    )
+    heading = f"<h2>{escape(name)}</h2>" if name else ""
+    return (
+        f'<article class="sgtgeo-document {style}"><header>{heading}'
+        f'<ul class="sgtgeo-legend">{keys or "<li>no entities</li>"}</ul></header>'
+        f'{marked_text}<div class="sgtgeo-details" aria-live="polite"></div></article>\n'
+    )
+
+
+def whole_page(title: str, body: Iterable[str]) -> Iterator[str]:
+    """A page whose security policy lets it run its own script and load nothing."""
+    script = _asset("view.js")
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    yield (
+        '<!doctype html>\n<html lang="en" class="sgtgeo-page">\n<head>\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        '<meta http-equiv="Content-Security-Policy" '
+        f"content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'\">\n"
+        f"<title>{title}</title>\n<style>{_asset('view.css')}</style>\n<script>{script}</script>\n"
+        f'</head>\n<body>\n<main class="sgtgeo">\n<h1>{title}</h1>\n'
+    )
+    yield from body
+    yield "</main>\n</body>\n</html>\n"
+
+
+def embedded(body: str) -> str:
+    """An element for someone else's page. The ``ignore`` classes keep a notebook from typesetting ``$``."""
+    return (
+        f'<div class="sgtgeo tex2jax_ignore mathjax_ignore"><style>{_asset("view.css")}</style>'
+        f"{body}<script>{_asset('view.js')}</script></div>"
+    )
+
+
+@cache
+def _asset(name: str) -> str:
+    return files("sgtgeo.view").joinpath(name).read_text(encoding="utf-8")
