@@ -1,0 +1,1 @@
+"""The fused back ends. Nothing here is public."""
