@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING
 from zlib import crc32
 
@@ -14,7 +14,7 @@ from sgtgeo.view.markup import Mark, marked_text
 if TYPE_CHECKING:
     from sgtgeo.document import Document
 
-# Yellow is kept for attention.
+# Far enough apart to tell at a glance, and none of them the yellow of attention.
 _HUES = (255, 25, 150, 320, 200, 55, 290)
 
 
@@ -47,4 +47,8 @@ def _article(document: Document, name: str, hues: dict[str, int]) -> str:
 def _free_hue(label: str, taken: set[int]) -> int:
     """Chosen by the name where it can be, so that a type keeps its colour across notebook cells."""
     first = crc32(label.encode(errors="replace")) % len(_HUES)
-    return next((hue for hue in _HUES[first:] + _HUES[:first] if hue not in taken), _HUES[first])
+    for hue in _HUES[first:] + _HUES[:first]:
+        if hue not in taken:
+            return hue
+    low, high = max(pairwise([*sorted(taken), min(taken) + 360]), key=lambda gap: gap[1] - gap[0])
+    return (low + high) // 2 % 360

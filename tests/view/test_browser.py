@@ -1,0 +1,179 @@
+"""The pages in headless Chromium, driven by real clicks and keys."""
+
+import shutil
+
+import pytest
+
+from sgtgeo import Document, Entity
+from sgtgeo.cli.report import write_comparison
+from sgtgeo.view import page
+
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+OFFLINE = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium on PATH")
+
+# The emoji is one code point and two of JavaScript's characters.
+TEXT = "😀 Bank of York fell.\r\nYork wept, and Ada left."
+STORY = Document(
+    TEXT,
+    [
+        Entity(2, 14, "ORG", score=0.9),
+        Entity(10, 14, "PLACE", score=0.75, attention=((22, 31, 0.15), (22, 26, 0.6), (2, 6, 0.3))),
+        Entity(37, 40, "PERSON", score=0.5),
+    ],
+    "story",
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", *OFFLINE])
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens HTML, and fails the test if the page raises, complains or asks for anything else."""
+    tab = browser.new_page()
+    path = tmp_path / "page.html"
+    faults, requests = [], set()
+    tab.on("pageerror", lambda error: faults.append(error))
+    tab.on("console", lambda message: faults.append(message.text))
+    tab.on("request", lambda request: requests.add(request.url))
+
+    def show(pieces):
+        path.write_bytes("".join(pieces).encode())
+        tab.goto(path.as_uri())
+        return tab
+
+    yield show
+    tab.close()
+    assert (faults, requests) == ([], {path.as_uri()})
+
+
+def notebook(*documents):
+    return ['<!doctype html><meta charset="utf-8">', *(document._repr_html_() for document in documents)]
+
+
+def lit(tab):
+    weights = "runs => runs.map(run => [run.textContent, Number(run.style.getPropertyValue('--weight'))])"
+    return tab.locator(".sgtgeo-text .sgtgeo-lit").evaluate_all(weights)
+
+
+def selected(tab):
+    return tab.locator("mark[aria-current]").all_text_contents()
+
+
+def style(locator, name, pseudo_element=None):
+    return locator.evaluate("(e, [name, part]) => getComputedStyle(e, part)[name]", [name, pseudo_element])
+
+
+def test_text_legend_scores_and_nesting_are_drawn(show):
+    tab = show(page([STORY]))
+    assert tab.locator(".sgtgeo-text").text_content() == TEXT
+    assert tab.locator(".sgtgeo-legend li").all_text_contents() == ["ORG 1", "PERSON 1", "PLACE 1"]
+    outer, inner, _ = tab.locator("mark").all()
+    assert style(inner, "content", "::after") == '"PLACE 0.75"'
+    assert style(inner, "borderTopColor") != style(outer, "borderTopColor")
+    big, small = outer.bounding_box(), inner.bounding_box()
+    assert big["y"] + 2 < small["y"] < small["y"] + small["height"] < big["y"] + big["height"] - 2
+
+
+@pytest.mark.parametrize(
+    "pieces", [list(page([STORY, STORY])), notebook(STORY, STORY)], ids=["page", "notebook"]
+)
+def test_a_click_lights_what_the_mention_attended_to_in_its_own_document(show, pieces):
+    tab = show(pieces)
+    mention = tab.locator("article").nth(1).locator("mark mark")
+    mention.click()
+    assert selected(tab) == ["York"]
+    assert lit(tab) == [["Bank", 0.5], ["York", 1], [" wept", 0.25]]
+    assert len({style(run, "backgroundColor") for run in tab.locator(".sgtgeo-text .sgtgeo-lit").all()}) == 3
+    assert tab.locator(".sgtgeo-details li").all_text_contents() == [
+        "York 0.60",
+        "Bank 0.30",
+        "York wept 0.15",
+    ]
+    mention.click()
+    assert (selected(tab), lit(tab)) == ([], [])
+
+
+def test_the_keyboard_reaches_selects_moves_and_clears(show):
+    tab = show(page([STORY]))
+    steps = [
+        ("Tab", []),
+        ("Enter", ["Bank of York"]),
+        ("ArrowLeft", ["Bank of York"]),
+        ("ArrowRight", ["York"]),
+        ("Tab", ["York"]),
+        ("Space", ["Ada"]),
+        ("Escape", []),
+    ]
+    for key, expected in steps:
+        tab.keyboard.press(key)
+        assert selected(tab) == expected, key
+        assert bool(lit(tab)) == (expected == ["York"]), key
+
+
+def test_an_attended_span_far_down_the_page_can_be_jumped_to(show):
+    text = "York" + "\n" * 200 + "York"
+    tab = show(page([Document(text, [Entity(0, 4, "PLACE", attention=((204, 208, 1.0),))])]))
+    tab.locator("mark").click()
+    twin = tab.locator('[data-at="204"]')
+    assert twin.bounding_box()["y"] > tab.viewport_size["height"]
+    tab.locator(".sgtgeo-details li").click()
+    assert 0 < twin.bounding_box()["y"] < tab.viewport_size["height"]
+
+
+def test_a_crossing_mention_is_selected_whole(show):
+    tab = show(page([Document("one two three", [Entity(0, 7, "A"), Entity(4, 13, "B")])]))
+    tab.locator("mark").last.click()
+    assert selected(tab) == ["two", " three"]
+
+
+@pytest.mark.parametrize("draw", [page, lambda documents: notebook(*documents)], ids=["page", "notebook"])
+def test_markup_in_text_labels_and_ids_stays_text(show, draw):
+    markup = "\"'></script></style><i>x</i><script>console.log(1)</script>&amp;"
+    entity = Entity(0, len(markup), markup, attention=((0, 30, 1.0),))
+    tab = show(draw([Document(markup, [entity], markup)]))
+    tab.locator("mark").click()
+    assert tab.locator("i").count() == 0
+    assert tab.locator("h2, .sgtgeo-legend bdi, .sgtgeo-text").all_text_contents() == [markup] * 3
+
+
+def test_the_page_follows_the_dark_theme_and_fits_a_phone(show):
+    tab = show(page([STORY, Document("x" * 5000, [Entity(10, 4000, "WORD")], "y" * 300), Document("")]))
+    light = style(tab.locator("mark").first, "color")
+    tab.emulate_media(color_scheme="dark")
+    assert (light, style(tab.locator("mark").first, "color")) == ("rgb(0, 0, 0)", "rgb(255, 255, 255)")
+    tab.set_viewport_size({"width": 360, "height": 700})
+    assert tab.locator("html, article").evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth)")
+
+
+def test_the_comparison_names_each_error_and_can_hide_faultless_documents(show, tmp_path):
+    guess = Document(TEXT, [Entity(2, 6, "ORG"), Entity(10, 14, "<i>"), Entity(22, 26, "PLACE")])
+    write_comparison(tmp_path / "comparison.html", [STORY, STORY], [guess, STORY])
+    tab = show((tmp_path / "comparison.html").read_text(encoding="utf-8"))
+    faulty, faultless = tab.locator("article").all()
+    assert faulty.locator("li").all_text_contents() == ["boundary 1", "type 1", "missed 1", "spurious 1"]
+    assert faulty.locator("mark").evaluate_all("marks => marks.map(m => [m.textContent, m.dataset.tag])") == [
+        ["Bank of York", "gold ORG 0.90"],
+        ["Bank", "predicted ORG"],
+        ["York", "gold PLACE 0.75"],
+        ["York", "predicted <i>"],
+        ["York", "spurious PLACE"],
+        ["Ada", "missed PERSON 0.50"],
+    ]
+    overall, first_type = tab.locator("tbody tr").all()[:2]
+    assert overall.locator("td").all_text_contents() == ["Overall", "50.00", "50.00", "50.00", "6", "6"]
+    assert first_type.locator("td").first.text_content() == "<i>"
+    tab.get_by_label("Only documents with errors").check()
+    assert (faulty.is_visible(), faultless.is_visible()) == (True, False)
