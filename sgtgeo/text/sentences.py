@@ -15,7 +15,7 @@ mt no nos nov oct prof ref rep rev sen sep sept sgt sp spp sr st subsp var viz v
 _NOT_FINAL = frozenset(_ABBREVIATIONS.split())
 _CLOSERS = r"[\p{Pe}\p{Pf}\"']*+"
 _ENDING = regex.compile(
-    rf"(?P<spaced>[.!?…]){_CLOSERS}(?=\s++[\p{{Ps}}\p{{Pi}}\"'¿¡]*+(?P<next>\w++))"
+    rf"(?P<spaced>[.!?…]){_CLOSERS}(?=\p{{Cf}}*+\s[\s\p{{Cf}}\p{{Cc}}]*+[\p{{Ps}}\p{{Pi}}\"'¿¡]*+(?P<next>\w++))"
     rf"|[。！？؟।]++{_CLOSERS}"
     r"|\n[^\S\n]*+\n|\r[^\S\r\n]*+\r|[\f\u2029]"
 )

@@ -1,0 +1,46 @@
+"""``sgtgeo demo``."""
+
+import logging
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.table import Table
+
+import sgtgeo
+from sgtgeo import sample
+from sgtgeo.cli.options import quiet_libraries
+from sgtgeo.cli.terminal import results, visible
+from sgtgeo.document import Document
+
+logger = logging.getLogger(__name__)
+
+_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+_SETTINGS = {"epochs": 15, "batch_tokens": 256}
+
+
+def demo(
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The model folder to write.")] = Path(
+        "demo-model"
+    ),
+) -> None:
+    """Train on a small fictional, model-labelled corpus, then tag text that the model has not seen."""
+    quiet_libraries()
+    sgtgeo.train(sample.TRAIN, dev=sample.DEV, out=out, encoder=_ENCODER, settings=_SETTINGS)
+    paragraphs = sample.UNSEEN.read_text(encoding="utf-8").strip().split("\n\n")
+    console = results()
+    for document in sgtgeo.Tagger.from_pretrained(out).predict(paragraphs):
+        console.print("", document.text, "", sep="\n")
+        console.print(_entities(document))
+    logger.info("to tag your own text: sgtgeo predict %s FILE", shlex.quote(str(out)))
+
+
+def _entities(document: Document) -> Table:
+    """Each entity is indented under those that contain it."""
+    table = Table("Entity", "Type", "Offsets", "Score", box=None)
+    for index, entity in enumerate(document.entities):
+        depth = sum(outer.end >= entity.end for outer in document.entities[:index])
+        name = "  " * (depth - 1) + "└ " * bool(depth) + visible(entity.text)
+        table.add_row(name, entity.label, f"{entity.start}-{entity.end}", f"{entity.score:.2f}")
+    return table

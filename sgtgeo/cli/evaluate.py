@@ -1,0 +1,40 @@
+"""``sgtgeo evaluate``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import sgtgeo
+from sgtgeo.cli.options import AsJson, Assignments, Model, Trees, assigned, quiet_libraries
+from sgtgeo.cli.reading import Files, Reader, with_reader_options
+from sgtgeo.cli.report import print_report, write_comparison
+from sgtgeo.errors import SgtgeoError
+
+
+@with_reader_options
+def evaluate(
+    model: Model,
+    files: Files,
+    as_json: AsJson = False,
+    html: Annotated[
+        Path | None,
+        typer.Option("--html", metavar="PATH", help="Also write a page of gold against predicted."),
+    ] = None,
+    assignments: Assignments = None,
+    trees: Trees = None,
+    *,
+    reader: Reader,
+) -> None:
+    """Tag annotated files and score the result."""
+    settings, gold = assigned(assignments), list(reader(files))
+    if not any(document.entities for document in gold):
+        raise SgtgeoError(
+            f"{files[0]}: no entities to score against. To tag plain text, use `sgtgeo predict`."
+        )
+    quiet_libraries()
+    tagger = sgtgeo.Tagger.from_pretrained(model, settings=settings, trees=trees or ())
+    predicted = tagger.predict(gold)
+    if html:
+        write_comparison(html, gold, predicted)
+    print_report(tagger.evaluate(gold, predicted=predicted), as_json=as_json)

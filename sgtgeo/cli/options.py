@@ -1,0 +1,44 @@
+"""Arguments and flags of the commands that build or run a model."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sgtgeo.errors import SgtgeoError
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model folder, or a Hugging Face Hub id.")]
+Encoder = Annotated[
+    str | None, typer.Option("--encoder", metavar="NAME", help="A Hugging Face encoder's name or folder.")
+]
+Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings in TOML or JSON.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated.")
+]
+Trees = Annotated[
+    list[Path] | None,
+    typer.Option("--trees", metavar="FILE", help="Bracketed trees, for candidates=trees. May be repeated."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def assigned(assignments: list[str] | None) -> dict[str, str]:
+    values = {}
+    for assignment in assignments or []:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise SgtgeoError(f"--set {assignment}: no value. Write --set KEY=VALUE.")
+        values[name.strip()] = value.strip()
+    return values
+
+
+def quiet_libraries() -> None:
+    """Keep transformers' reports on unused weights out of the output, and its bars out of log files."""
+    from huggingface_hub.utils import logging as hub_logging
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()
+    hub_logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()

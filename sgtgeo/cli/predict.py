@@ -1,0 +1,26 @@
+"""``sgtgeo predict``."""
+
+import sgtgeo
+from sgtgeo.cli.options import Assignments, Model, Trees, assigned, quiet_libraries
+from sgtgeo.cli.reading import Files, Out, Reader, To, with_reader_options
+
+
+@with_reader_options
+def predict(
+    model: Model,
+    files: Files,
+    to: To = None,
+    out: Out = None,
+    assignments: Assignments = None,
+    trees: Trees = None,
+    *,
+    reader: Reader,
+) -> None:
+    """Find the entities in files. Any that they already have are replaced."""
+    settings, documents = assigned(assignments), reader(files)
+    quiet_libraries()
+    tagger = sgtgeo.Tagger.from_pretrained(model, settings=settings, trees=trees or ())
+    is_page = to == "html" or (
+        to is None and out is not None and ".html" in [s.lower() for s in out.suffixes]
+    )
+    sgtgeo.write(tagger.stream(documents, attention=is_page), out, format=to)

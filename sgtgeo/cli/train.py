@@ -1,0 +1,42 @@
+"""``sgtgeo train``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import sgtgeo
+from sgtgeo.cli.options import Assignments, Config, Encoder, Trees, assigned, quiet_libraries
+from sgtgeo.cli.reading import Files, Reader, with_reader_options
+
+
+@with_reader_options
+def train(
+    files: Files,
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The model folder to write.")],
+    dev: Annotated[
+        list[Path] | None,
+        typer.Option("--dev", metavar="FILE", help="Data to choose the epoch on. By default a part of FILE."),
+    ] = None,
+    encoder: Encoder = None,
+    config: Config = None,
+    assignments: Assignments = None,
+    seed: Annotated[int | None, typer.Option("--seed", metavar="N", help="0 by default.")] = None,
+    trees: Trees = None,
+    *,
+    reader: Reader,
+) -> None:
+    """Train a model on annotated files."""
+    settings, data, dev_data = assigned(assignments), reader(files), reader(dev) if dev else None
+    quiet_libraries()
+    sgtgeo.train(
+        data,
+        dev=dev_data,
+        out=out,
+        encoder=encoder,
+        config=config,
+        settings=settings,
+        seed=seed,
+        trees=trees or (),
+    )
+    print(out)

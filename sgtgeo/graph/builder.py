@@ -1,0 +1,133 @@
+"""The transform from a document to its span graph."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from os import PathLike
+
+import numpy as np
+import torch
+
+from sgtgeo.document import Document
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.graph.candidates import Nodes, make_nodes, run_spans
+from sgtgeo.graph.context import plan_windows
+from sgtgeo.graph.data import SpanGraphData
+from sgtgeo.graph.edges import build_edges
+from sgtgeo.graph.gold import place_entities
+from sgtgeo.graph.positions import relative_positions
+from sgtgeo.graph.subwords import Subwords
+from sgtgeo.settings import Settings
+from sgtgeo.text import Segmentation, segment
+from sgtgeo.text.segmentation import Ints
+from sgtgeo.text.stop_words import stop_words
+
+logger = logging.getLogger(__name__)
+
+TreePaths = Sequence[str | PathLike[str]]
+
+
+class GraphBuilder:
+    """Turns a ``Document`` into a ``SpanGraphData``. Its entities shape only ``gold_words`` and ``gold_label``.
+
+    Args:
+        labels: The entity types, in the order of the model's outputs. Entities of other types are left out.
+        trees: Files of bracketed trees, which stand in for the parser under ``candidates=trees``.
+    """
+
+    def __init__(
+        self, settings: Settings, subwords: Subwords, *, labels: Sequence[str] = (), trees: TreePaths = ()
+    ) -> None:
+        self.settings = settings
+        self.subwords = subwords
+        self.labels = tuple(labels)
+        self._unparsed_sentences = 0
+        self._trees = None
+        if isinstance(trees, str | PathLike):
+            trees = [trees]
+        if settings.candidates == "trees":
+            # nltk takes a second to import, which the parser-free default need not pay.
+            from sgtgeo.graph.parser import Benepar
+            from sgtgeo.graph.trees import TreeFiles
+
+            self._trees = TreeFiles(trees) if trees else Benepar(settings.parser)
+        elif trees:
+            raise SgtgeoError(f"{trees[0]}: trees are not used under candidates=runs. Set candidates=trees.")
+
+    @classmethod
+    def from_settings(
+        cls, settings: Settings, *, labels: Sequence[str] = (), trees: TreePaths = ()
+    ) -> GraphBuilder:
+        """A builder with the tokenizer of ``settings.encoder``."""
+        return cls(settings, Subwords.from_pretrained(settings.encoder), labels=labels, trees=trees)
+
+    def __call__(self, document: Document) -> SpanGraphData:
+        """The whole document as one graph, however long it is."""
+        text = segment(document, self.settings.max_sentence_words)
+        return self._build(document, text, self._gold(document, text))
+
+    def sections(self, document: Document, max_words: int | None) -> Iterator[SpanGraphData]:
+        """A graph for each run of sentences of about ``max_words`` words at most; none for a blank text."""
+        text = segment(document, self.settings.max_sentence_words)
+        gold = self._gold(document, text)
+        start = 0
+        for section in text.sections(max_words):
+            inside = (start <= gold[:, 0]) & (gold[:, 0] < start + section.num_words)
+            yield self._build(document, section, gold[inside] - [start, start, 0])
+            start += section.num_words
+
+    def report_unparsed(self) -> int:
+        """Warn of the sentences that got no tree since the last call, and return their number."""
+        count, self._unparsed_sentences = self._unparsed_sentences, 0
+        if count:
+            logger.warning("sentences with no tree, which got parser-free candidates instead: %d", count)
+        return count
+
+    def _gold(self, document: Document, text: Segmentation) -> Ints:
+        """``[num_gold, 3]``: first word, last word and label."""
+        rows = {
+            (*words, self.labels.index(entity.label))
+            for entity, words, _ in place_entities(document.entities, text)
+            if words and entity.label in self.labels
+        }
+        return np.array(sorted(rows), dtype=np.int64).reshape(-1, 3)
+
+    def _nodes(self, text: Segmentation) -> Nodes:
+        spans = run_spans(text, stop_words(self.settings.language), self.settings.candidate_words)
+        if self._trees is not None:
+            from_trees, parsed = self._trees(text)
+            self._unparsed_sentences += int((~parsed).sum())
+            has_tree = parsed[text.word_sentence]
+            spans = np.concatenate([from_trees[has_tree[from_trees[:, 0]]], spans[~has_tree[spans[:, 0]]]])
+        return make_nodes(spans, text.words, text.word_sentence)
+
+    def _build(self, document: Document, text: Segmentation, gold: Ints) -> SpanGraphData:
+        settings = self.settings
+        nodes = self._nodes(text)
+        try:
+            edge_index, edge_type = build_edges(nodes, settings.graph, settings.max_twins, settings.max_edges)
+        except SgtgeoError as error:
+            raise SgtgeoError(f"document {document.id or document.text[:30]!r}: {error}") from None
+        pieces = self.subwords.split(text)
+        room = self.subwords.room(settings.max_tokens)
+        windows = plan_windows(np.searchsorted(pieces.words, text.bounds), nodes, room, settings)
+        arrays = {
+            "span_words": np.stack([nodes.first, nodes.last], axis=1),
+            "span_phrase": nodes.phrase,
+            "edge_index": edge_index,
+            "edge_type": edge_type,
+            "word_offsets": np.stack([text.starts, text.ends], axis=1),
+            "word_sentence": text.word_sentence,
+            "sentence_start": text.bounds[:-1],
+            "gold_words": gold[:, :2],
+            "gold_label": gold[:, 2],
+            **self.subwords.lay_out(pieces, windows),
+        }
+        data = SpanGraphData(
+            **{name: torch.from_numpy(np.array(array, order="C")) for name, array in arrays.items()}
+        )
+        data.num_nodes = len(nodes)
+        places = data.places()
+        data.edge_attr = relative_positions(places[data.edge_index[1]], places[data.edge_index[0]])
+        return data

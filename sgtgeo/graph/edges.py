@@ -1,0 +1,72 @@
+"""Nested and identical edges."""
+
+import numpy as np
+
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.graph.arrays import expand_ranges
+from sgtgeo.graph.candidates import Nodes
+from sgtgeo.text.segmentation import Ints
+
+NESTED, IDENTICAL, SELF = 0, 1, 2
+
+
+def build_edges(nodes: Nodes, variant: str, max_twins: int | None, max_edges: int) -> tuple[Ints, Ints]:
+    """``edge_index`` ``[2, E]``, symmetric and sorted by target and then source, and ``edge_type`` ``[E]``.
+
+    ``sparse`` has all three types and ``same`` no nested edges; ``full`` and ``none`` list nothing.
+
+    Raises:
+        SgtgeoError: There would be more than about ``max_edges``. It is raised before they are allocated.
+    """
+    if variant in ("full", "none") or not len(nodes):
+        return np.empty((2, 0), dtype=np.int64), np.empty(0, dtype=np.int64)
+    pairs = {IDENTICAL: _twin_pairs(nodes, max_twins, max_edges)}
+    if variant == "sparse":
+        pairs[NESTED] = _nested_pairs(nodes, max_edges)
+    blocks = {kind: np.concatenate([pair, pair[::-1]], axis=1) for kind, pair in pairs.items()}
+    blocks[SELF] = np.tile(np.arange(len(nodes)), (2, 1))
+    edge_index = np.concatenate(list(blocks.values()), axis=1)
+    edge_type = np.repeat(list(blocks), [block.shape[1] for block in blocks.values()])
+    order = np.argsort(edge_index[1] * len(nodes) + edge_index[0])
+    return np.ascontiguousarray(edge_index[:, order]), edge_type[order]
+
+
+def _nested_pairs(nodes: Nodes, max_edges: int) -> Ints:
+    """``[2, P]``: each span with each span inside it."""
+    # In the nodes' order, the spans inside one follow it, mixed only with those that cross its end.
+    following = np.arange(1, len(nodes) + 1)
+    stops = np.searchsorted(nodes.first, nodes.last, side="right")
+    _refuse_over(int((stops - following).sum()), max_edges, "Lower section_words or candidate_words")
+    outer, inner = expand_ranges(following, stops)
+    return np.stack([outer, inner])[:, nodes.last[inner] <= nodes.last[outer]]
+
+
+def _twin_pairs(nodes: Nodes, max_twins: int | None, max_edges: int) -> Ints:
+    """``[2, P]``: each pair of twins once. With a cap, those where one is among the other's nearest."""
+    order = np.argsort(nodes.phrase, kind="stable")
+    phrase = nodes.phrase[order]
+    place = phrase * (nodes.sentence[-1] + 1) + nodes.sentence[order]
+    earlier_start, later_stop = np.searchsorted(phrase, phrase), np.searchsorted(phrase, phrase, side="right")
+    earlier_stop, later_start = np.searchsorted(place, place), np.searchsorted(place, place, side="right")
+    if max_twins is None:
+        _refuse_over(2 * int((later_stop - later_start).sum()), max_edges, "Set max_twins=8")
+        return order[np.stack(expand_ranges(later_start, later_stop))]
+
+    starts = np.append(np.maximum(earlier_start, earlier_stop - max_twins), later_start)
+    stops = np.append(earlier_stop, np.minimum(later_stop, later_start + max_twins))
+    _refuse_over(int((stops - starts).sum()), max_edges, "Lower max_twins")
+    mention, twin = expand_ranges(starts, stops)
+    mention, twin = order[mention % len(nodes)], order[twin]
+    ranked = np.lexsort((twin, np.abs(nodes.first[mention] - nodes.first[twin]), mention))
+    mention, twin = mention[ranked], twin[ranked]
+    nearest = np.arange(len(mention)) - np.searchsorted(mention, mention) < max_twins
+    low, high = np.sort(np.stack([mention, twin])[:, nearest], axis=0)
+    return np.stack(np.divmod(np.unique(low * len(nodes) + high), len(nodes)))
+
+
+def _refuse_over(count: int, max_edges: int, way_out: str) -> None:
+    if count > max_edges:
+        raise SgtgeoError(
+            f"the graph would have about {count:,} edges, over max_edges={max_edges:,}. "
+            f"{way_out}, or raise max_edges."
+        )

@@ -1,0 +1,149 @@
+"""Words to the encoder's subwords, and windows to its input."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PretrainedConfig, PreTrainedTokenizerBase
+
+from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.graph.context import Window
+from sgtgeo.text.segmentation import Ints, Segmentation
+
+NUM_SHAPES = 8
+_MARKERS_PER_WINDOW = 3
+
+
+def word_shape(word: str) -> int:
+    """A class from 1 to 7 for what an uncased encoder cannot see, or sees only in pieces; 0 is for markers."""
+    if word.isdigit():
+        return 1
+    if any(character.isdigit() for character in word):
+        return 2
+    if word.islower():
+        return 3
+    if word.isupper():
+        return 4
+    if word.istitle():
+        return 5
+    return 7 if word.lower() == word else 6
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """A text's subwords: ``ids``, ``shapes`` and ``words`` are ``[num_pieces]``. Every word has at least one."""
+
+    ids: Ints
+    shapes: Ints
+    words: Ints
+
+
+class Subwords:
+    """An encoder's tokenizer, markers and length limit."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, config: PretrainedConfig) -> None:
+        self.tokenizer = tokenizer
+        self.config = config
+        # A copy, because a published tokenizer may come with truncation or padding switched on.
+        self._backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+        self._backend.no_truncation()
+        self._backend.no_padding()
+        self._backend.encode_special_tokens = True
+        self._separator = self._marker("sep", "eos")
+        self._opener = self._marker("cls", "bos", "eos")
+        self._unknown = self._marker("unk", "pad", "sep", "eos")
+        self._bare_space = self._backend.token_to_id("▁")
+        self.mask_id = self._marker("mask", "unk", "sep", "eos")
+        self.pad_id = self._marker("pad", "sep", "eos")
+        self.max_tokens = min(
+            tokenizer.model_max_length, _usable_positions(config) or tokenizer.model_max_length
+        )
+
+    @classmethod
+    def from_pretrained(cls, encoder: str) -> Subwords:
+        """Load by Hugging Face name or from a folder. No weights are read, and no code from there is run."""
+        try:
+            config = AutoConfig.from_pretrained(encoder, trust_remote_code=False)
+            tokenizer = AutoTokenizer.from_pretrained(encoder, trust_remote_code=False)
+            if not tokenizer.is_fast:
+                raise ValueError("it has no fast tokenizer")
+            if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+                raise ValueError("its tokenizer files are missing")
+            return cls(tokenizer, config)
+        # The hub client, transformers and tokenizers share no narrower type.
+        except Exception as error:
+            raise SgtgeoError(
+                f"encoder {encoder!r} can't be loaded: {first_line(error)}. Check the name and the network, "
+                "or give a folder with a Hugging Face encoder and its fast tokenizer."
+            ) from error
+
+    def room(self, max_tokens: int) -> int:
+        """How many pieces fit in a window beside its markers."""
+        return min(max_tokens, self.max_tokens) - _MARKERS_PER_WINDOW
+
+    def split(self, text: Segmentation) -> Pieces:
+        """Each word is split alone, so that no piece straddles a possible entity boundary."""
+        joined = text.continues_compound.tolist()
+        forms = [
+            word if is_joined else " " + word for word, is_joined in zip(text.words, joined, strict=True)
+        ]
+        distinct = list(dict.fromkeys(forms))
+        encodings = self._backend.encode_batch_fast(distinct, add_special_tokens=False)
+        known = {
+            form: (self._tidy(form, encoding.ids), word_shape(form.lstrip(" ")))
+            for form, encoding in zip(distinct, encodings, strict=True)
+        }
+        ids = [known[form][0] for form in forms]
+        words = np.repeat(np.arange(len(forms)), np.array([len(pieces) for pieces in ids], dtype=np.int64))
+        shapes = np.array([known[form][1] for form in forms], dtype=np.int64)
+        return Pieces(np.fromiter(chain.from_iterable(ids), dtype=np.int64), shapes[words], words)
+
+    def lay_out(self, pieces: Pieces, windows: Iterable[Window]) -> dict[str, Ints]:
+        """Eq. 2 for each window, as the encoder's attributes of ``SpanGraphData``."""
+        opener, separator = (len(pieces.ids), len(pieces.ids) + 1), (len(pieces.ids) + 1, len(pieces.ids) + 2)
+        sources: list[int] = []
+        piece_token: list[int] = []
+        lengths = []
+        for window in windows:
+            begin = len(sources)
+            for part in (opener, *window.left, separator, window.target, separator, *window.right):
+                if part is window.target:
+                    piece_token.extend(range(len(sources), len(sources) + part[1] - part[0]))
+                sources.extend(range(*part))
+            lengths.append(len(sources) - begin)
+        source = np.array(sources, dtype=np.int64)
+        return {
+            "token_ids": np.append(pieces.ids, [self._opener, self._separator])[source],
+            "token_shape": np.append(pieces.shapes, [0, 0])[source],
+            "window_length": np.array(lengths, dtype=np.int64),
+            "piece_token": np.array(piece_token, dtype=np.int64),
+            "piece_word": pieces.words,
+        }
+
+    def _tidy(self, form: str, ids: list[int]) -> list[int]:
+        # SentencePiece starts every input with a space, even inside a compound or a line of Chinese.
+        if len(ids) > 1 and ids[0] == self._bare_space and not form.startswith(" "):
+            return ids[1:]
+        return ids or [self._unknown]
+
+    def _marker(self, *names: str) -> int:
+        for name in names:
+            if (token_id := getattr(self.tokenizer, f"{name}_token_id")) is not None:
+                return token_id
+        raise ValueError(f"its tokenizer has no {' or '.join(names)} token")
+
+
+def _usable_positions(config: PretrainedConfig) -> int | None:
+    """RoBERTa and its kin count positions from after the padding index; only the built model shows that."""
+    with torch.device("meta"):
+        embeddings = getattr(AutoModel.from_config(config), "embeddings", None)
+    reserved = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
+    positions = getattr(config, "max_position_embeddings", None)
+    if positions is None or positions <= 0:
+        return None
+    return positions if reserved is None else positions - reserved - 1

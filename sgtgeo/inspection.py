@@ -1,0 +1,59 @@
+"""A corpus as a model with given settings would see it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from sgtgeo.document import Document
+from sgtgeo.graph import GraphBuilder, SpanGraphData
+from sgtgeo.graph.builder import TreePaths
+from sgtgeo.graph.edges import IDENTICAL, NESTED, SELF
+from sgtgeo.graph.gold import Miss
+from sgtgeo.metrics import score
+from sgtgeo.model.reach import measure_reach
+from sgtgeo.model.scheme import entity_types, infer_scheme
+from sgtgeo.settings import Settings
+
+
+def inspect_corpus(
+    documents: Sequence[Document], settings: Settings, trees: TreePaths = ()
+) -> dict[str, Any]:
+    """Counts as plain values. The band's width and the decoding are those that training on it would choose."""
+    labels = entity_types(documents)
+    builder = GraphBuilder.from_settings(settings, labels=labels, trees=trees)
+    edges: Counter[str] = Counter()
+
+    def without_edges(graph: SpanGraphData) -> SpanGraphData:
+        counts = torch.bincount(graph.edge_type, minlength=3).tolist()
+        edges.update(nested=counts[NESTED], identical=counts[IDENTICAL], self=counts[SELF])
+        edges.update(total=graph.num_nodes**2 if settings.graph == "full" else graph.num_edges)
+        del graph.edge_index, graph.edge_type, graph.edge_attr
+        return graph
+
+    sections = [list(map(without_edges, builder.sections(d, settings.section_words))) for d in documents]
+    graphs = [graph for parts in sections for graph in parts]
+    scheme = infer_scheme(graphs, labels, settings)
+    reach = measure_reach(zip(documents, sections, strict=True), scheme, settings)
+    itself = score(documents, documents)
+    return {
+        "documents": len(documents),
+        "sentences": sum(len(graph.sentence_start) for graph in graphs),
+        "sentences_without_tree": builder.report_unparsed(),
+        "words": sum(len(graph.word_offsets) for graph in graphs),
+        "subwords": sum(len(graph.piece_word) for graph in graphs),
+        "encoder_passes": sum(len(graph.window_length) for graph in graphs),
+        "entities": reach.entities,
+        "types": {label: counts.gold for label, counts in itself.by_type.items()},
+        "nested_entities": itself.by_nesting["nested"].gold if "nested" in itself.by_nesting else 0,
+        "decoding": "nested" if scheme.nested else "flat",
+        "max_width": scheme.max_width,
+        "nodes": sum(graph.num_nodes for graph in graphs),
+        "entities_that_are_nodes": reach.nodes,
+        "edges": {kind: edges[kind] for kind in ("total", "nested", "identical", "self")},
+        "unreachable": {
+            "total": reach.misses.total(),
+            **{miss.name.lower(): reach.misses[miss] for miss in Miss if miss is not Miss.UNKNOWN_TYPE},
+        },
+    }

@@ -1,0 +1,61 @@
+"""The model card."""
+
+import json
+import re
+from pathlib import Path
+
+from sgtgeo.model.trained import TrainedModel
+
+
+def model_card(model: TrainedModel) -> str:
+    """Markdown, with the front matter that the Hugging Face Hub reads."""
+    run, dev = model.training, model.training["dev"]
+    encoder = model.settings.encoder
+    is_local = Path(encoder).exists()
+    rows = [*dev["by_type"].items(), ("all types", dev)]
+    return "\n".join(
+        [
+            "---",
+            "library_name: sgtgeo",
+            "pipeline_tag: token-classification",
+            *([] if is_local else [f"base_model: {json.dumps(encoder)}"]),
+            "---",
+            "",
+            f"# Span Graph Transformer on {_plain(Path(encoder).name)}",
+            "",
+            f"Finds {'nested' if model.scheme.nested else 'flat'} named entities in whole documents.",
+            "",
+            "```python",
+            "import sgtgeo",
+            "",
+            'tagger = sgtgeo.Tagger.from_pretrained("this/folder")',
+            'print(tagger.predict(["Your text."])[0].entities)',
+            "```",
+            "",
+            "## Dev scores",
+            "",
+            f"Exact match on character offsets, on {'held-out training' if run['held_out'] else 'dev'} data, at "
+            f"epoch {run['best_epoch']} of {len(run['epochs'])} and threshold {model.threshold:g}. These data "
+            "chose the model, so expect a little less on new text.",
+            "",
+            "| Type | Precision | Recall | F1 | Entities |",
+            "|---|--:|--:|--:|--:|",
+            *(
+                f"| {_plain(label)} | {100 * row['precision']:.1f} | {100 * row['recall']:.1f} "
+                f"| {100 * row['f1']:.1f} | {row['gold']} |"
+                for label, row in rows
+            ),
+            "",
+            "## Training",
+            "",
+            f"{run['words']:,} words with {run['entities']:,} entities; preset `{model.settings.preset}`, graph "
+            f"`{model.settings.graph}`, seed {model.settings.seed}; {run['seconds'] / 60:.1f} minutes on "
+            f"{run['device']} in {run['precision']}. `sgtgeo.json` has every setting and each epoch's scores.",
+            "",
+        ]
+    )
+
+
+def _plain(text: str) -> str:
+    """``text`` as Markdown that renders as itself."""
+    return re.sub(r"[^\w .-]|\b_|_\b", lambda match: f"&#{ord(match[0])};", text)

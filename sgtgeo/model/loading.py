@@ -1,0 +1,105 @@
+"""Reading a model folder. It needs no network, and runs no pickle and no code from the folder."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import snapshot_download
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load_model
+from transformers import AutoModel
+from transformers.initialization import no_init_weights
+
+from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.graph.subwords import Subwords
+from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.network import SpanModel
+from sgtgeo.model.saving import CONFIG, ENCODER, FORMAT_VERSION, MENTIONS, WEIGHTS
+from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.trained import SeenMentions, TrainedModel
+from sgtgeo.settings import Settings, Share
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_FILES = (CONFIG, WEIGHTS, MENTIONS, f"{ENCODER}/config.json", f"{ENCODER}/tokenizer.json")
+
+
+class _Config(BaseModel):
+    scheme: Scheme
+    threshold: Share
+    settings: Settings
+    training: dict[str, Any]
+
+
+def load(source: str | PathLike[str]) -> TrainedModel:
+    """The model in a folder or a Hugging Face Hub repository, on the CPU and in evaluation mode."""
+    folder = _locate(source)
+    if not (folder / CONFIG).is_file():
+        raise SgtgeoError(
+            f"{source}: not an sgtgeo model, for it has no {CONFIG}. Give the --out of a training run."
+        )
+    with _reading(folder / CONFIG):
+        stored = json.loads((folder / CONFIG).read_bytes())
+        version = TypeAdapter(int).validate_python(stored["format_version"])
+    if version > FORMAT_VERSION:
+        raise SgtgeoError(
+            f"{source}: the model has format {version}, and this sgtgeo reads up to {FORMAT_VERSION}. Upgrade sgtgeo."
+        )
+    for name in _FILES:
+        with _reading(folder / name):
+            (folder / name).stat()
+    with _reading(folder / CONFIG):
+        config = _Config.model_validate(stored)
+    with _reading(folder / MENTIONS):
+        seen = SeenMentions(TypeAdapter(frozenset[str]).validate_json((folder / MENTIONS).read_bytes()))
+    with _reading(folder / ENCODER):
+        subwords = Subwords.from_pretrained(str(folder / ENCODER))
+    # The new layers draw initial weights, which must not move the caller's random state.
+    with _reading(folder / WEIGHTS), torch.random.fork_rng(devices=[]):
+        with no_init_weights():
+            transformer = AutoModel.from_config(subwords.config, dtype=torch.float32)
+        transformer.tie_weights()
+        encoder = WordEncoder(transformer, subwords.pad_id, config.settings.word_shapes)
+        network = SpanModel(encoder, config.settings, config.scheme)
+        load_model(network, folder / WEIGHTS)
+    return TrainedModel(
+        network.eval(), subwords, config.settings, config.scheme, config.threshold, seen, config.training
+    )
+
+
+def _locate(source: str | PathLike[str]) -> Path:
+    path = Path(source)
+    if path.exists():
+        return path
+    # runs/typo, where runs/ exists, is a mistyped path and not a name to send to the Hub.
+    if not (isinstance(source, str) and _HUB_ID.fullmatch(source)) or path.parent.exists():
+        raise SgtgeoError(f"{source}: no such model folder. Give the --out of a training run.")
+    try:
+        return Path(snapshot_download(source, allow_patterns=[*_FILES, f"{ENCODER}/*.json"]))
+    # The hub client raises its HTTP library's errors as well as its own.
+    except Exception as error:
+        raise SgtgeoError(
+            f"{source}: no such folder, and the Hugging Face Hub gave: {first_line(error)}. "
+            "Check the name and the network."
+        ) from error
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, TypeError, KeyError, RuntimeError, SafetensorError) as error:
+        if isinstance(error, ValidationError):
+            cause = ": ".join([*map(str, error.errors()[0]["loc"]), error.errors()[0]["msg"]])
+        elif isinstance(error, KeyError):
+            cause = f"no {error}"
+        else:
+            cause = getattr(error, "strerror", None) or first_line(error.__cause__ or error)
+        raise SgtgeoError(
+            f"{path}: missing or damaged ({cause}). Copy the model again, or retrain it."
+        ) from error

@@ -1,0 +1,55 @@
+"""Span vectors from word vectors."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+# Bounds the outer products, which take hidden_channels² numbers for each span.
+_SPANS_AT_ONCE = 2048
+
+
+class Biaffine(nn.Module):
+    r"""Eq. 3: :math:`R(i, j) = s_i^\top U e_j + W (s_i \oplus e_j) + b`, where ``s`` and ``e`` are two FFNs."""
+
+    def __init__(
+        self, in_channels: int, hidden_channels: int, out_channels: int, dropout: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.start, self.end = (
+            nn.Sequential(nn.Linear(in_channels, hidden_channels), nn.GELU(), nn.Dropout(dropout))
+            for _ in range(2)
+        )
+        self.bilinear = nn.Linear(hidden_channels**2, out_channels, bias=False)
+        self.linear = nn.Linear(2 * hidden_channels, out_channels)
+
+    def boundaries(self, words: Tensor) -> tuple[Tensor, Tensor]:
+        """``[num_words, in_channels]`` to each word as a start and as an end, ``[num_words, hidden_channels]``."""
+        return self.start(words), self.end(words)
+
+    def forward(self, starts: Tensor, ends: Tensor) -> Tensor:
+        """``[num_spans, out_channels]`` from each span's start and end, ``[num_spans, hidden_channels]``."""
+        products = [
+            self.bilinear((s[:, :, None] * e[:, None, :]).flatten(1))
+            for s, e in zip(starts.split(_SPANS_AT_ONCE), ends.split(_SPANS_AT_ONCE), strict=True)
+        ]
+        return torch.cat(products) + self.linear(torch.cat([starts, ends], dim=1))
+
+    def band(self, starts: Tensor, ends: Tensor, width: int, projection: nn.Linear) -> Tensor:
+        """``projection(R(i, i + w))`` for every word ``i`` and ``w < width``, without making any ``R``.
+
+        Both maps are linear, so the projection folds into ``U`` and ``W``.
+
+        Args:
+            starts: ``[num_words, hidden_channels]``.
+            ends: ``[num_words, hidden_channels]``.
+
+        Returns:
+            ``[num_words, width, projection.out_features]``; meaningless where ``i + w`` is past the last word.
+        """
+        hidden = starts.size(1)
+        bilinear = (projection.weight @ self.bilinear.weight).view(-1, hidden, hidden)
+        start_weight, end_weight = (projection.weight @ self.linear.weight).split(hidden, dim=1)
+        queries = torch.einsum("ns,cse->nce", starts, bilinear) + end_weight
+        following = functional.pad(ends, (0, 0, 0, width - 1)).unfold(0, width, 1)
+        constant = starts @ start_weight.T + projection(self.linear.bias)
+        return torch.bmm(queries, following).transpose(1, 2) + constant[:, None]

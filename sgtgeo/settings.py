@@ -1,0 +1,171 @@
+"""Every setting, and the two presets. docs/settings.md says what each one does."""
+
+from __future__ import annotations
+
+import json
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from sgtgeo.errors import SgtgeoError, first_line
+
+Count = Annotated[int, Field(gt=0)]
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Chance = Annotated[float, Field(ge=0, lt=1)]
+
+_PAPER: dict[str, Any] = {
+    "candidates": "trees",
+    "max_twins": None,
+    "section_words": None,
+    "block_sentences": 1,
+    "context_sentences": 50,
+    "context_reach": None,
+    "word_shapes": False,
+    "pre_norm": False,
+    "max_width": 512,
+    "threshold": 0.5,
+    "encoder_learning_rate": 2e-5,
+    "learning_rate": 2e-5,
+    "weight_decay": 0.0,
+    "freeze_embeddings": False,
+    "attention_dropout": True,
+    "average_weights": False,
+    "mention_masking": 0.0,
+    "train_section_words": None,
+}
+
+# No weight depends on these, so they may differ between training and tagging.
+TAGGING_SETTINGS = (
+    "threshold",
+    "decoding",
+    "precision",
+    "candidates",
+    "parser",
+    "section_words",
+    "max_sentence_words",
+    "max_edges",
+)
+
+
+class Settings(BaseModel):
+    """A preset with any values changed. ``None`` is "no limit" for a limit, else "from the data"."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    preset: Literal["default", "paper"] = "default"
+    encoder: Annotated[str, Field(min_length=1)] = "FacebookAI/roberta-base"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+
+    language: str = "en"
+    max_sentence_words: Count = 512
+    section_words: Count | None = 20_000
+
+    candidates: Literal["runs", "trees"] = "runs"
+    candidate_words: Count = 6
+    parser: str = "benepar_en3"
+    graph: Literal["sparse", "same", "full", "none"] = "sparse"
+    max_twins: Count | None = 8
+    max_edges: Count = 50_000_000
+
+    context: Literal["both", "overlap", "distance", "none"] = "both"
+    alpha: Share = 0.9
+    sigma: Positive = 2.0
+    block_sentences: Count | None = None
+    context_sentences: Count | None = None
+    context_reach: Count | None = 256
+    max_tokens: Annotated[int, Field(ge=8)] = 512
+
+    word_shapes: bool = True
+    boundary_channels: Count = 64
+    span_channels: Count = 128
+    layers: Count = 4
+    heads: Count = 4
+    max_distance: Count = 32
+    pre_norm: bool = True
+    dropout: Chance = 0.1
+
+    max_width: Count | None = None
+    decoding: Literal["auto", "flat", "nested"] = "auto"
+    threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
+
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    epochs: Count | None = None
+    batch_tokens: Count = 768
+    encoder_learning_rate: Positive | None = None
+    learning_rate: Positive = 2e-3
+    warmup: Chance = 0.1
+    weight_decay: Annotated[float, Field(ge=0)] = 0.01
+    freeze_embeddings: bool = True
+    attention_dropout: bool = False
+    average_weights: bool = True
+    mention_masking: Chance = 0.0
+    holdout: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    train_section_words: Count | None = 2_000
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, values: Any) -> Any:
+        if isinstance(values, Mapping) and values.get("preset") == "paper":
+            return {**_PAPER, **values}
+        return values
+
+    @model_validator(mode="after")
+    def _check_heads(self) -> Self:
+        if self.span_channels % self.heads:
+            raise ValueError(
+                f"span_channels ({self.span_channels}) must be a multiple of heads ({self.heads})"
+            )
+        return self
+
+
+def make_settings(values: Mapping[str, Any], place: str = "settings") -> Settings:
+    """Settings from values that may be strings, as a command line gives them; ``"null"`` is ``None``.
+
+    Raises:
+        SgtgeoError: A name is unknown or a value invalid; the message starts with ``place``.
+    """
+    for name in values:
+        if name not in Settings.model_fields:
+            near = get_close_matches(name, Settings.model_fields, n=1)
+            way_out = (
+                f"Did you mean {near[0]!r}?" if near else f"There are: {', '.join(Settings.model_fields)}."
+            )
+            raise SgtgeoError(f"{place}: unknown setting {name!r}. {way_out}")
+    try:
+        return Settings(**{name: None if value == "null" else value for name, value in values.items()})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        subject = f"{problem['loc'][0]}={problem['input']!r}: " if problem["loc"] else ""
+        cause = problem["msg"].removeprefix("Value error, ").replace("Input", "the value")
+        raise SgtgeoError(f"{place}: {subject}{cause}.") from None
+
+
+def _read_settings(path: str | PathLike[str]) -> dict[str, Any]:
+    """The checked values in a flat TOML or JSON file."""
+    parse = json.loads if Path(path).suffix.lower() == ".json" else tomllib.loads
+    try:
+        values = parse(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SgtgeoError(f"{path}: {error.strerror}. Give the path of a TOML or JSON file.") from None
+    except (ValueError, RecursionError) as error:
+        raise SgtgeoError(
+            f"{path}: {first_line(error)}. Settings are flat TOML, or JSON in a .json file."
+        ) from None
+    if not isinstance(values, dict):
+        raise SgtgeoError(f"{path}: expected an object of settings, not a {type(values).__name__}.")
+    make_settings(values, str(path))
+    return values
+
+
+def choose_settings(
+    config: str | PathLike[str] | None, values: Mapping[str, Any] | None, **named: Any
+) -> Settings:
+    """The preset, overruled by the file ``config``, then by ``values``, then by those of ``named`` that are set."""
+    named = {name: fspath(v) if isinstance(v, PathLike) else v for name, v in named.items() if v is not None}
+    return make_settings({**(_read_settings(config) if config else {}), **(values or {}), **named})

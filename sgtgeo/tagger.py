@@ -1,0 +1,139 @@
+"""Text in, entities out."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import tee
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sgtgeo.document import Document, Entity
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.graph import GraphBuilder, SpanGraphData
+from sgtgeo.graph.builder import TreePaths
+from sgtgeo.metrics import Report, score
+from sgtgeo.model import loading, saving
+from sgtgeo.model.inference import BATCH_TOKENS, by_token_count, find_entities
+from sgtgeo.model.trained import TrainedModel
+from sgtgeo.settings import TAGGING_SETTINGS, make_settings
+
+logger = logging.getLogger(__name__)
+
+
+class Tagger:
+    """A trained model, ready for use. Get one from ``from_pretrained`` or ``sgtgeo.train``."""
+
+    def __init__(self, model: TrainedModel, builder: GraphBuilder) -> None:
+        self._model = model
+        self._builder = builder
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        model: str | PathLike[str],
+        *,
+        device: str | torch.device | None = None,
+        settings: Mapping[str, Any] | None = None,
+        trees: TreePaths = (),
+    ) -> Tagger:
+        """Load a model folder, or a Hugging Face Hub repository that holds one.
+
+        Args:
+            device: By default CUDA where there is one, else the CPU.
+            settings: New values for settings that no weight depends on, such as ``threshold``.
+            trees: Files of bracketed trees for the texts to come, under ``candidates=trees``.
+        """
+        changes = dict(settings or {})
+        make_settings(changes)
+        if fixed := [name for name in changes if name not in TAGGING_SETTINGS]:
+            raise SgtgeoError(
+                f"settings: {fixed[0]} is fixed by training. For tagging there are: {', '.join(TAGGING_SETTINGS)}."
+            )
+        trained = loading.load(model)
+        chosen = make_settings(trained.settings.model_dump() | changes)
+        nested = trained.scheme.nested if chosen.decoding == "auto" else chosen.decoding == "nested"
+        trained = replace(
+            trained,
+            settings=chosen,
+            scheme=replace(trained.scheme, nested=nested),
+            threshold=chosen.threshold or trained.threshold,
+        )
+        trained.network.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        return cls(trained, GraphBuilder(chosen, trained.subwords, trees=trees))
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The entity types that the model knows."""
+        return self._model.scheme.labels
+
+    def predict(
+        self, texts: str | Document | Iterable[str | Document], *, attention: bool = False
+    ) -> list[Document]:
+        """One new ``Document`` for each input, in order. A single text gives a list of one.
+
+        A document keeps its id and other fields; its entities are replaced, and are never looked at.
+
+        Args:
+            attention: Fill in ``Entity.attention``. It stays empty for a span that is not a graph node,
+                and under the variants ``full`` and ``none``.
+        """
+        return list(self.stream(texts, attention=attention))
+
+    def stream(
+        self, texts: str | Document | Iterable[str | Document], *, attention: bool = False
+    ) -> Iterator[Document]:
+        """``predict``, a batch at a time, so that memory does not grow with the number of texts."""
+        model = self._model
+        found: list[Entity] = []
+        for batch in by_token_count(self._work(texts), BATCH_TOKENS):
+            graphs = [item for item in batch if isinstance(item, SpanGraphData)]
+            results = iter(
+                find_entities(
+                    model.network,
+                    model.scheme,
+                    graphs,
+                    threshold=model.threshold,
+                    precision=model.settings.precision,
+                    attention=attention,
+                )
+            )
+            for item in batch:
+                if isinstance(item, Document):
+                    yield replace(item, entities=found, meta=dict(item.meta))
+                    found = []
+                else:
+                    found += next(results)
+        self._builder.report_unparsed()
+
+    def evaluate(
+        self, documents: Iterable[Document], *, predicted: Iterable[Document] | None = None
+    ) -> Report:
+        """Score against the documents' own entities. They are tagged first, unless ``predicted`` has that result."""
+        if predicted is None:
+            documents, texts = tee(documents)
+            predicted = self.stream(texts)
+        report = score(documents, predicted, seen=self._model.seen)
+        if unknown := [label for label in report.by_type if label not in self.labels]:
+            logger.warning("types that the model was not trained on count as misses: %s", ", ".join(unknown))
+        return report
+
+    def save_pretrained(self, folder: str | PathLike[str]) -> None:
+        """Write a model folder, whole or not at all."""
+        saving.save(self._model, Path(folder))
+
+    def _work(
+        self, texts: str | Document | Iterable[str | Document]
+    ) -> Iterator[tuple[SpanGraphData | Document, int]]:
+        """Each document's sections and then the document itself, to mark its end; each with its cost."""
+        for index, text in enumerate([texts] if isinstance(texts, str | Document) else texts):
+            if not isinstance(text, str | Document):
+                raise SgtgeoError(f"input {index} is a {type(text).__name__}. Give strings or Documents.")
+            document = Document(text) if isinstance(text, str) else text
+            for graph in self._builder.sections(document, self._model.settings.section_words):
+                yield graph, len(graph.token_ids)
+            yield document, 1

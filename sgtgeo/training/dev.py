@@ -1,0 +1,102 @@
+"""Dev data: holding it out, and scoring a model on it."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sgtgeo.document import Document, Entity
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.graph import SpanGraphData
+from sgtgeo.metrics import Report, score
+from sgtgeo.model.inference import BATCH_TOKENS, by_token_count, find_entities
+from sgtgeo.model.network import SpanModel
+from sgtgeo.model.scheme import Scheme
+from sgtgeo.settings import Settings
+
+# Nearest to 0.5 first, so that a tie keeps the least surprising value.
+_THRESHOLDS = sorted((step / 20 for step in range(2, 19)), key=lambda threshold: abs(threshold - 0.5))
+
+
+@dataclass(frozen=True)
+class Example:
+    """A document, or a part of one with only that part's entities, and its graphs."""
+
+    document: Document
+    graphs: list[SpanGraphData]
+
+
+def hold_out(examples: Sequence[Example], settings: Settings) -> tuple[list[Example], list[Example]]:
+    """Split into training and dev, with entities in both. Too few documents are split by section."""
+    if sum(map(_has_gold, examples)) * settings.holdout < 1:
+        examples = [part for example in examples for part in _parts(example)]
+    order = random.Random(settings.seed).sample(range(len(examples)), len(examples))
+    labelled = [index for index in order if _has_gold(examples[index])]
+    blank = [index for index in order if not _has_gold(examples[index])]
+    if len(labelled) < 2:
+        raise SgtgeoError(
+            "training data: only one document has entities, so none can be held out. Add more, or pass --dev."
+        )
+    count = min(max(round(len(labelled) * settings.holdout), 1), len(labelled) - 1)
+    held = {*labelled[:count], *blank[: round(len(blank) * settings.holdout)]}
+    return [e for index, e in enumerate(examples) if index not in held], [
+        examples[index] for index in sorted(held)
+    ]
+
+
+def _has_gold(example: Example) -> bool:
+    return any(len(graph.gold_label) for graph in example.graphs)
+
+
+def _parts(example: Example) -> list[Example]:
+    """One for each section. An entity goes to the section that it starts in, or else the one before it."""
+    document = example.document
+    cuts = [int(graph.word_offsets[0, 0]) for graph in example.graphs[1:]]
+    owners = np.searchsorted(cuts, [entity.start for entity in document.entities], side="right").tolist()
+    return [
+        Example(
+            Document(
+                document.text,
+                [e for e, owner in zip(document.entities, owners, strict=True) if owner == index],
+            ),
+            [graph],
+        )
+        for index, graph in enumerate(example.graphs)
+    ]
+
+
+def score_dev(
+    model: SpanModel, scheme: Scheme, examples: Sequence[Example], settings: Settings
+) -> tuple[Report, float]:
+    """The scores and their threshold: ``settings.threshold``, or else the one with the best F1."""
+    thresholds = [settings.threshold] if settings.threshold else _THRESHOLDS
+    found: list[list[Entity]] = [[] for _ in examples]
+    work = (
+        ((i, graph), len(graph.token_ids)) for i, example in enumerate(examples) for graph in example.graphs
+    )
+    for batch in by_token_count(work, BATCH_TOKENS):
+        graphs = [graph for _, graph in batch]
+        results = find_entities(
+            model, scheme, graphs, threshold=min(thresholds), precision=settings.precision
+        )
+        for (index, _), entities in zip(batch, results, strict=True):
+            found[index] += entities
+
+    # Decoding goes down the scores, so a higher threshold only cuts its result short.
+    gold = [example.document for example in examples]
+    scored = [
+        (entity.score or 0.0, entity.key in keys)
+        for entities, keys in zip(
+            found, ({e.key for e in document.entities} for document in gold), strict=True
+        )
+        for entity in entities
+    ]
+    scores, correct = np.array(scored, dtype=float).reshape(-1, 2).T
+    num_gold = sum(len(document.entities) for document in gold)
+    best = max(thresholds, key=lambda t: correct[scores >= t].sum() / (num_gold + (scores >= t).sum()))
+    predicted = (
+        replace(document, entities=[e for e in entities if (e.score or 0.0) >= best])
+        for document, entities in zip(gold, found, strict=True)
+    )
+    return score(gold, predicted), best

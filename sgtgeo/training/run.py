@@ -1,0 +1,144 @@
+"""From annotated documents to a saved model."""
+
+import logging
+import time
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from accelerate import Accelerator
+from accelerate.utils import set_seed
+
+from sgtgeo.document import Document
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats import read
+from sgtgeo.graph import GraphBuilder
+from sgtgeo.graph.builder import TreePaths
+from sgtgeo.model import saving
+from sgtgeo.model.encoder import WordEncoder, pretrained_transformer
+from sgtgeo.model.network import SpanModel
+from sgtgeo.model.precision import uses_bfloat16
+from sgtgeo.model.reach import warn_of_misses
+from sgtgeo.model.scheme import entity_types, infer_scheme
+from sgtgeo.model.trained import SeenMentions, TrainedModel
+from sgtgeo.settings import choose_settings
+from sgtgeo.tagger import Tagger
+from sgtgeo.training.dev import Example, hold_out
+from sgtgeo.training.loop import fit
+
+logger = logging.getLogger(__name__)
+
+Corpus = str | PathLike[str] | Iterable[str | PathLike[str] | Document]
+
+
+def train(
+    data: Corpus,
+    *,
+    dev: Corpus | None = None,
+    out: str | PathLike[str] | None = None,
+    encoder: str | PathLike[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    trees: TreePaths = (),
+) -> Tagger:
+    """Train a model and return it as it was at its best dev epoch.
+
+    Args:
+        data: Documents or paths, or anything that ``sgtgeo.read`` takes.
+        dev: Likewise. Without it, a part of ``data`` is held out.
+        out: The model folder. It is written when training has ended, so a failed run leaves it as it was.
+        encoder: A Hugging Face name or folder.
+        config: A TOML or JSON file of settings, which ``settings``, ``encoder`` and ``seed`` overrule.
+        settings: Values by name, such as ``{"preset": "paper", "graph": "same"}``.
+        trees: Files of bracketed trees for ``data`` and ``dev``, under ``candidates=trees``.
+
+    Raises:
+        SgtgeoError: The data, settings, encoder or ``out`` are at fault; all are checked before the first step.
+    """
+    started = time.monotonic()
+    chosen = choose_settings(config, settings, encoder=encoder, seed=seed)
+    if out is not None:
+        saving.check_destination(Path(out))
+    documents = _annotated(data, "training data")
+    dev_documents = None if dev is None else _annotated(dev, "dev data")
+    accelerator = Accelerator()
+    if accelerator.num_processes > 1:
+        raise SgtgeoError("training runs in one process. Start it without a distributed launcher.")
+
+    labels = entity_types(documents)
+    builder = GraphBuilder.from_settings(chosen, labels=labels, trees=trees)
+    examples = _examples(documents, builder, chosen.train_section_words)
+    if not any(len(graph.gold_label) for example in examples for graph in example.graphs):
+        raise SgtgeoError(
+            "training data: no entity lies on word boundaries. `sgtgeo inspect` gives the causes."
+        )
+    if dev_documents is None:
+        examples, dev_examples = hold_out(examples, chosen)
+        logger.info(
+            "no dev data, so %d of %d texts are held out", len(dev_examples), len(examples + dev_examples)
+        )
+    else:
+        dev_examples = _examples(dev_documents, builder, chosen.section_words)
+    builder.report_unparsed()
+    graphs = [graph for example in examples for graph in example.graphs]
+    scheme = infer_scheme(graphs, labels, chosen)
+    for name, part in (("training data", examples), ("dev data", dev_examples)):
+        warn_of_misses(name, ((example.document, example.graphs) for example in part), scheme, chosen)
+
+    set_seed(chosen.seed)
+    transformer = pretrained_transformer(builder.subwords.config, chosen)
+    network = SpanModel(WordEncoder(transformer, builder.subwords.pad_id, chosen.word_shapes), chosen, scheme)
+    mentions = [entity.text for example in examples for entity in example.document.entities]
+    precision = "bf16" if uses_bfloat16(chosen.precision, accelerator.device) else "fp32"
+    logger.info(
+        "training on %d %s entities of %d types, on %s in %s",
+        *(
+            len(mentions),
+            "nested" if scheme.nested else "flat",
+            len(labels),
+            accelerator.device.type,
+            precision,
+        ),
+    )
+    best = fit(network, scheme, graphs, dev_examples, chosen, accelerator)
+    logger.info("kept epoch %d, with dev F1 %.2f", best.epoch, 100 * best.report.f1)
+
+    record = {
+        "words": sum(len(graph.word_offsets) for graph in graphs),
+        "entities": len(mentions),
+        "held_out": dev_documents is None,
+        "device": accelerator.device.type,
+        "precision": precision,
+        "seconds": round(time.monotonic() - started, 1),
+        "best_epoch": best.epoch,
+        "dev": best.report.to_dict(),
+        "epochs": best.history,
+    }
+    model = TrainedModel(
+        network, builder.subwords, chosen, scheme, best.threshold, SeenMentions.of(mentions), record
+    )
+    tagger = Tagger(model, builder)
+    if out is not None:
+        tagger.save_pretrained(out)
+    return tagger
+
+
+def _annotated(corpus: Any, name: str) -> list[Document]:
+    is_one_source = isinstance(corpus, str | PathLike | Document) or hasattr(corpus, "to_dict")
+    documents = [
+        document
+        for item in ([corpus] if is_one_source else corpus)
+        for document in ([item] if isinstance(item, Document) else read(item))
+    ]
+    if not any(document.entities for document in documents):
+        raise SgtgeoError(
+            f"{name}: no entities in its {len(documents)} documents. Give annotated files; if they are, "
+            "check their format with `sgtgeo convert`, or name it with --from."
+        )
+    return documents
+
+
+def _examples(documents: list[Document], builder: GraphBuilder, section_words: int | None) -> list[Example]:
+    return [Example(document, list(builder.sections(document, section_words))) for document in documents]

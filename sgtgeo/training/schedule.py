@@ -1,0 +1,57 @@
+"""What is trained when, and how fast."""
+
+import random
+from collections.abc import Sequence
+
+import torch
+from torch.optim.lr_scheduler import LambdaLR
+from transformers import get_linear_schedule_with_warmup
+
+from sgtgeo.model.inference import by_token_count
+from sgtgeo.model.network import SpanModel
+from sgtgeo.settings import Settings
+
+# Small corpora need many passes and large ones few, so the default is a number of steps.
+_STEPS = 3000
+_MIN_EPOCHS, _MAX_EPOCHS = 5, 40
+# The rate that suits 6 layers of 384 channels. It gives 5e-5 for a base model and 2e-5 for a large one.
+_RATE_TIMES_SIZE = 2e-4 * 6 * 384
+_MAX_ENCODER_RATE = 1e-3
+
+
+def plan_epochs(token_counts: Sequence[int], settings: Settings) -> list[list[list[int]]]:
+    """For each epoch, its shuffled batches of graph indices."""
+    generator = random.Random(settings.seed)
+
+    def epoch() -> list[list[int]]:
+        order = generator.sample(range(len(token_counts)), len(token_counts))
+        return list(by_token_count(((index, token_counts[index]) for index in order), settings.batch_tokens))
+
+    first = epoch()
+    count = settings.epochs or min(max(round(_STEPS / len(first)), _MIN_EPOCHS), _MAX_EPOCHS)
+    return [first, *(epoch() for _ in range(count - 1))]
+
+
+def make_optimizer(model: SpanModel, settings: Settings, steps: int) -> tuple[torch.optim.AdamW, LambdaLR]:
+    """Adam with linear warm-up and decay, one peak for pretrained weights and one for new ones."""
+    transformer = model.encoder.transformer
+    size = transformer.config.num_hidden_layers * transformer.config.hidden_size
+    encoder_rate = settings.encoder_learning_rate or min(_RATE_TIMES_SIZE / size, _MAX_ENCODER_RATE)
+    pretrained = set(transformer.parameters())
+    groups = [
+        {
+            "params": [
+                weight
+                for weight in model.parameters()
+                if weight.requires_grad
+                and (weight in pretrained) == is_pretrained
+                and (weight.dim() > 1) == decays
+            ],
+            "lr": encoder_rate if is_pretrained else settings.learning_rate,
+            "weight_decay": settings.weight_decay if decays else 0.0,
+        }
+        for is_pretrained in (True, False)
+        for decays in (True, False)
+    ]
+    optimizer = torch.optim.AdamW(groups, fused=True)
+    return optimizer, get_linear_schedule_with_warmup(optimizer, round(settings.warmup * steps), steps)
