@@ -1,0 +1,147 @@
+"""Any corpus as a PyG dataset."""
+
+import copy
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from torch_geometric.data import Data, Dataset
+
+from sgtgeo.datasets.cache import cache_name, load_graphs, save_graphs
+from sgtgeo.document import Document
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats import read
+from sgtgeo.formats.tables import is_table
+from sgtgeo.graph import GraphBuilder, SpanGraphData
+from sgtgeo.graph.builder import TreePaths
+from sgtgeo.graph.subwords import Subwords
+from sgtgeo.model.scheme import entity_types
+from sgtgeo.settings import choose_settings
+
+logger = logging.getLogger(__name__)
+
+
+# It defines neither `process` nor `download`: given `process`, PyG unpickles a file from the cache's folder.
+class SpanGraphDataset(Dataset):
+    """One ``SpanGraphData`` for each document, held in memory and cached in ``root/processed``.
+
+    Args:
+        split: Which of ``files`` to load.
+        files: Anything that ``sgtgeo.read`` takes, or documents, or a mapping from splits to those.
+        encoder: The Hugging Face name or folder whose tokenizer is used; it overrules ``settings``.
+        settings: Values by name, as for ``sgtgeo.train``.
+        labels: The types that ``gold_label`` counts through. By default those of ``files["train"]``, sorted,
+            so that all splits agree; with no such split, this one's.
+        trees: Files of bracketed trees, under ``candidates=trees``.
+        transform: Applied to a graph at each access.
+        pre_transform: Applied once to each graph as the dataset is made. Its results are not cached,
+            since nothing can tell whether a function has changed.
+        force_reload: Build the graphs even if they are cached.
+
+    Raises:
+        SgtgeoError: The files, split, settings or encoder are at fault, or ``root`` can't be written.
+    """
+
+    def __init__(
+        self,
+        root: str | PathLike[str],
+        split: str = "train",
+        *,
+        files: Any = None,
+        encoder: str | PathLike[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        labels: Sequence[str] | None = None,
+        trees: TreePaths = (),
+        transform: Callable[[Data], Data] | None = None,
+        pre_transform: Callable[[Data], Data] | None = None,
+        force_reload: bool = False,
+    ) -> None:
+        super().__init__(str(self._home(Path(root))), transform, pre_transform, force_reload=force_reload)
+        self.split = split
+        self.settings = choose_settings(None, settings, encoder=encoder)
+        if isinstance(labels, str):
+            raise SgtgeoError(f"labels: {labels!r} is one string. Give a list of types.")
+        self._documents = _read(self._source(files))
+        if not self._documents:
+            raise SgtgeoError(f"split {split!r}: there are no documents in it. Check its files.")
+        self.labels = tuple(self._default_labels(files) if labels is None else labels)
+        graphs = self._cached_graphs([trees] if isinstance(trees, str | PathLike) else trees)
+        self._warn_of_left_out(graphs)
+        self._graphs = graphs if pre_transform is None else [pre_transform(graph) for graph in graphs]
+
+    @property
+    def documents(self) -> list[Document]:
+        """The document of each graph, in step with slicing and shuffling."""
+        return [self._documents[index] for index in self.indices()]
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.labels)
+
+    def len(self) -> int:
+        return len(self._graphs)
+
+    def get(self, idx: int) -> Data:
+        return copy.copy(self._graphs[idx])
+
+    def _home(self, root: Path) -> Path:
+        return root
+
+    def _source(self, files: Any) -> Any:
+        if files is None:
+            raise SgtgeoError("SpanGraphDataset has nothing to read. Pass files=.")
+        if not isinstance(files, Mapping):
+            return files
+        if self.split not in files:
+            raise SgtgeoError(f"files has no split {self.split!r}. It has: {', '.join(map(str, files))}.")
+        return files[self.split]
+
+    def _default_labels(self, files: Any) -> Sequence[str]:
+        if isinstance(files, Mapping) and "train" in files and self.split != "train":
+            return entity_types(_read(files["train"]))
+        return entity_types(self._documents)
+
+    def _made(self, folder: str) -> Path:
+        try:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise SgtgeoError(f"{folder}: {error.strerror}. Give a root that can be written.") from None
+        return Path(folder)
+
+    def _cached_graphs(self, trees: TreePaths) -> list[SpanGraphData]:
+        subwords = Subwords.from_pretrained(self.settings.encoder)
+        name = cache_name(self._documents, self.settings, subwords, self.labels, map(Path, trees))
+        path = self._made(self.processed_dir) / name
+        graphs = None if self.force_reload else load_graphs(path, len(self._documents))
+        if graphs is None:
+            builder = GraphBuilder(self.settings, subwords, labels=self.labels, trees=trees)
+            graphs = [builder(document) for document in self._documents]
+            builder.report_unparsed()
+            try:
+                save_graphs(graphs, path)
+            except OSError as error:
+                logger.warning("%s: %s, so the graphs are not cached.", path.parent, error.strerror)
+        return graphs
+
+    def _warn_of_left_out(self, graphs: Sequence[SpanGraphData]) -> None:
+        types = [entity.label for document in self._documents for entity in document.entities]
+        unknown = [label for label in types if label not in self.labels]
+        if unknown:
+            logger.warning(
+                "split %r: entities left out of the graphs because labels= lacks their type (%s): %d",
+                *(self.split, ", ".join(sorted(set(unknown))), len(unknown)),
+            )
+        if unplaced := len(types) - len(unknown) - sum(len(graph.gold_label) for graph in graphs):
+            logger.warning(
+                "split %r: entities left out of the graphs, not being whole words of one sentence: %d",
+                *(self.split, unplaced),
+            )
+
+
+def _read(source: Any) -> list[Document]:
+    if is_table(source) or isinstance(source, str) or not isinstance(source, Iterable):
+        return [source] if isinstance(source, Document) else list(read(source))
+    items = list(source)
+    return items if all(isinstance(item, Document) for item in items) else list(read(items))
