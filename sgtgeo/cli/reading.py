@@ -10,7 +10,7 @@ import typer
 
 from sgtgeo.document import Document
 from sgtgeo.formats import read
-from sgtgeo.formats.reading import READ_FORMATS
+from sgtgeo.formats.detection import READ_FORMATS
 from sgtgeo.formats.writing import WRITE_FORMATS
 
 Reader = Callable[[list[Path]], Iterator[Document]]

@@ -14,6 +14,7 @@ from sgtgeo.formats.tokens import TokenDocument
 _MARKER = re.compile(
     r"\s*-DOCSTART-(?:\s|$)|#\s*(?:newdoc\s*$|(?:newdoc[ _]id|doc(?:ument)?[ _]id)\s*[=:]\s*(?P<id>.*))"
 )
+_QUOTED = re.compile('"((?:[^"]|"")+)"')
 _CHUNK_TYPES = {
     "NP",
     "VP",
@@ -53,11 +54,9 @@ def matches(source: Source) -> bool:
     if any(line.startswith("-DOCSTART-") for line in source.head_lines[:5]):
         return True
     rows = _sample(source)
-    return any(
-        _holds_tags(column) and (len(rows) > 1 or "-" in column[0]) and _is_surely_tags(column)
-        for column in _columns(rows)[1:]
-        if len(column) >= 0.7 * len(rows)
-    )
+    if len(rows) == 1:
+        return "\t" in source.head and re.fullmatch("[BISU]-[A-Z]+", rows[0][-1]) is not None
+    return any(_is_surely_tags(column) for column in _columns(rows)[1:] if len(column) >= 0.6 * len(rows))
 
 
 def read(source: Source) -> Iterator[Document]:
@@ -88,7 +87,7 @@ def read(source: Source) -> Iterator[Document]:
             document = TokenDocument(source)
         document.id = id or document.id
         marked = started = True
-    if document.sentences or (started and document.id):
+    if document.sentences or started:
         yield document.build()
 
 
@@ -98,7 +97,7 @@ def _blocks(source: Source, layout: _Layout) -> Iterator[tuple[int, list[list[st
     first = size = 0
     for number, line in source.lines():
         row = _split(line)
-        marker = _MARKER.match(line)
+        marker = None if line.startswith("#") and layout.tags and layout.holds(row) else _MARKER.match(line)
         if marker or not row:
             if rows:
                 yield first, rows
@@ -133,8 +132,18 @@ def _split(line: str) -> list[str]:
         return []
     line = line.rstrip(" \t")
     if "\t" in line.lstrip("\t"):
-        return [cell.strip(" ") for cell in re.split("\t+", line.lstrip("\t"))]
+        cells = [cell.strip(" ") for cell in re.split("\t+", line.lstrip("\t"))]
+        return _unquoted(cells) if '"' in line else cells
     return re.split(" +", line.lstrip(" \t"))
+
+
+def _unquoted(cells: list[str]) -> list[str]:
+    """Undo a spreadsheet's quoting: of every cell, or of those that hold a quote or a comma."""
+    quoted = [_QUOTED.fullmatch(cell) for cell in cells]
+    return [
+        match[1].replace('""', '"') if match and (quoted[-1] or '"' in match[1] or "," in match[1]) else cell
+        for cell, match in zip(cells, quoted, strict=True)
+    ]
 
 
 def _is_heading(row: list[str]) -> bool:
@@ -158,8 +167,14 @@ def _holds_tags(column: Sequence[str]) -> bool:
 
 
 def _is_surely_tags(column: Sequence[str]) -> bool:
-    """Whether no prose would have these words, as it might have ``e-mail``."""
-    return any(tag == "O" or (tag[0].isupper() and tag[1:2] == "-") for tag in column)
+    """Whether these are tags, if misspelt ones. Prose has words such as ``L-dopa`` too, but not so many."""
+    prefixed = [tag for tag in column if re.match(r"[BIESLUM](?:[-_][^\W\d]|$)|[bi]-[^\W\d]", tag)]
+    outside = column.count("O") + (column.count("o") if prefixed else 0)
+    if len(column) < 2:
+        return False
+    if outside:
+        return outside + len(prefixed) > len(column) / 2 or (len(column) > 2 and are_bare_types(column))
+    return len(prefixed) == len(column) and re.match("[BISU]-", column[0]) is not None
 
 
 def _holds_chunks(column: Sequence[str]) -> bool:

@@ -28,7 +28,7 @@ _NOT_TEXT = {
     rb"%PDF-\d": "a PDF. Extract its text first",
     rb"\{\\rtf1": "rich text (RTF). Save it as plain text",
     rb"PAR1\x15": "a Parquet file. Load it with pandas and pass the DataFrame to sgtgeo.read",
-    rb"BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x8b": "compressed, and not just once by gzip. Unpack it first",
+    rb"BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x8b": "compressed beyond one gzip. Unpack it first",
     rb"(?s).{257}ustar[\x00 ][\x000 ]": "a tar archive. Unpack it and give the folder",
 }
 _XML_ENCODING = re.compile(

@@ -67,9 +67,8 @@ class _Scanner:
             )
         fields, end = self._parse()
         self._source.check_size(end - self._position, self._line)
-        if _deeper_than(fields, self._source.options.max_json_depth):
-            raise self._too_deep()
         record = Record(self._source, self._line, fields)
+        record.check_depth()
         self._move_to(end)
         return record
 
@@ -78,7 +77,7 @@ class _Scanner:
             try:
                 return self._decode(self._buffer, self._position)
             except RecursionError:
-                raise self._too_deep() from None
+                raise Record(self._source, self._line, {}).too_deep() from None
             except json.JSONDecodeError as error:
                 cut = error.msg.startswith("Unterminated") or error.pos + _LONGEST_ATOM > len(self._buffer)
                 if not (cut and self._grow()):
@@ -111,21 +110,5 @@ class _Scanner:
         )
         return self._source.error(
             self._line,
-            f"this record is not valid JSON: {error.msg.removesuffix(' at')} {where}. Correct it, or pass --from.",
+            f"not valid JSON: {error.msg.removesuffix(' at')} {where}. Correct it, or pass --from.",
         )
-
-    def _too_deep(self) -> SgtgeoError:
-        limit = self._source.options.max_json_depth
-        return self._source.error(
-            self._line, f"JSON is nested too deeply (--max-json-depth is {limit}). Flatten the record."
-        )
-
-
-def _deeper_than(value: object, limit: int) -> bool:
-    level = [value]
-    for _ in range(limit):
-        members = (parent.values() if isinstance(parent, dict) else parent for parent in level)
-        level = [child for children in members for child in children if isinstance(child, (dict, list))]  # type: ignore[attr-defined]
-        if not level:
-            return False
-    return True

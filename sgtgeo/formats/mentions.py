@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sgtgeo.document import Document, Entity, Range
 from sgtgeo.errors import SgtgeoError
@@ -41,6 +44,7 @@ def build_document(
     **fields: Any,
 ) -> Document:
     """A document with these mentions. ``readings`` are the format's own ways of getting offsets wrong."""
+    check_total_size(source, line, text, mentions)
     entities = [_entity(mention) for mention in _placed(source, text, mentions, readings)]
     try:
         document = Document(text, entities, **fields)
@@ -50,36 +54,43 @@ def build_document(
     return document
 
 
-def unit_readings(text: str) -> Iterator[Reading]:
+def check_total_size(source: Source, line: int | None, text: str, mentions: Sequence[Mention]) -> None:
+    """Each entity holds a copy of its text, so a few offsets can stand for gigabytes."""
+    spans = (mention.pieces[-1][1] - mention.pieces[0][0] for mention in mentions)
+    source.check_size(sum(max(0, min(span, len(text))) for span in spans), line)
+
+
+def unit_readings(text: str, *, utf8: bool = True) -> Iterator[Reading]:
     """Offsets that count UTF-16 units or UTF-8 bytes, or line ends of the other kind."""
-    units: list[Callable[[str], int]] = [len]
-    if not text.isascii():
-        units.append(lambda char: len(char.encode(errors="surrogatepass")))
-        if max(text) > "\uffff":
-            units.append(lambda char: 1 + (char > "\uffff"))
-    for unit in units:
-        widths = [unit(char) for char in text]
-        if unit is not len:
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
+    one = np.ones(len(codes), dtype=np.int8)
+    units = [one]
+    if utf8 and not text.isascii():
+        units.append(one + (codes > 0x7F) + (codes > 0x7FF) + (codes > 0xFFFF))
+    if (codes > 0xFFFF).any():
+        units.append(one + (codes > 0xFFFF))
+    line_ends = np.flatnonzero(codes == ord("\n"))
+    after_return = (line_ends > 0) & (codes[line_ends - 1] == ord("\r"))
+    for widths in units:
+        if widths is not one:
             yield _by_widths(widths)
-        if "\n" in text:
-            for match in re.finditer("\r?\n", text):
-                widths[match.end() - 1] = 0 if len(match[0]) == 2 else 2
-            yield _by_widths(widths)
+        if len(line_ends):
+            other_ends = widths.copy()
+            other_ends[line_ends] = np.where(after_return, 0, 2)
+            yield _by_widths(other_ends)
 
 
 def moved(mention: Mention, reading: Reading) -> Mention:
     return replace(mention, pieces=tuple((reading(start), reading(end)) for start, end in mention.pieces))
 
 
-def _by_widths(widths: list[int]) -> Reading:
-    offsets = list(accumulate(widths, initial=0))
+def _by_widths(widths: NDArray[np.int8]) -> Reading:
+    offsets = np.concatenate([[0], widths.cumsum(dtype=np.int64)])
 
     def reading(offset: int) -> int:
-        index = bisect_left(offsets, offset)
-        if index == len(offsets) or offsets[index] != offset:
-            return -1
-        # An offset after a line end that counted as one character lies after both of its characters.
-        return index + (index < len(widths) and widths[index] == 0)
+        # The last match, because an offset after a CRLF that counted as one lies after both characters.
+        index = bisect_right(offsets, offset, key=int) - 1
+        return index if index >= 0 and int(offsets[index]) == offset else -1
 
     return reading
 
@@ -87,16 +98,16 @@ def _by_widths(widths: list[int]) -> Reading:
 def _placed(
     source: Source, text: str, mentions: Sequence[Mention], own: Sequence[Reading]
 ) -> Iterator[Mention]:
-    suspect = any(mention.text is not None and not _fits(text, mention) for mention in mentions)
+    suspect = any(mention.text is not None and not fits(text, mention) for mention in mentions)
     readings = [*unit_readings(text), *own] if suspect else []
     # A reading that explains every mention also moves those that fit where they stand only by chance.
-    unanimous = [reading for reading in readings if all(_fits(text, moved(m, reading)) for m in mentions)]
+    unanimous = [reading for reading in readings if all(fits(text, moved(m, reading)) for m in mentions)]
     for mention in mentions:
         options = {moved(mention, reading) for reading in unanimous or readings}
-        repairs = [option for option in options if _fits(text, option)]
+        repairs = [option for option in options if fits(text, option)]
         if not mention.label.strip():
             source.bad_mention(mention.line, f"mention {_offsets(mention)} has no label")
-        elif _fits(text, mention) and (mention in repairs or not unanimous or len(repairs) > 1):
+        elif fits(text, mention) and (mention in repairs or not unanimous or len(repairs) > 1):
             yield mention
         elif len(repairs) == 1 and (unanimous or mention.text is not None):
             source.count(mention.line, "mention", "moved to the only offsets that fit the quoted text")
@@ -125,7 +136,7 @@ def _in_range(text: str, mention: Mention) -> bool:
     )
 
 
-def _fits(text: str, mention: Mention) -> bool:
+def fits(text: str, mention: Mention) -> bool:
     if not _in_range(text, mention):
         return False
     if mention.text is None or mention.text == text[mention.pieces[0][0] : mention.pieces[-1][1]]:

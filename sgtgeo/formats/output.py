@@ -1,16 +1,22 @@
 """Output that appears whole or not at all."""
 
+import gzip
 import os
+import re
 import secrets
 import shutil
+import stat
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from sgtgeo.errors import SgtgeoError
 
 Sink = Callable[[bytes], object]
+
+# In UTF-8: what would steer a terminal instead of showing in it.
+_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]")
 
 
 @contextmanager
@@ -18,25 +24,36 @@ def open_file(path: Path | None) -> Iterator[Sink]:
     """Where to send the bytes of a file, which takes its name on success. ``None`` is standard output."""
     if path is None:
         yield _to_standard_output
-    elif path.is_dir():
+    elif (kind := _kind(path)) == stat.S_IFDIR:
         raise SgtgeoError(f"{path}: this is a folder. Give --out the name of a file.")
-    elif path.exists() and not path.is_file():
+    elif kind not in (None, stat.S_IFREG):
         with path.open("wb") as device:
             yield device.write
     else:
         with _draft(path, lambda draft: draft.touch(exist_ok=False)) as draft, draft.open("wb") as stream:
-            yield stream.write
+            # With no name or time in its header, the same documents give the same bytes.
+            packed = path.suffix.lower() == ".gz"
+            with gzip.GzipFile("", "wb", 6, stream, mtime=0) if packed else nullcontext(stream) as target:
+                yield target.write
 
 
 @contextmanager
 def open_folder(path: Path) -> Iterator[Path]:
-    """A folder to fill, which becomes ``path`` on success. Files that are there already are never replaced."""
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    """A folder to fill, which becomes ``path`` on success. Existing files are never replaced."""
+    kind = _kind(path)
+    if kind is not None and (kind != stat.S_IFDIR or any(path.iterdir())):
         raise SgtgeoError(
             f"{path}: this exists and is not an empty folder. Remove it, or choose another --out."
         )
     with _draft(path, Path.mkdir) as draft:
         yield draft
+
+
+def _kind(path: Path) -> int | None:
+    try:
+        return stat.S_IFMT(path.stat().st_mode)
+    except OSError:
+        return None
 
 
 @contextmanager
@@ -68,6 +85,8 @@ def _to_standard_output(data: bytes) -> None:
     if not hasattr(sys.stdout, "buffer"):
         sys.stdout.write(data.decode())
         return
+    if sys.stdout.isatty():
+        data = _CONTROL.sub(lambda match: ascii(match[0].decode())[1:-1].encode(), data)
     sys.stdout.flush()
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()

@@ -1,22 +1,22 @@
-"""``read``: find the files, detect each one's format, and stream its documents."""
+"""``read``: from paths or a table to a stream of documents."""
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats import conll, genia, json_stream, jsonl, options, plain, pubtator
+from sgtgeo.formats import brat, options, tables
 from sgtgeo.formats.decoding import text_chunks
+from sgtgeo.formats.detection import READ_FORMATS, RECORD_FORMATS, detect, read_records, read_source
+from sgtgeo.formats.files import File, find_files
 from sgtgeo.formats.options import ReadOptions
 from sgtgeo.formats.source import Source
 from sgtgeo.formats.tally import Tally
-
-READ_FORMATS = ("jsonl", "genia", "pubtator", "conll", "text", "lines")
 
 
 def read(
@@ -33,9 +33,27 @@ def read(
     max_compression_ratio: int = options.MAX_COMPRESSION_RATIO,
     max_json_depth: int = options.MAX_JSON_DEPTH,
 ) -> Iterator[Document]:
-    """Yield the documents of a file, or of several."""
+    """Yield documents one at a time. What was repaired or left out is logged once, after the last.
+
+    Args:
+        source: A file, a folder, ``"-"`` for standard input, or a list of those. Or a pandas
+            ``DataFrame`` or a Hugging Face ``Dataset``.
+        format: Overrides detection.
+        encoding: For files without a byte order mark that are not UTF-8.
+        text_column: The column or field with the text, if it is not called ``text``.
+        tag_columns: CoNLL's tag columns, counted from 1; several for nested mentions.
+        tag_names: What the numbers in ``ner_tags`` stand for.
+        sentences_per_document: How CoNLL without document markers is grouped.
+        skip_bad_mentions: Count and skip mentions that don't fit the text, instead of stopping.
+        max_document_chars: Refuse a longer document, record or line.
+        max_compression_ratio: Refuse gzip that unpacks to more than this many times its size.
+        max_json_depth: Refuse records that are nested deeper.
+
+    Raises:
+        SgtgeoError: At the call for a missing path or a bad option; for bad content, when it is reached.
+    """
     chosen = ReadOptions(
-        format=format,
+        format=format and format.lower().replace("_", "-"),
         encoding=encoding,
         text_column=text_column,
         tag_columns=tag_columns,
@@ -46,30 +64,59 @@ def read(
         max_compression_ratio=max_compression_ratio,
         max_json_depth=max_json_depth,
     )
-    paths = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(path) for path in source]
-    for path in paths:
-        if str(path) != "-" and not path.exists():
-            raise SgtgeoError(f"{path}: no such file or folder. Check the path.")
-    return _documents(paths, chosen)
-
-
-def _documents(paths: list[Path], chosen: ReadOptions) -> Iterator[Document]:
     tally = Tally()
-    for path in paths:
-        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as stream:
-            source = Source(str(path), chosen, tally, text_chunks(stream, str(path), chosen))
-            if json_stream.matches(source):
-                found = (
-                    d
-                    for m, g in groupby(
-                        json_stream.records(source),
-                        lambda r: genia if genia.matches(r) and not jsonl.matches(r) else jsonl,
-                    )
-                    for d in m.read(g)
-                )
-            else:
-                found = next((m for m in (pubtator, conll) if m.matches(source)), plain).read(source)
-            for number, document in enumerate(found, 1):
-                document.id = document.id or f"{path.stem}-{number}"
-                yield document
+    known = RECORD_FORMATS if tables.is_table(source) else READ_FORMATS
+    if chosen.format is not None and chosen.format not in known:
+        raise SgtgeoError(f"can't read this as {format!r}. Give --from one of {', '.join(known)}.")
+    if tables.is_table(source):
+        records = tables.records(Source(type(source).__name__, chosen, tally), source)
+        return _reported(_numbered(read_records(records, chosen.format), "row"), tally)
+    files = find_files(_paths(source), chosen.format, tally)
+    return _reported(chain.from_iterable(_read_file(file, chosen, tally) for file in files), tally)
+
+
+def _paths(source: Any) -> list[Any]:
+    if isinstance(source, dict):
+        raise SgtgeoError(
+            "can't read a dictionary. If it holds a dataset's splits, choose one: dataset['train']."
+        )
+    paths = list(source) if isinstance(source, Iterable) and not isinstance(source, str) else [source]
+    if hasattr(source, "read") or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise SgtgeoError(f"can't read this {type(source).__name__}. Give paths, a DataFrame or a Dataset.")
+    return paths
+
+
+def _read_file(file: File, chosen: ReadOptions, tally: Tally) -> Iterator[Document]:
+    with ExitStack() as stack:
+
+        def opened(path: Path | None) -> Source:
+            name = "standard input" if path is None else str(path)
+            stream = sys.stdin.buffer if path is None else stack.enter_context(path.open("rb"))
+            return Source(name, chosen, tally, text_chunks(stream, name, chosen))
+
+        source = opened(file.path)
+        if file.annotations:
+            yield from _named(brat.read(source, opened(file.annotations)), file.stem)
+        elif (format := detect(source, file.extension)) == "text":
+            yield from _named(read_source(source, format), file.stem)
+        else:
+            yield from _numbered(read_source(source, format), file.stem)
+
+
+def _named(documents: Iterator[Document], id: str) -> Iterator[Document]:
+    for document in documents:
+        document.id = id
+        yield document
+
+
+def _numbered(documents: Iterator[Document], stem: str) -> Iterator[Document]:
+    for number, document in enumerate(documents, 1):
+        document.id = document.id or f"{stem}-{number}"
+        yield document
+
+
+def _reported(documents: Iterator[Document], tally: Tally) -> Iterator[Document]:
+    # A caller that stops early still hears of repairs to what it got. After an error, the error is enough.
+    with suppress(GeneratorExit):
+        yield from documents
     tally.report()

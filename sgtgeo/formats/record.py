@@ -26,6 +26,19 @@ class Record:
     def error(self, message: str) -> SgtgeoError:
         return self.source.error(self.line, message)
 
+    def too_deep(self) -> SgtgeoError:
+        limit = self.source.options.max_json_depth
+        return self.error(f"this record is nested too deeply (--max-json-depth is {limit}). Flatten it.")
+
+    def check_depth(self) -> None:
+        level: list[Any] = [self.fields]
+        for _ in range(self.source.options.max_json_depth):
+            members = (parent.values() if isinstance(parent, dict) else parent for parent in level)
+            level = [child for children in members for child in children if isinstance(child, (dict, list))]
+            if not level:
+                return
+        raise self.too_deep()
+
     def within(self, fields: dict[str, Any]) -> "Record":
         return Record(self.source, self.line, fields)
 
@@ -37,20 +50,17 @@ class Record:
 
     @property
     def text_key(self) -> str:
-        chosen = self.source.options.text_column
-        return chosen if chosen is not None and chosen in self.fields else self._default_text_key(chosen)
-
-    def _default_text_key(self, chosen: str | None) -> str:
-        wanted = (chosen or "text").lower()
-        return (
-            wanted if wanted in self.fields else next((k for k in self.fields if k.lower() == wanted), wanted)
-        )
+        """The field that should hold the text, whatever its case."""
+        wanted = self.source.options.text_column or "text"
+        if wanted in self.fields:
+            return wanted
+        return next((key for key in self.fields if key.lower() == wanted.lower()), wanted)
 
     def text(self) -> str:
         key = self.text_key
         if key not in self.fields:
             raise self.error(
-                f"no field {key!r} among {shown(list(self.fields))}. Name the one with the text by --text-column."
+                f"no field {key!r} among {shown(list(self.fields))}. Name the right one with --text-column."
             )
         text = self.fields[key]
         if text is None:

@@ -24,13 +24,14 @@ class Source:
         while len(self._ahead) <= _HEAD_CHARS and (chunk := next(self._chunks, None)) is not None:
             self._ahead += chunk
         self.head = self._ahead[:_HEAD_CHARS]
+        self.is_short = len(self._ahead) <= _HEAD_CHARS
         self._newline = "\r" if "\r" in self.head and "\n" not in self._ahead else "\n"
 
     @cached_property
     def head_lines(self) -> list[str]:
         """The whole lines of ``head``, without their ends."""
         lines = [_bare(line) for line in self.head.split(self._newline)]
-        return lines[:-1] if len(lines) > 1 and len(self._ahead) > _HEAD_CHARS else lines
+        return lines[:-1] if len(lines) > 1 and not self.is_short else lines
 
     def chunks(self) -> Iterator[str]:
         return chain([self._ahead], self._chunks)

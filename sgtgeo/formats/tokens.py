@@ -27,7 +27,8 @@ class TokenDocument:
         first = len(self._ranges)
         start = position = self.sentences[-1][1] + 1 if self.sentences else 0
         for token in tokens:
-            self._ranges.append((position, position + len(token)))
+            # An empty token starts where the next one starts, and ends where the last one ended.
+            self._ranges.append((position, position + (len(token) or -1)))
             position += len(token) + bool(token)
         self._source.check_size(position, self._line)
         if position > start:
@@ -40,16 +41,17 @@ class TokenDocument:
         count = len(self._ranges) - first
         for mention in mentions:
             start, end = mention.pieces[0]
-            in_range = 0 <= start < end <= count
-            ranges = (
-                [(a, b) for a, b in self._ranges[first + start : first + end] if a < b] if in_range else []
+            span = (
+                (self._ranges[first + start][0], self._ranges[first + end - 1][1])
+                if 0 <= start < end <= count
+                else None
             )
-            if ranges:
-                self._mentions.append(replace(mention, pieces=((ranges[0][0], ranges[-1][1]),)))
+            if span and span[0] < span[1]:
+                self._mentions.append(replace(mention, pieces=(span,)))
             else:
                 self._source.bad_mention(
                     mention.line,
-                    f"{shown(mention.label)} at token {start} covers none of {count} tokens, or overruns",
+                    f"{shown(mention.label)} at token {start} is not a range of the {count} tokens there",
                 )
 
     def build(self, meta: dict[str, Any] | None = None) -> Document:

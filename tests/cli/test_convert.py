@@ -1,0 +1,82 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from sgtgeo.cli import main
+from sgtgeo.formats import read
+from tests.formats.samples import EXPECTED, FILES, content
+
+
+@pytest.fixture
+def convert(capsys, tmp_path, monkeypatch):
+    """Runs the command in a folder of the sample files, and gives its status, output and messages."""
+    monkeypatch.chdir(tmp_path)
+    for name, (_, text) in FILES.items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+
+    def convert(*arguments):
+        with pytest.raises(SystemExit) as exit:
+            main(["convert", *arguments])
+        return exit.value.code, *capsys.readouterr()
+
+    return convert
+
+
+def test_files_of_different_formats_are_chained(convert):
+    assert convert("bioc.xml", "spert.json", "--out", "both.conll") == (0, "", "")
+    assert content(read("both.conll", format="conll")) == EXPECTED * 2
+
+
+@pytest.mark.parametrize(
+    ("data", "flags", "expected"),
+    [
+        (b"Zo\xeb\nran", "--from lines --encoding cp1252", [("Zoë", []), ("ran", [])]),
+        (b"n,body\n1,Ada\n", "--text-column body", [("Ada", [])]),
+        (
+            b"a B-X B-Y B-Z\n\nb O O O\n",
+            "--tag-column 2 --tag-column 4 --sentences-per-document 1",
+            [("a", ["X", "Z"]), ("b", [])],
+        ),
+        (b'{"tokens": ["a"], "ner_tags": [1]}', "--tag-names O,B-X", [("a", ["X"])]),
+        (b'{"text": "a", "entities": [[0, 9, "X"]]}', "--skip-bad-mentions", [("a", [])]),
+    ],
+)
+def test_flags_reach_the_reader(convert, tmp_path, data, flags, expected):
+    (tmp_path / "in").write_bytes(data)
+    status, output, _ = convert("in", *flags.split())
+    records = map(json.loads, output.splitlines())
+    assert (status, [(r["text"], [e["label"] for e in r["entities"]]) for r in records]) == (0, expected)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("own.jsonl missing", "missing: no such file"),
+        ("own.jsonl --to docx", "--to one of"),
+        ("own.jsonl --from pubtator", "own.jsonl:1: expected a title"),
+        ("own.jsonl --out no/folder", "can't write here"),
+        ("own.jsonl --max-document-chars 5", "over 5 characters"),
+        ("own.jsonl --max-json-depth 1", "too deeply"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_no_output(convert, arguments, cause):
+    status, output, messages = convert(*arguments.split())
+    assert (status, output, messages.count("\n")) == (1, "", 1)
+    assert cause in messages
+
+
+def test_a_pipe_is_utf8_in_any_locale_and_needs_no_torch():
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "sgtgeo", "convert", "-", "--to", "conll"],
+        input=FILES["own.jsonl"][1].encode(),
+        capture_output=True,
+        env=os.environ | {"LC_ALL": "C", "PYTHONIOENCODING": "ascii"},
+        check=True,
+    )
+    assert result.stdout.decode() == FILES["columns.conll"][1]
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
+    assert "sgtgeo.formats" in imported
+    assert not imported & {"torch", "transformers", "pandas", "datasets"}

@@ -1,0 +1,132 @@
+import json
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from sgtgeo.document import Document, Entity
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats import read, write
+from sgtgeo.formats.detection import READ_FORMATS
+from sgtgeo.formats.writing import WRITE_FORMATS
+from tests.formats.samples import FILES
+
+quick = settings(
+    max_examples=60, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+
+AWKWARD = st.sampled_from(
+    [*"\r\n\t \"',;|=#[]{}<>-.\u00a0\u2028\u200b\x85\x1b😀中é", "\r\n", "|t|", "-DOCSTART-", "Ada"]
+)
+TEXTS = st.lists(
+    AWKWARD | st.characters(exclude_categories=["Cs"], exclude_characters="\0\ufeff"), max_size=25
+).map("".join)
+LABELS = st.sampled_from(["PER", "cell-type", "O", "=x", "[1]", "类"])
+JSON = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(-2, 40)
+    | st.just(10**30)
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | TEXTS,
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["start", "text", "a"]), inner)
+    ),
+    max_leaves=5,
+)
+
+
+@st.composite
+def documents(draw):
+    text = draw(TEXTS)
+    ranges = st.lists(st.integers(0, len(text)), min_size=2, max_size=2, unique=True).map(sorted)
+    entities = [Entity(*draw(ranges), draw(LABELS)) for _ in range(draw(st.integers(0, 4)) if text else 0)]
+    return Document(text, entities, draw(st.none() | TEXTS))
+
+
+def round_trip(originals, format):
+    with TemporaryDirectory() as folder:
+        write(originals, Path(folder, "out"), format=format)
+        return list(read(Path(folder, "out")))
+
+
+def read_or_refuse(data, **options):
+    """Anything but documents that every writer takes, or the project's own error, fails the test."""
+    with TemporaryDirectory() as folder, suppress(SgtgeoError):
+        Path(folder, "in").write_bytes(data)
+        results = list(read(Path(folder, "in"), **options))
+        assert all(e.text == d.text[e.start : e.end] != "" for d in results for e in d.entities)
+        for format in WRITE_FORMATS:
+            write(results, Path(folder, format), format=format)
+
+
+@pytest.mark.parametrize("format", ["jsonl", "pubtator", "label-studio", "csv"])
+@quick
+@given(st.lists(documents(), min_size=1, max_size=3))
+def test_write_then_read_gives_the_same_entities(format, originals):
+    copies = round_trip(originals, format)
+    assert [[e.key for e in d.entities] for d in copies] == [[e.key for e in d.entities] for d in originals]
+    if format != "pubtator":
+        assert [d.text for d in copies] == [d.text for d in originals]
+
+
+@quick
+@given(documents())
+def test_brat_round_trip(original):
+    (copy,) = round_trip([original], "brat")
+    assert (copy.text, copy.entities) == (original.text, original.entities)
+
+
+@quick
+@given(
+    documents(), st.dictionaries(st.sampled_from(["label", "spans", "tokens", "data", "answer", "é"]), JSON)
+)
+def test_jsonl_keeps_everything(original, meta):
+    original.id, original.meta = "d", meta
+    original.words = [(at, at + 1) for at in range(0, len(original.text), 2)]
+    original.sentences = original.words[:1]
+    assert round_trip([original], "jsonl") == [original]
+
+
+@quick
+@given(st.lists(st.tuples(TEXTS, st.none() | LABELS), max_size=5))
+def test_conll_keeps_the_words_of_flat_entities(pieces):
+    text, entities = "", []
+    for piece, label in pieces:
+        piece = f"a{piece}z".replace("-DOCSTART-", "")
+        entities += [Entity(len(text), len(text) + len(piece), label)] if label else []
+        text += piece
+    original = Document(text, entities)
+    (copy,) = round_trip([original], "conll")
+    letters = [[(e.label, [*filter(str.isalnum, e.text)]) for e in d.entities] for d in (copy, original)]
+    assert letters[0] == letters[1]
+
+
+@pytest.mark.parametrize("name", FILES)
+@settings(quick, max_examples=25)
+@given(st.data())
+def test_a_damaged_file_gives_documents_or_our_error(name, data):
+    content = FILES[name][1].encode()
+    for _ in range(data.draw(st.integers(1, 3))):
+        at = data.draw(st.integers(0, len(content)))
+        patch = data.draw(AWKWARD.map(str.encode) | st.binary(max_size=2))
+        content = content[:at] + patch + content[at + data.draw(st.integers(0, 8)) :]
+    format = data.draw(st.sampled_from([None, FILES[name][0]]) | st.sampled_from(READ_FORMATS))
+    read_or_refuse(content, format=format, skip_bad_mentions=data.draw(st.booleans()))
+
+
+@pytest.mark.parametrize("name", [name for name in FILES if ".json" in name])
+@settings(quick, max_examples=25)
+@given(st.data())
+def test_a_value_of_the_wrong_type_gives_documents_or_our_error(name, data):
+    parent = record = json.JSONDecoder().raw_decode(FILES[name][1])[0]
+    while True:
+        key = data.draw(st.sampled_from(list(parent) if isinstance(parent, dict) else range(len(parent))))
+        if not (parent[key] and isinstance(parent[key], dict | list) and data.draw(st.integers(0, 5))):
+            break
+        parent = parent[key]
+    parent[key] = data.draw(JSON)
+    read_or_refuse(json.dumps(record).encode(), skip_bad_mentions=data.draw(st.booleans()))

@@ -1,0 +1,159 @@
+"""The formats made of JSON records."""
+
+import json
+
+import pytest
+
+from sgtgeo.errors import SgtgeoError
+from tests.formats.samples import content, found, json_lines
+
+
+def annotation(label, **fields):
+    value = {"start": 0, "end": 3, "text": "Ada", "labels": label.split()}
+    return {"result": [{"value": value}, {"value": {"choices": ["good"]}}, {"type": "relation"}], **fields}
+
+
+def task(*annotations, **fields):
+    return {"data": {"text": "Ada ran"}, "annotations": annotations, **fields}
+
+
+def test_version_one_of_jsonl_opens(load):
+    (document,) = load(
+        '{"id": "d1", "text": "a b c", "entities": [{"start": 0, "end": 5, "label": "X", "text": "a b c", '
+        '"score": 0.5, "fragments": [[0, 1], [4, 5]], "attention": [[2, 3, 0.25]]}], "sentences": [[0, 5]], '
+        '"words": [[0, 1], [2, 5]], "year": 1999}'
+    )
+    (entity,) = document.entities
+    assert (entity.key, entity.score, entity.attention) == (
+        (0, 5, "X", ((0, 1), (4, 5))),
+        0.5,
+        ((2, 3, 0.25),),
+    )
+    assert (document.id, document.sentences, document.words) == ("d1", [(0, 5)], [(0, 1), (2, 5)])
+    assert document.meta == {"year": 1999}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"label": "positive", "words": 2, "sentences": ["Ada ran"], "meta": {"a": None}},
+        {"tokens": ["Ada", "ran"], "tags": ["news", "sport"], "labels": [1, 2, 3]},
+        {"data": {"a": 1}, "documents": [], "answer": "yes"},
+    ],
+)
+def test_other_fields_pass_through_whatever_their_names(load, fields):
+    (document,) = load(json_lines({"text": "Ada ran", **fields}))
+    assert (document.text, document.entities, document.meta) == ("Ada ran", [], fields)
+
+
+def test_mentions_under_an_unknown_name_are_pointed_out(load, caplog):
+    load(json_lines({"text": "Ada", "ents": [{"start": 0, "end": 3, "label": "PER"}]}))
+    assert "'ents' passed through" in caplog.text
+
+
+def test_another_text_field(load):
+    with pytest.raises(SgtgeoError, match=r"input:1: no field 'text' among \['body'\].*--text-column"):
+        load('{"body": "Ada"}')
+    assert load('{"body": "Ada"}', text_column="body")[0].text == "Ada"
+
+
+@pytest.mark.parametrize(
+    ("rest", "cause"),
+    [
+        ('{"text": "b",}', "not valid JSON"),
+        ('{"text": "b"\n{"text": "c"}', "not valid JSON.*line 3"),
+        ("{'text': 'b'}", "double quotes"),
+        ("42", "expected a JSON object"),
+        ('[{"text": "b"},', "ends inside"),
+        ('{"text": 5}', "must be a string"),
+        ('{"text": "b", "entities": "none"}', "must be a list"),
+        ('{"text": "b", "words": [[0, 9]]}', "word 0-9"),
+        ('{"text": "b", "n": ' + "9" * 5000 + "}", "digits"),
+        ('{"tokens": ["a"], "ner_tags": ["O", "O"]}', "1 tokens, but 2"),
+        ('{"tokens": ["a"], "ner_tags": ["B_PER"]}', "B_PER"),
+        ('{"tokens": ["a"], "entities": [{"start": 0, "end": 2, "type": "X"}]}', "not a range"),
+    ],
+)
+def test_a_bad_record_is_named_by_its_line(load, rest, cause):
+    with pytest.raises(SgtgeoError, match=f"input:2: .*{cause}"):
+        load('{"text": "a"}\n' + rest)
+
+
+def test_a_record_may_be_cut_anywhere_by_the_buffer(load):
+    record = {"text": "é😀", "a": [True, None, -1.5e-7], "b": float("-inf")}
+    for padding in range(80):
+        documents = load(
+            "[" + json.dumps({"text": "x" * (2**17 - 90 + padding)}) + "," + json.dumps(record) + "]"
+        )
+        assert {"text": documents[1].text, **documents[1].meta} == record
+
+
+def test_sentences_are_grouped_by_document(load):
+    mention = {"start": 1, "end": 3, "entity_type": "X", "text": "b c"}
+    records = [
+        {"doc_id": id, "tokens": ["a", "b c", ""], "entity_mentions": [mention], "year": 1, "n": n}
+        for n, id in enumerate("ppq")
+    ]
+    first, second = load(json_lines(*records))
+    assert content([first]) == [("a b c\na b c", [(2, 5, "X"), (8, 11, "X")])]
+    assert (first.sentences, first.words) == ([(0, 5), (6, 11)], [(0, 1), (2, 5), (6, 7), (8, 11)])
+    assert (first.id, first.meta, second.id) == ("p", {"year": 1, "n": [0, 1]}, "q")
+
+
+@pytest.mark.parametrize("mentions", [{"ner": [[], [[2, 3, "X"]]]}, {"ners": [[], [[0, 1, "X"]]]}])
+def test_dygie_offsets_are_inclusive(load, mentions):
+    assert found(load(json_lines({"sentences": [["a", "b"], ["c", "d"]], **mentions}))) == [("c d", "X")]
+
+
+def test_numbered_tags_need_names(load):
+    text = json_lines({"id": "s", "tokens": ["Ada", "King"], "ner_tags": [1, 2], "nested_ner_tags": [0, 1]})
+    with pytest.raises(SgtgeoError, match="--tag-names"):
+        load(text)
+    documents = load(text, tag_names=["O", "B-PER", "I-PER"])
+    assert (documents[0].id, found(documents)) == ("s", [("Ada King", "PER"), ("King", "PER")])
+
+
+@pytest.mark.parametrize(
+    "cancelled",
+    [
+        task(annotation("A", was_cancelled=True)),
+        task(annotation("A", reviews=[{"accepted": False}])),
+        task(cancelled_annotations=1),
+        {"data": {"text": "Ada ran"}, "completions": [{"result": [], "skipped": True}]},
+        {"text": "Ada ran", "spans": [{"start": 0, "end": 3, "label": "A"}], "answer": "reject"},
+        {"text": "Ada ran", "spans": [{"start": 0, "end": 3, "label": "A", "answer": "reject"}]},
+        {"text": "Ada ran", "answer": "ignore"},
+    ],
+)
+def test_a_cancelled_task_is_left_out_not_taken_as_empty(load, caplog, cancelled):
+    assert load(json_lines(cancelled, cancelled)) == []
+    (message,) = caplog.messages
+    assert message.startswith("2 ")
+    assert "tasks left out" in message
+
+
+def test_label_studio_takes_one_annotation_and_no_unreviewed_prediction(load, caplog):
+    tasks = [
+        task(annotation("A"), annotation("B C"), annotation("D", was_cancelled=True)),
+        task(annotation("E", ground_truth=True), annotation("F")),
+        task(predictions=[annotation("G")]),
+    ]
+    assert [[e.label for e in d.entities] for d in load(json.dumps(tasks))] == [["B", "C"], ["E"], []]
+    assert [message[:17] for message in caplog.messages] == [
+        "1 cancelled or re",
+        "2 annotations pas",
+        "1 task that nobod",
+    ]
+
+
+def test_label_studio_finds_the_only_text_and_passes_data_through(load):
+    (document,) = load(json_lines(task(annotation("A"), id=5, data={"review": "Ada ran", "stars": 4})))
+    assert (document.id, document.text, document.meta) == ("5", "Ada ran", {"stars": 4})
+
+
+@pytest.mark.parametrize(("start", "moved"), [(3, False), (5, True)])
+def test_doccano_in_code_points_or_utf16_units(load, caplog, start, moved):
+    assert found(load(json_lines({"text": "😀😀 Adam ran", "label": [[start, start + 4, "P"]]}))) == [
+        ("Adam", "P")
+    ]
+    assert ("1 mention moved" in caplog.text) == moved

@@ -1,0 +1,91 @@
+"""CSV, TSV, DataFrames and Datasets."""
+
+import numpy as np
+import pytest
+
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats import read
+from tests.formats.samples import EXPECTED, TAGS, TEXTS, TOKENS, content, each, spans
+
+NAMES = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC", "B-ORG"]
+NUMBERS = [[NAMES.index(tag) for tag in tags] for tags in TAGS]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'id,text,year\n007,"a, ""b""; c",1999\n',
+        'ID;Text;year\r\n007;"a, ""b""; c";1999\r\n;;\r\n',
+        'sep=;\nid;text;year\n007;"a, ""b""; c";1999\n',
+        'id\ttext\tyear\n007\ta, "b"; c\t1999\n',
+        'id|text|year\n007|a, "b"; c|1999\n',
+        'id, text, year\n007, "a, ""b""; c", 1999\n',
+        'Notes,,\n\n,id,text,year,\n,007,"a, ""b""; c",1999,\n,id,text,year,\n',
+    ],
+)
+def test_every_dialect_gives_the_same_document(load, table):
+    (document,) = load(table, "table.csv")
+    assert (document.id, document.text, document.meta) == ("007", 'a, "b"; c', {"year": "1999"})
+
+
+def test_line_breaks_empty_texts_and_repeated_headings(load):
+    documents = load('text,n,n\r\n"a\r\nb",1,2\r\n,3,4\r\n', "t.csv")
+    assert [(d.id, d.text, d.meta) for d in documents] == [
+        ("t-1", "a\r\nb", {"n": "1", "n_3": "2"}),
+        ("t-2", "", {"n": "3", "n_3": "4"}),
+    ]
+
+
+def test_one_column_needs_no_quotes_and_unquoted_tsv_keeps_its_own(load):
+    assert [d.text for d in load('text\nOne, two\n"Three, four"\n', "t.csv")] == ["One, two", "Three, four"]
+    assert [d.text for d in load('id\ttext\n1\t"Go," I said\n2\t"Why\n', "t.tsv")] == ['"Go," I said', '"Why']
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("id,body\n1,a\n", "no column 'text'.*id,body.*--text-column"),
+        ("id,text\n1,a\n2,b, c\n", "t.csv:3: 3 cells under a header of 2"),
+        ('id,text\n1,"a\nb"\n2,"c\n3,d\n', "t.csv:4: unpaired quotes"),
+        ("id,start,end,label,mention,text\nd,0,1,X,a,\n", "t.csv:2: .*sorting"),
+    ],
+)
+def test_mistakes_are_named(load, table, cause):
+    with pytest.raises(SgtgeoError, match=cause):
+        load(table, "t.csv")
+
+
+def test_another_text_column(load):
+    assert [(d.text, d.meta) for d in load("Body,text\na,b\n", text_column="body")] == [("a", {"text": "b"})]
+
+
+def test_a_data_frame_and_the_csv_that_it_saves(load):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"text": TEXTS, "entities": each(spans), "stars": [4, None]})
+    documents = list(read(frame))
+    assert content(documents) == content(load(frame.to_csv())) == EXPECTED
+    assert [(d.id, d.meta) for d in documents] == [("row-1", {"stars": 4}), ("row-2", {"stars": None})]
+    arrays = pandas.DataFrame({"tokens": map(np.array, TOKENS), "ner_tags": map(np.array, NUMBERS)})
+    assert content(read(arrays, tag_names=NAMES)) == EXPECTED
+
+
+def test_a_missing_text_keeps_its_row(caplog):
+    frame = pytest.importorskip("pandas").DataFrame({"text": ["a", None, "b"]})
+    assert [d.text for d in read(frame)] == ["a", "", "b"]
+    assert "1 record without text" in caplog.text
+
+
+def test_a_dataset_names_its_own_tags():
+    datasets = pytest.importorskip("datasets")
+    features = {
+        "tokens": datasets.List(datasets.Value("string")),
+        "ner_tags": datasets.List(datasets.ClassLabel(names=NAMES)),
+    }
+    dataset = datasets.Dataset.from_dict({"tokens": TOKENS, "ner_tags": NUMBERS}, datasets.Features(features))
+    for form in (dataset, dataset.with_format("pandas"), dataset.to_iterable_dataset()):
+        assert content(read(form)) == EXPECTED
+    with pytest.raises(SgtgeoError, match="choose one"):
+        read(datasets.DatasetDict(train=dataset))
+    by_key = [{key: [span[key] for span in found] for key in found[0]} for found in each(spans)]
+    for entities in (each(spans), by_key):
+        assert content(read(datasets.Dataset.from_dict({"text": TEXTS, "entities": entities}))) == EXPECTED
