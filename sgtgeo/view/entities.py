@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
+from itertools import chain
 from typing import TYPE_CHECKING
 from zlib import crc32
 
@@ -14,8 +14,10 @@ from sgtgeo.view.markup import Mark, marked_text
 if TYPE_CHECKING:
     from sgtgeo.document import Document
 
-# Far enough apart to tell at a glance, and none of them the yellow of attention.
-_HUES = (255, 25, 150, 320, 200, 55, 290)
+# None of these is the yellow of attention.
+_HUES = (200, 25, 150, 320, 255, 55, 290)
+_SPARE_HUES = (*range(0, 70, 5), *range(120, 360, 5))
+_DISTINCT_DEGREES = 60
 
 
 def page(documents: Iterable[Document]) -> Iterator[str]:
@@ -47,8 +49,8 @@ def _article(document: Document, name: str, hues: dict[str, int]) -> str:
 def _free_hue(label: str, taken: set[int]) -> int:
     """Chosen by the name where it can be, so that a type keeps its colour across notebook cells."""
     first = crc32(label.encode(errors="replace")) % len(_HUES)
-    for hue in _HUES[first:] + _HUES[:first]:
-        if hue not in taken:
-            return hue
-    low, high = max(pairwise([*sorted(taken), min(taken) + 360]), key=lambda gap: gap[1] - gap[0])
-    return (low + high) // 2 % 360
+
+    def clearance(hue: int) -> int:
+        return min([_DISTINCT_DEGREES, *(abs((hue - other + 180) % 360 - 180) for other in taken)])
+
+    return max(chain(_HUES[first:], _HUES[:first], _SPARE_HUES), key=clearance)
