@@ -1,12 +1,16 @@
 """``sgtgeo evaluate``."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
 import sgtgeo
-from sgtgeo.cli.options import AsJson, Assignments, Model, Trees, assigned, quiet_libraries
+from sgtgeo.cli.options import (
+    AsJson,
+    Assignments,
+    Html,
+    Model,
+    Trees,
+    assigned,
+    quiet_libraries,
+    refuse_to_replace,
+)
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 from sgtgeo.cli.report import print_report, write_comparison
 from sgtgeo.errors import SgtgeoError
@@ -17,10 +21,7 @@ def evaluate(
     model: Model,
     files: Files,
     as_json: AsJson = False,
-    html: Annotated[
-        Path | None,
-        typer.Option("--html", metavar="PATH", help="Also write a page of gold against predicted."),
-    ] = None,
+    html: Html = None,
     assignments: Assignments = None,
     trees: Trees = None,
     *,
@@ -32,6 +33,7 @@ def evaluate(
         raise SgtgeoError(
             f"{files[0]}: no entities to score against. To tag plain text, use `sgtgeo predict`."
         )
+    refuse_to_replace(html, files)
     quiet_libraries()
     tagger = sgtgeo.Tagger.from_pretrained(model, settings=settings, trees=trees or ())
     predicted = tagger.predict(gold)

@@ -20,6 +20,9 @@ Trees = Annotated[
     list[Path] | None,
     typer.Option("--trees", metavar="FILE", help="Bracketed trees, for candidates=trees. May be repeated."),
 ]
+Html = Annotated[
+    Path | None, typer.Option("--html", metavar="PATH", help="Also write a page of gold against predicted.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
@@ -31,6 +34,11 @@ def assigned(assignments: list[str] | None) -> dict[str, str]:
             raise SgtgeoError(f"--set {assignment}: no value. Write --set KEY=VALUE.")
         values[name.strip()] = value.strip()
     return values
+
+
+def refuse_to_replace(output: Path | None, inputs: list[Path]) -> None:
+    if output and output.is_file() and any(path.is_file() and output.samefile(path) for path in inputs):
+        raise SgtgeoError(f"{output}: the result would replace this input. Choose another name.")
 
 
 def quiet_libraries() -> None:

@@ -1,7 +1,7 @@
 """``sgtgeo predict``."""
 
 import sgtgeo
-from sgtgeo.cli.options import Assignments, Model, Trees, assigned, quiet_libraries
+from sgtgeo.cli.options import Assignments, Model, Trees, assigned, quiet_libraries, refuse_to_replace
 from sgtgeo.cli.reading import Files, Out, Reader, To, with_reader_options
 
 
@@ -18,6 +18,7 @@ def predict(
 ) -> None:
     """Find the entities in files. Any that they already have are replaced."""
     settings, documents = assigned(assignments), reader(files)
+    refuse_to_replace(out, files)
     quiet_libraries()
     tagger = sgtgeo.Tagger.from_pretrained(model, settings=settings, trees=trees or ())
     is_page = to == "html" or (

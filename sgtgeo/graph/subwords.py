@@ -93,7 +93,9 @@ class Subwords:
             word if is_joined else " " + word for word, is_joined in zip(text.words, joined, strict=True)
         ]
         distinct = list(dict.fromkeys(forms))
-        encodings = self._backend.encode_batch_fast(distinct, add_special_tokens=False)
+        # The tokenizer refuses a lone surrogate, which JSON can carry.
+        valid = [form.encode(errors="replace").decode() for form in distinct]
+        encodings = self._backend.encode_batch_fast(valid, add_special_tokens=False)
         known = {
             form: (self._tidy(form, encoding.ids), word_shape(form.lstrip(" ")))
             for form, encoding in zip(distinct, encodings, strict=True)

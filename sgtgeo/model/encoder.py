@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 from torch_geometric.utils import scatter
@@ -11,11 +12,13 @@ from transformers import AutoModel, PretrainedConfig, PreTrainedModel
 
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph import SpanGraphData
-from sgtgeo.graph.subwords import NUM_SHAPES
+from sgtgeo.graph.subwords import NUM_SHAPES, Subwords
 from sgtgeo.settings import Settings
 
 _ATTENTION_DROPOUT_NAMES = ("attention_probs_dropout_prob", "attention_dropout")
 _MAX_PADDING_SHARE = 0.1
+# oneDNN compiles and caches a kernel for every shape. Free lengths overflow that cache and fragment the heap.
+_LENGTH_STEP = 32
 # Tokens in one call of the encoder. A CPU is quickest while a call's activations stay in its cache.
 _TOKENS_AT_ONCE = {"cpu": 2048}
 _TOKENS_AT_ONCE_ELSEWHERE = 16384
@@ -38,11 +41,12 @@ def pretrained_transformer(config: PretrainedConfig, settings: Settings) -> PreT
 class WordEncoder(nn.Module):
     """Encodes every window, and gives each word the mean of its pieces."""
 
-    def __init__(self, transformer: PreTrainedModel, pad_id: int, word_shapes: bool) -> None:
+    def __init__(self, transformer: PreTrainedModel, subwords: Subwords, word_shapes: bool) -> None:
         super().__init__()
         self.transformer = transformer.get_encoder() if transformer.config.is_encoder_decoder else transformer
         self.channels: int = transformer.config.hidden_size
-        self._pad_id = pad_id
+        self._pad_id = subwords.pad_id
+        self._max_tokens = subwords.max_tokens
         self.shapes = None
         if word_shapes:
             # Zero, so that training starts from the pretrained encoder as it is.
@@ -75,6 +79,8 @@ class WordEncoder(nn.Module):
 
     def _encode(self, ids: Tensor, shapes: Tensor, lengths: Tensor) -> Tensor:
         """``[windows, tokens, channels]`` from ``[windows, tokens]`` ids and shapes, padded on the right."""
+        padding = (0, min(ids.size(1) + -ids.size(1) % _LENGTH_STEP, self._max_tokens) - ids.size(1))
+        ids, shapes = functional.pad(ids, padding, value=self._pad_id), functional.pad(shapes, padding)
         mask = (torch.arange(ids.size(1), device=ids.device) < lengths[:, None]).long()
         embeddings = self.transformer.get_input_embeddings()(ids)
         if self.shapes is not None:

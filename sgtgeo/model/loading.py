@@ -64,7 +64,7 @@ def load(source: str | PathLike[str]) -> TrainedModel:
         with no_init_weights():
             transformer = AutoModel.from_config(subwords.config, dtype=torch.float32)
         transformer.tie_weights()
-        encoder = WordEncoder(transformer, subwords.pad_id, config.settings.word_shapes)
+        encoder = WordEncoder(transformer, subwords, config.settings.word_shapes)
         network = SpanModel(encoder, config.settings, config.scheme)
         load_model(network, folder / WEIGHTS)
     return TrainedModel(

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch_geometric.data import Batch
 
 from sgtgeo.model.encoder import WordEncoder
@@ -57,26 +58,24 @@ class SpanModel(nn.Module):
 
     def forward(self, batch: Batch) -> SpanScores:
         """Score the nodes, and all other spans of up to ``max_width`` words within a sentence."""
-        starts, ends = self.biaffine.boundaries(self.dropout(self.encoder(batch)))
-        first, last = batch.span_words.unbind(1)
+        words = self.dropout(self.encoder(batch))
+        starts, ends = (side[: len(words)] for side in self.biaffine.boundaries(_pad_rows(words)))
+        first, last = _pad_rows(batch.span_words).unbind(1)
         # index_select, because the backward pass of plain indexing is not reproducible on a CPU.
         vectors = self.biaffine(starts.index_select(0, first), ends.index_select(0, last)).float()
-        spans = vectors if self.graph is None else vectors + self._propagate(self.graph, vectors, batch)
+        nodes = vectors[: batch.num_nodes]
+        if self.graph is not None and self._full:
+            nodes = nodes + self.graph.forward_full(nodes, batch.ptr, batch.positions)
+        elif self.graph is not None:
+            nodes = nodes + self.graph(vectors, batch.edge_index, batch.edge_attr)[: batch.num_nodes]
 
+        in_band = self._band_without_nodes(batch)
         # bfloat16 logits would tie too often for greedy decoding.
-        with torch.autocast(vectors.device.type, enabled=False):
-            node_logits = self.classifier(spans.float())
-            in_band = self._band_without_nodes(batch)
+        with torch.autocast(words.device.type, enabled=False):
             band = self.biaffine.band(starts.float(), ends.float(), in_band.size(1), self.classifier)
-        band_words = in_band.nonzero().cumsum(dim=1)
-        return SpanScores(
-            torch.cat([batch.span_words, band_words]), torch.cat([node_logits, band[in_band]]), vectors
-        )
-
-    def _propagate(self, graph: SpanGraphTransformer, vectors: Tensor, batch: Batch) -> Tensor:
-        if self._full:
-            return graph.forward_full(vectors, batch.ptr, batch.positions)
-        return graph(vectors, batch.edge_index, batch.edge_attr)
+            logits = torch.cat([self.classifier(nodes), band[in_band]])
+        spans = torch.cat([batch.span_words, in_band.nonzero().cumsum(dim=1)])
+        return SpanScores(spans, logits, vectors[: batch.num_nodes])
 
     def _band_without_nodes(self, batch: Batch) -> Tensor:
         """``[num_words, width]``: words ``i`` to ``i + w`` lie in one sentence and are not a node."""
@@ -90,3 +89,9 @@ class SpanModel(nn.Module):
         narrow = last - first < width
         in_band[first[narrow], (last - first)[narrow]] = False
         return in_band
+
+
+def _pad_rows(rows: Tensor) -> Tensor:
+    """Zeros appended to one of a few sizes, because oneDNN compiles and keeps a kernel for every shape."""
+    step = max(128, 2 ** (len(rows).bit_length() - 3))
+    return functional.pad(rows, (0, 0, 0, -len(rows) % step))

@@ -7,7 +7,6 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from safetensors import SafetensorError
 from safetensors.torch import save_model
 
 from sgtgeo.errors import SgtgeoError, first_line
@@ -55,7 +54,8 @@ def save(model: TrainedModel, folder: Path) -> None:
             _link_other_files(target, new)
             target.rename(old)
         new.rename(target)
-    except (OSError, SafetensorError) as error:
+    # tokenizers reports a full disk as a bare Exception.
+    except Exception as error:
         raise SgtgeoError(
             f"{folder}: the model can't be written: {first_line(error)}. Check the free space and permissions."
         ) from error

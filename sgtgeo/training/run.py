@@ -89,7 +89,7 @@ def train(
 
     set_seed(chosen.seed)
     transformer = pretrained_transformer(builder.subwords.config, chosen)
-    network = SpanModel(WordEncoder(transformer, builder.subwords.pad_id, chosen.word_shapes), chosen, scheme)
+    network = SpanModel(WordEncoder(transformer, builder.subwords, chosen.word_shapes), chosen, scheme)
     mentions = [entity.text for example in examples for entity in example.document.entities]
     precision = "bf16" if uses_bfloat16(chosen.precision, accelerator.device) else "fp32"
     logger.info(

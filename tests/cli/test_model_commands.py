@@ -1,0 +1,124 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+import sgtgeo
+from sgtgeo.cli import main
+from tests.tiny import QUICK, corpus, marked
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command in a folder that holds ``gold.jsonl``; returns its status, output and messages."""
+    monkeypatch.chdir(tmp_path)
+    sgtgeo.write(corpus(30), "gold.jsonl")
+
+    def command(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit:
+            main(list(map(str, arguments)))
+        return exit.value.code, *capsys.readouterr()
+
+    return command
+
+
+def test_train_predict_evaluate(run, tiny_encoder, tmp_path):
+    (tmp_path / "quick.json").write_text(json.dumps(QUICK))
+    options = ["--encoder", tiny_encoder, "--config", "quick.json", "--set", "graph=same", "--seed", 3]
+    status, out, messages = run("train", "gold.jsonl", "--out", "model", *options)
+    assert (status, out) == (0, "model\n")
+    assert "3 of 30 texts are held out" in messages
+    assert "epoch 12/12" in messages
+    settings = json.loads((tmp_path / "model/sgtgeo.json").read_text())["settings"]
+    assert (settings["graph"], settings["seed"], settings["layers"]) == ("same", 3, 2)
+
+    (tmp_path / "new.txt").write_text("It rained in Kessel all day.")
+    status, out, messages = run("predict", "model", "new.txt")
+    [entity] = json.loads(out)["entities"]
+    assert (status, messages) == (0, "")
+    assert entity == {"start": 13, "end": 19, "label": "PLACE", "text": "Kessel", "score": entity["score"]}
+
+    run("predict", "model", "gold.jsonl", "--out", "tagged.jsonl")
+    scored = json.loads(run("score", "gold.jsonl", "tagged.jsonl", "--json")[1])
+    evaluated = json.loads(run("evaluate", "model", "gold.jsonl", "--json", "--html", "errors.html")[1])
+    assert evaluated["f1"] == scored["f1"] > 0.9
+    assert "Kessel" in (tmp_path / "errors.html").read_text()
+
+
+def test_inspect(run, tiny_encoder):
+    sgtgeo.write([marked("[[Port Vell]PLACE Museum]ORG. [Port Vell]PLACE of [An]Xja.")], "small.jsonl")
+    facts = json.loads(run("inspect", "small.jsonl", "--encoder", tiny_encoder, "--json")[1])
+    assert [facts[key] for key in ("documents", "sentences", "words", "nodes", "entities")] == [
+        1,
+        2,
+        9,
+        10,
+        4,
+    ]
+    assert (facts["types"], facts["decoding"]) == ({"ORG": 1, "PLACE": 2, "X": 1}, "nested")
+    assert (facts["nested_entities"], facts["entities_that_are_nodes"]) == (2, 3)
+    assert facts["edges"] == {"total": 38, "nested": 22, "identical": 6, "self": 10}
+    assert {cause: count for cause, count in facts["unreachable"].items() if count} == {
+        "total": 1,
+        "inside_word": 1,
+    }
+    full = run("inspect", "small.jsonl", "--encoder", tiny_encoder, "--json", "--set", "graph=full")[1]
+    assert json.loads(full)["edges"]["total"] == 100
+
+
+def test_labels_reach_the_terminal_as_text(run, tiny_encoder):
+    sgtgeo.write([sgtgeo.Document("Anja", [sgtgeo.Entity(0, 2, "[red]\x1b[2J")])], "odd.jsonl")
+    out = run("inspect", "odd.jsonl", "--encoder", tiny_encoder)[1]
+    assert "[red]\\x1b[2J" in out
+    assert "starts or ends inside a word" in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train absent.jsonl --out m", "absent.jsonl"),
+        ("train gold.jsonl --dev absent.jsonl --out m", "absent.jsonl"),
+        ("train bad.jsonl --out m", "bad.jsonl:2"),
+        ("train gold.jsonl --out m --set epoch=3", "Did you mean 'epochs'?"),
+        ("train gold.jsonl --out m --set epochs", "KEY=VALUE"),
+        ("train gold.jsonl --out m --config absent.toml", "absent.toml"),
+        ("train gold.jsonl --out m --encoder ./absent", "encoder './absent' can't be loaded"),
+        ("train gold.jsonl --out gold.jsonl", "is a file"),
+        (
+            "train gold.jsonl --out m --encoder {encoder} --set candidates=trees --trees absent.ptb",
+            "absent.ptb",
+        ),
+        ("predict absent gold.jsonl", "absent: no such model folder"),
+        ("predict . gold.jsonl", "not an sgtgeo model"),
+        ("predict {model} absent.txt", "absent.txt"),
+        ("predict {model} gold.jsonl --to nonsense", "nonsense"),
+        ("predict {model} gold.jsonl --out gold.jsonl", "gold.jsonl"),
+        ("evaluate {model} gold.jsonl --html gold.jsonl", "gold.jsonl"),
+        ("evaluate {model} bare.txt", "no entities to score against"),
+    ],
+)
+def test_a_mistake_gets_one_line(run, tiny_model, tiny_encoder, tmp_path, arguments, message):
+    (tmp_path / "bad.jsonl").write_text('{"text": "a"}\n{"text": \n')
+    (tmp_path / "bare.txt").write_text("No labels here.")
+    status, out, messages = run(*arguments.format(model=tiny_model, encoder=tiny_encoder).split())
+    [line] = messages.splitlines()
+    assert (status, out) == (1, "")
+    assert line.startswith("error: ")
+    assert message in line
+    assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize(
+    ("library", "program"),
+    [
+        ("torch", "from sgtgeo.cli import main; main(['--help'])"),
+        # PyG imports transformers whenever it can, so only its absence shows that the layer does not.
+        ("transformers", "from sgtgeo.nn import SpanGraphTransformer; SpanGraphTransformer(8)"),
+    ],
+)
+def test_what_runs_without_a_library(library, program):
+    blocked = f"import sys; sys.modules[{library!r}] = None; {program}"
+    run = subprocess.run([sys.executable, "-c", blocked], capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stderr

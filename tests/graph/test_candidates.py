@@ -1,0 +1,37 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sgtgeo import Document
+from tests.graph.strategies import documents, node_texts, spans_of
+
+
+@given(documents, st.integers(1, 4))
+def test_runs_against_brute_force(make_builder, document, limit):
+    expected = []
+    for number, sentence in enumerate(document.text.split("\n\n")):
+        free = [word not in ("of", ",") for word in sentence.split()]
+        for start in range(len(free)):
+            for end in reversed(range(start, len(free))):
+                is_run = not any(free[max(start - 1, 0) : start] + free[end + 1 : end + 2])
+                if all(free[start : end + 1]) and (end - start < limit or is_run):
+                    expected.append((number, start, end))
+    assert [
+        span[:3] for span in spans_of(make_builder(candidate_words=limit)(document), document)
+    ] == expected
+
+
+def test_compounds_and_capitals(make_builder):
+    document = Document("The IL-2 in vitamin A, of WHO (on-off).")
+    assert node_texts(make_builder()(document), document) == [
+        *("IL-2", "IL", "2"),
+        *("vitamin A", "vitamin", "A"),
+        "WHO",
+        *("on-off", "on", "off"),
+    ]
+
+
+def test_without_a_stop_list_only_punctuation_ends_a_run(make_builder):
+    document = Document("in Arden, so")
+    assert node_texts(make_builder(language="de")(document), document) == ["in Arden", "in", "Arden", "so"]
+    document = Document("北京，大")
+    assert node_texts(make_builder()(document), document) == ["北京", "北", "京", "大"]

@@ -1,0 +1,77 @@
+"""Edges and Eq. 9 against loops over all pairs of nodes."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sgtgeo import Document, SgtgeoError
+from sgtgeo.graph.edges import IDENTICAL, NESTED, SELF
+from tests.graph.strategies import documents, spans_of
+
+
+def twins(a, b):
+    return a.words == b.words and a.sentence != b.sentence
+
+
+def expected_edges(spans, variant, cap):
+    def nearest(i):
+        others = [j for j, other in enumerate(spans) if twins(spans[i], other)]
+        return sorted(others, key=lambda j: (abs(spans[j].first - spans[i].first), j))[:cap]
+
+    edges = {}
+    for i, a in enumerate(spans):
+        for j, b in enumerate(spans):
+            contains = a.start <= b.start <= b.end <= a.end or b.start <= a.start <= a.end <= b.end
+            if i == j:
+                edges[i, j] = SELF
+            elif variant == "sparse" and a.sentence == b.sentence and contains:
+                edges[i, j] = NESTED
+            elif twins(a, b) and (j in nearest(i) or i in nearest(j)):
+                edges[i, j] = IDENTICAL
+    return edges
+
+
+def expected_position(target, source):
+    if twins(target, source):
+        return [target.sentence - source.sentence, 0, 0]
+    return [target.sentence - source.sentence, target.start - source.start, target.end - source.end]
+
+
+@given(documents, st.sampled_from(["sparse", "same"]), st.sampled_from([None, 1, 2, 3]))
+def test_edges_and_positions(make_builder, document, variant, cap):
+    data = make_builder(graph=variant, max_twins=cap, candidate_words=3)(document)
+    spans = spans_of(data, document)
+    pairs = [(target, source) for source, target in data.edge_index.t().tolist()]
+    assert list(zip(pairs, data.edge_type.tolist(), strict=True)) == sorted(
+        expected_edges(spans, variant, cap).items()
+    )
+    assert data.edge_attr.tolist() == [expected_position(spans[i], spans[j]) for i, j in pairs]
+    assert data.validate()
+
+
+@given(documents)
+def test_positions_of_the_full_graph(make_builder, document):
+    data = make_builder(graph="full")(document)
+    spans = spans_of(data, document)
+    expected = [[expected_position(target, source) for source in spans] for target in spans[1:]]
+    assert data.positions(slice(1, None), slice(None)).tolist() == expected
+
+
+def test_variants_share_their_nodes(make_builder):
+    document = Document("Port Vell grew. Port Vell fell.")
+    graphs = {name: make_builder(graph=name)(document) for name in ("sparse", "same", "full", "none")}
+    assert all(torch.equal(graph.span_words, graphs["sparse"].span_words) for graph in graphs.values())
+    assert {name: graph.num_edges for name, graph in graphs.items()} == {
+        "sparse": 54,
+        "same": 18,
+        "full": 0,
+        "none": 0,
+    }
+
+
+def test_a_repeated_line_has_linear_edges_or_is_refused(make_builder):
+    document = Document("Kessel. " * 5000, id="echo")
+    assert make_builder(context="none")(document).num_edges < 5000 * (1 + 2 * 8)
+    with pytest.raises(SgtgeoError, match=r"document 'echo': .* 24,995,000 edges.* Set max_twins"):
+        make_builder(max_twins=None, max_edges=10**6)(document)

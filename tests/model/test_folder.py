@@ -1,0 +1,141 @@
+"""Saving and loading."""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import sgtgeo
+from sgtgeo import SgtgeoError, Tagger
+from sgtgeo.model.card import _plain
+from tests.tiny import QUICK, corpus, save_encoder
+
+FILES = ["sgtgeo.json", "model.safetensors", "mentions.json", "encoder/config.json", "encoder/tokenizer.json"]
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def copy(tiny_model, tmp_path):
+    return shutil.copytree(tiny_model, tmp_path / "model")
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta", "modernbert"])
+def test_a_loaded_model_is_the_trained_one_and_needs_no_encoder(tmp_path, family):
+    encoder = save_encoder(tmp_path / "encoder", family)
+    settings = {**QUICK, "epochs": 2, "threshold": 1e-3}
+    trained = sgtgeo.train(corpus(6), dev=corpus(2), out=tmp_path / "a/b", encoder=encoder, settings=settings)
+    shutil.rmtree(encoder)
+    texts = [*corpus(2, seed=3), "Anja met Pell " * 60]
+    expected = trained.predict(texts)
+    assert all(document.entities for document in expected)
+    assert Tagger.from_pretrained(tmp_path / "a/b").predict(texts) == expected
+
+
+def test_the_folder_holds_no_pickle_and_its_card_has_the_scores(tiny_model):
+    assert set(contents(tiny_model)) == {*FILES, "README.md", "encoder/tokenizer_config.json"}
+    config = json.loads((tiny_model / "sgtgeo.json").read_text())
+    assert config["format_version"] == 1
+    assert f"| {100 * config['training']['dev']['f1']:.1f} | " in (tiny_model / "README.md").read_text()
+    assert _plain("<b>|x_y") == "&#60;b&#62;&#124;x_y"
+
+
+def test_loading_by_hub_id_from_the_cache_with_no_network(tiny_model, tmp_path):
+    repository = tmp_path / "hub/models--someone--tagger"
+    shutil.copytree(tiny_model, repository / "snapshots" / ("0" * 40))
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text("0" * 40)
+    program = """
+import sgtgeo
+print(sgtgeo.Tagger.from_pretrained("someone/tagger").predict("Anja went to Kessel.")[0].entities[1].text)
+for call in (
+    lambda: sgtgeo.Tagger.from_pretrained("someone/other"),
+    lambda: sgtgeo.train([sgtgeo.Document("a", [sgtgeo.Entity(0, 1, "X")])], encoder="someone/encoder"),
+):
+    try:
+        call()
+    except sgtgeo.SgtgeoError as error:
+        print(error)
+"""
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
+    run = subprocess.run(
+        [sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True
+    )
+    found, no_model, no_encoder = run.stdout.splitlines()
+    assert found == "Kessel"
+    assert no_model.startswith("someone/other: no such folder")
+    assert no_encoder.startswith("encoder 'someone/encoder' can't be loaded")
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("damage", ["missing", "truncated", "foreign"])
+def test_a_broken_folder_gets_one_line(copy, name, damage):
+    content = (copy / name).read_bytes()
+    (copy / name).unlink()
+    if damage != "missing":
+        (copy / name).write_bytes(content[: len(content) // 2] if damage == "truncated" else b'{"a": 1}')
+    with pytest.raises(SgtgeoError, match=name.split("/")[0]) as caught:
+        Tagger.from_pretrained(copy)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda config: config.update(format_version=2, settings={"new": 1}), "format 2.* Upgrade sgtgeo"),
+        (lambda config: config["settings"].update(layers=3), "model.safetensors: missing or damaged"),
+        (lambda config: config["settings"].update(layers="x"), "sgtgeo.json: .*settings: layers"),
+    ],
+)
+def test_a_config_that_does_not_fit(copy, change, message):
+    config = json.loads((copy / "sgtgeo.json").read_text())
+    change(config)
+    (copy / "sgtgeo.json").write_text(json.dumps(config))
+    with pytest.raises(SgtgeoError, match=message):
+        Tagger.from_pretrained(copy)
+
+
+def test_saving_over_a_model_keeps_the_user_s_other_files(tagger, copy):
+    (copy / "notes").mkdir()
+    (copy / "notes/README.md").write_text("mine")
+    expected = contents(copy)
+    (copy / "model.safetensors").write_bytes(b"older")
+    tagger.save_pretrained(copy)
+    assert contents(copy).keys() == expected.keys()
+    assert all(contents(copy)[name] == expected[name] for name in ("notes/README.md", "model.safetensors"))
+    assert [path.name for path in copy.parent.iterdir()] == ["model"]
+
+
+@pytest.mark.parametrize("room", [100, 6_000, 50_000])
+def test_a_full_disk_leaves_the_old_model_whole(tagger, copy, room):
+    before, limits = contents(copy), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(SgtgeoError, match="can't be written"):
+            tagger.save_pretrained(copy)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(copy) == before
+    assert [path.name for path in copy.parent.iterdir()] == ["model"]
+
+
+def test_places_that_must_not_be_replaced(tagger, tmp_path, monkeypatch):
+    (tmp_path / "thesis.txt").write_text("mine")
+    (tmp_path / "empty").mkdir()
+    monkeypatch.chdir(tmp_path / "empty")
+    places = {
+        "..": "holds files",
+        "../thesis.txt": "is a file",
+        "../thesis.txt/a": "can't be written",
+        ".": "working",
+    }
+    for place, message in places.items():
+        with pytest.raises(SgtgeoError, match=message):
+            tagger.save_pretrained(place)
+    assert contents(tmp_path) == {"thesis.txt": b"mine"}

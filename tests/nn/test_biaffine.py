@@ -1,0 +1,35 @@
+import pytest
+import torch
+
+from sgtgeo.nn.biaffine import Biaffine
+
+
+def equation_3(layer, start, end):
+    u = layer.bilinear.weight.view(-1, len(start), len(end))
+    bilinear = torch.stack([start @ u[channel] @ end for channel in range(len(u))])
+    return bilinear + layer.linear.weight @ torch.cat([start, end]) + layer.linear.bias
+
+
+@pytest.fixture
+def layer():
+    torch.manual_seed(0)
+    return Biaffine(6, 4, 5).double()
+
+
+@pytest.mark.parametrize("count", [0, 3, 2050])
+def test_span_vectors(layer, count):
+    starts, ends = layer.boundaries(torch.randn(count, 6).double())
+    vectors = layer(starts, ends)
+    assert vectors.shape == (count, 5)
+    for index in range(count)[-3:]:
+        torch.testing.assert_close(vectors[index], equation_3(layer, starts[index], ends[index]))
+
+
+@pytest.mark.parametrize("width", [1, 3, 7])
+def test_the_band_equals_projected_span_vectors(layer, width):
+    projection = torch.nn.Linear(5, 2).double()
+    starts, ends = layer.boundaries(torch.randn(7, 6).double())
+    band = layer.band(starts, ends, width, projection)
+    for i in range(7):
+        for j in range(i, min(i + width, 7)):
+            torch.testing.assert_close(band[i, j - i], projection(equation_3(layer, starts[i], ends[j])))

@@ -1,0 +1,94 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sgtgeo
+from sgtgeo import Document
+from sgtgeo.graph.gold import place_entities
+from sgtgeo.text import segment
+from tests.corpora import DATA, needs_corpora
+
+
+def sentences(document, **options):
+    text = segment(Document(document) if isinstance(document, str) else document, **options)
+    return [text.text[text.starts[a] : text.ends[b - 1]] for a, b in pairwise(text.bounds)]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("IL-2 (5.5 mg).", "IL - 2 ( 5 . 5 mg ) ."),
+        ("snake_case", "snake _ case"),
+        ("cafe\u0301 ﬁn İz", "cafe\u0301 ﬁn İz"),
+        ("so\u00adft a\u200bb\x00c", "so\u00adft a b c"),
+        ("👩‍👩‍👧🇫🇷!", "👩‍👩‍👧 🇫🇷 !"),
+        ("在北京的IBM公司", "在 北 京 的 IBM 公 司"),
+        ("東京タワーへ", "東 京 タ ワ ー へ"),
+        ("서울에서", "서 울 에 서"),
+        ("Москва, مَرحبا", "Москва , مَرحبا"),
+        ("\u200b \u00ad\r\n", ""),
+    ],
+)
+def test_words(text, words):
+    assert segment(Document(text)).words == words.split()
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["It works.", "Does it?", '"Yes!"', "(Really.)", "p53 binds."],
+        ["Dr. J. Smith of the U.S. Army saw E. coli, e.g. in Fig. 2, at 5.5 mg."],
+        ["She took vitamin D.", "The pain eased."],
+        ["A hard-wrapped New\nYork line."],
+        ["Он пришёл.", "Она ушла."],
+        ["你好。", "再见！"],
+        ["هل أنت؟", "نعم.", "شكرا"],
+    ],
+)
+def test_sentences(expected):
+    assert sentences(" ".join(expected)) == expected
+
+
+@pytest.mark.parametrize("gap", ["\n\n", "\r\n\r\n", "\n \t\n", "\r\r", "\f"])
+def test_a_blank_line_ends_a_sentence(gap):
+    assert sentences(f"A title{gap}and a body") == ["A title", "and a body"]
+
+
+def test_a_corpus_s_own_boundaries_stand():
+    document = Document("One. Two ab-cd rest", sentences=[(0, 8), (9, 14)], words=[(9, 10), (10, 14)])
+    assert sentences(document) == ["One. Two", "ab-cd", "rest"]
+    assert segment(document).words == ["One", ".", "Two", "a", "b", "-", "cd", "rest"]
+
+
+def test_a_long_sentence_is_cut_where_an_entity_is_unlikely():
+    assert sentences("a b c d, New York x", max_sentence_words=6) == ["a b c d,", "New York x"]
+    assert sentences("a, b c d\nNew, York x", max_sentence_words=7) == ["a, b c d", "New, York x"]
+
+
+def test_compounds_are_the_same_in_raw_and_tokenised_text():
+    raw, tokenised = (segment(Document(text)) for text in ("(IL-2), now.", "( IL-2 ) , now ."))
+    assert (
+        raw.continues_compound.tolist() == tokenised.continues_compound.tolist() == [0, 0, 1, 1, 0, 0, 0, 0]
+    )
+
+
+@given(st.text(max_size=80) | st.text("aB. \n-", max_size=80), st.integers(1, 9), st.integers(1, 9))
+def test_every_letter_is_in_one_word_of_one_section(text, sentence_words, section_words):
+    whole = segment(Document(text), sentence_words)
+    assert [c for word in whole.words for c in word if c.isalnum()] == [c for c in text if c.isalnum()]
+    assert all(0 < length <= sentence_words for length in np.diff(whole.bounds))
+    sections = list(whole.sections(section_words))
+    assert [word for section in sections for word in section.words] == whole.words
+    assert sum(section.num_sentences for section in sections) == whole.num_sentences
+    assert all(section.num_words <= section_words + sentence_words for section in sections)
+
+
+@needs_corpora
+def test_splitting_leaves_bc5cdr_within_reach():
+    documents = sgtgeo.read(DATA / "bc5cdr/CDR_DevelopmentSet.PubTator.txt")
+    misses = [placed.miss for d in documents for placed in place_entities(d.entities, segment(d))]
+    assert len(misses) == 9591
+    assert sum(miss is not None for miss in misses) / len(misses) < 0.003

@@ -1,0 +1,128 @@
+import json
+import logging
+import shutil
+
+import pytest
+import torch
+
+import sgtgeo
+from sgtgeo import Document, SgtgeoError
+from sgtgeo.model.precision import has_bfloat16
+from sgtgeo.settings import Settings
+from sgtgeo.training.dev import Example, hold_out
+from sgtgeo.training.schedule import plan_epochs
+from tests.tiny import QUICK, corpus, marked
+
+LABELS = ("ORG", "PERSON", "PLACE")
+
+
+@pytest.fixture
+def train(tiny_encoder):
+    def run(data, dev=None, out=None, **values):
+        return sgtgeo.train(data, dev=dev, out=out, encoder=tiny_encoder, settings=QUICK | values)
+
+    return run
+
+
+def record(folder):
+    return json.loads((folder / "sgtgeo.json").read_text())["training"]
+
+
+@pytest.mark.parametrize("values", [{}, {"graph": "full"}, {"precision": "bf16"}], ids=str)
+def test_one_seed_gives_one_model(train, tmp_path, values):
+    if torch.cuda.is_available():
+        pytest.skip("only promised on a CPU")
+    weights = []
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        train(corpus(8), out=tmp_path / name, epochs=2, seed=seed, **values)
+        weights.append((tmp_path / name / "model.safetensors").read_bytes())
+    assert weights[0] == weights[1] != weights[2]
+
+
+def test_the_best_dev_epoch_is_kept(train, tmp_path):
+    # Dev holds only a boundary that training speaks against, so more training makes its score worse.
+    dev = [marked("[Mira]PERSON [Holt]PERSON went to [Port]PLACE [Vell]PLACE.")]
+    tagger = train(corpus(20), dev, tmp_path, threshold=0.02)
+    scores = [epoch["f1"] for epoch in record(tmp_path)["epochs"]]
+    assert scores[-1] < max(scores) == scores[record(tmp_path)["best_epoch"] - 1] == tagger.evaluate(dev).f1
+
+
+def test_the_threshold_is_the_best_on_dev(train, tmp_path):
+    dev = corpus(10, seed=1)
+    fitted = train(corpus(20), dev, tmp_path, epochs=3).evaluate(dev).f1
+    others = [
+        sgtgeo.Tagger.from_pretrained(tmp_path, settings={"threshold": threshold}).evaluate(dev).f1
+        for threshold in (0.1, 0.3, 0.5, 0.9)
+    ]
+    assert fitted == record(tmp_path)["dev"]["f1"] >= max(others) > min(others)
+
+
+def test_a_failed_run_leaves_the_old_model(train, tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    with pytest.raises(SgtgeoError, match="the loss is not finite"):
+        train(corpus(8), out=folder, learning_rate=1e30)
+    assert (folder / "model.safetensors").read_bytes() == (tiny_model / "model.safetensors").read_bytes()
+
+
+def test_blank_documents_and_unknown_dev_types_are_borne(train, caplog):
+    caplog.set_level(logging.INFO, logger="sgtgeo")
+    dev = [Document(""), marked("It [rained]WEATHER.")]
+    train([Document(" "), Document("of the"), *corpus(2)], dev, epochs=1, batch_tokens=1)
+    assert "dev data: 1 of 1 entities can never be found (of a type that training lacks: 1)" in caplog.text
+    assert "epoch 1/1" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("data", "dev", "message"),
+    [
+        ([Document("No labels.")], None, "training data: no entities"),
+        ([], None, "training data: no entities"),
+        (corpus(2), [Document("No labels.")], "dev data: no entities"),
+    ],
+)
+def test_data_without_entities_is_refused_before_the_encoder_loads(tmp_path, data, dev, message):
+    with pytest.raises(SgtgeoError, match=message):
+        sgtgeo.train(data, dev=dev, encoder=tmp_path)
+
+
+@pytest.mark.parametrize(("count", "repeats"), [(30, 1), (2, 1), (1, 20)])
+def test_held_out_data_is_apart_from_training_data(make_builder, count, repeats):
+    builder = make_builder(labels=LABELS)
+    documents = [marked(f"[Anja]PERSON went to [Kessel]PLACE {index}. " * repeats) for index in range(count)]
+    examples = [Example(document, list(builder.sections(document, 6))) for document in documents]
+    parts = hold_out(examples, builder.settings)
+    training, dev = (
+        {(e.document.text, entity) for e in part for entity in e.document.entities} for part in parts
+    )
+    assert not training & dev
+    assert (len(dev), len(training | dev)) == (2 * max(round(count * repeats / 10), 1), 2 * count * repeats)
+    assert sum(len(graph.gold_label) for example in parts[0] for graph in example.graphs) == len(training)
+
+
+def test_one_short_document_cannot_be_split(train):
+    with pytest.raises(SgtgeoError, match="pass --dev"):
+        train(corpus(1))
+
+
+def test_batches_fill_up_to_their_token_count_and_cover_each_epoch():
+    counts = [10, 300, 40, 55, 60, 5, 99, 1]
+    epochs = plan_epochs(counts, Settings(batch_tokens=100, epochs=3))
+    assert len(epochs) == 3
+    assert epochs[0] != epochs[1]
+    for batches in epochs:
+        assert sorted(index for batch in batches for index in batch) == list(range(8))
+        sizes = [sum(counts[index] for index in batch) for batch in batches]
+        assert all(size <= 100 or len(batch) == 1 for size, batch in zip(sizes, batches, strict=True))
+        assert all(
+            size + counts[following[0]] > 100 for size, following in zip(sizes, batches[1:], strict=False)
+        )
+
+
+@pytest.mark.cuda
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("graph", ["sparse", "full"])
+def test_training_on_cuda(train, tmp_path, graph):
+    tagger = train(corpus(40), corpus(10, seed=1), tmp_path, graph=graph, precision="auto")
+    precision = "bf16" if has_bfloat16(torch.device("cuda")) else "fp32"
+    assert (record(tmp_path)["device"], record(tmp_path)["precision"]) == ("cuda", precision)
+    assert tagger.evaluate(corpus(10, seed=2)).f1 > 0.9
