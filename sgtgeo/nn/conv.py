@@ -1,5 +1,6 @@
 """Attention over a graph's edges with a bias on each (Eq. 4-7 and 11)."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from torch_geometric.typing import Adj, OptTensor, PairTensor, SparseTensor
 from torch_geometric.utils import softmax
 
 from sgtgeo.nn.edges import Edges
+from sgtgeo.nn.kernels.linear import linear
 from sgtgeo.nn.kernels.ops import attend, check_range, score_dtype, split_projections
 
 _BACKENDS = ("auto", "scatter", "fused", "triton")
@@ -59,6 +61,10 @@ class SpanTransformerConv(MessagePassing):
         super().__init__(node_dim=0, **kwargs)
         if backend not in _BACKENDS:
             raise ValueError(f"backend must be one of {', '.join(_BACKENDS)}, not {backend!r}.")
+        if backend == "triton" and find_spec("triton") is None:
+            raise ImportError(
+                "backend='triton' needs Triton. Run 'pip install triton', or use backend='auto'."
+            )
         if out_channels < 1 or heads < 1:
             raise ValueError(f"out_channels and heads must be positive, not {out_channels} and {heads}.")
         if not 0 <= dropout <= 1:
@@ -101,15 +107,11 @@ class SpanTransformerConv(MessagePassing):
             the weights, ``(out, (edge_index, weights))``: they are ``[num_edges, heads]``, before dropout.
         """
         sources, targets = self._check_features(x)
-        edges = edge_index
-        if not isinstance(edges, Edges):
-            edges = Edges(
-                edge_index, sources.size(0), targets.size(0), reverse=self.flow != "source_to_target"
-            )
-        projected, query = self._project(sources, targets)
+        edges = self._read_edges(edge_index, edge_attr, sources, targets)
+        backend = self._choose_backend(sources)
+        projected, query = self._project(sources, targets, fused=backend == "fused")
         bias = self._attention_bias(edges, edge_attr, projected)
 
-        backend = self._choose_backend(projected)
         if backend == "scatter":
             out, weights = self._attend_by_messages(projected, query, bias, edges)
         else:
@@ -140,7 +142,18 @@ class SpanTransformerConv(MessagePassing):
                 raise ValueError(f"x must have shape [num_nodes, {expected}], not {list(features.shape)}.")
         return sources, targets
 
-    def _project(self, sources: Tensor, targets: Tensor) -> tuple[Tensor, OptTensor]:
+    def _read_edges(
+        self, edges: Adj | Edges, edge_attr: OptTensor, sources: Tensor, targets: Tensor
+    ) -> Edges:
+        if not isinstance(edges, Edges):
+            reverse = self.flow != "source_to_target"
+            edges = Edges(edges, sources.size(0), targets.size(0), reverse=reverse, values=edge_attr is None)
+        for name, tensor in (("edge_index", edges.index), ("edge_attr", edge_attr)):
+            if tensor is not None and tensor.device != sources.device:
+                raise ValueError(f"x is on {sources.device}, {name} on {tensor.device}. Use one device.")
+        return edges
+
+    def _project(self, sources: Tensor, targets: Tensor, *, fused: bool = False) -> tuple[Tensor, OptTensor]:
         """Keys, values and queries as ``attend`` takes them, from one matrix product where that is possible."""
         shape = (self.heads, self.out_channels)
         projections, query = [self.lin_key, self.lin_value], None
@@ -151,7 +164,7 @@ class SpanTransformerConv(MessagePassing):
         if all(_is_plain(projection) for projection in projections):
             weight = torch.cat([projection.weight for projection in projections])
             bias = None if self.lin_key.bias is None else torch.cat([part.bias for part in projections])
-            projected = functional.linear(sources, weight, bias)
+            projected = (linear if fused else functional.linear)(sources, weight, bias)
         else:
             projected = torch.cat([projection(sources) for projection in projections], dim=1)
         return projected.unflatten(1, (len(projections), *shape)), query
@@ -174,10 +187,6 @@ class SpanTransformerConv(MessagePassing):
                 f"[{num_edges}, {self.heads}], not {bias.dtype} {list(given)}. Other edge features need an "
                 f"edge_encoder, such as RelativePositionBias."
             )
-        if bias.device != projected.device:
-            raise ValueError(
-                f"x is on {projected.device} but edge_attr on {bias.device}. Move them to one device."
-            )
         return bias.to(score_dtype(projected.dtype)).expand(-1, self.heads)
 
     def _feature_needing_messages(self) -> str | None:
@@ -197,29 +206,27 @@ class SpanTransformerConv(MessagePassing):
         for step in ("message", "aggregate", "update"):
             if getattr(type(self), step) is not getattr(SpanTransformerConv, step):
                 return f"a subclass's own {step}"
-        if torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0:
+        if _is_transformed():
             return "torch.func or forward-mode differentiation"
         return None
 
-    def _choose_backend(self, projected: Tensor) -> str:
+    def _choose_backend(self, x: Tensor) -> str:
         if self.backend == "scatter":
             return "scatter"
         feature = self._feature_needing_messages()
         if self.backend == "auto":
-            return "fused" if projected.is_cpu and feature is None else "scatter"
+            return "fused" if x.is_cpu and feature is None else "scatter"
         if feature is not None:
             raise ValueError(f"backend={self.backend!r} cannot serve {feature}. Use backend='auto'.")
-        if self.backend == "fused" and not projected.is_cpu:
-            raise ValueError(
-                f"backend='fused' runs on a CPU, but x is on {projected.device}. Use backend='auto'."
-            )
+        if self.backend == "fused" and not x.is_cpu:
+            raise ValueError(f"backend='fused' runs on a CPU, but x is on {x.device}. Use backend='auto'.")
         return self.backend
 
     def _attend_by_messages(
         self, projected: Tensor, query: OptTensor, bias: OptTensor, edges: Edges
     ) -> PairTensor:
         index, size = edges.index, edges.size
-        if index.is_cpu and not torch.compiler.is_compiling():
+        if _can_read(index):
             check_range(index[0], size[0], "source")
             check_range(index[1], size[1], "target")
         if self.flow != "source_to_target":
@@ -234,10 +241,6 @@ class SpanTransformerConv(MessagePassing):
     def _attend_fused(
         self, projected: Tensor, query: OptTensor, bias: OptTensor, edges: Edges, *, triton: bool
     ) -> PairTensor:
-        if edges.index.device != projected.device:
-            raise ValueError(
-                f"x is on {projected.device} but edge_index on {edges.index.device}. Move them to one device."
-            )
         if projected.dtype == torch.float16 and not triton:
             projected = projected.float()
         query = None if query is None else query.to(projected.dtype)
@@ -264,11 +267,21 @@ def _is_plain(projection: nn.Module) -> bool:
     )
 
 
+def _is_transformed() -> bool:
+    return torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
+
+
+def _can_read(index: Tensor) -> bool:
+    """Whether Python may look at its values now."""
+    if torch.compiler.is_compiling() or _is_transformed() or index.is_meta:
+        return False
+    return not (index.is_cuda and torch.cuda.is_current_stream_capturing())
+
+
 def _scatter_softmax(scores: Tensor, index: Tensor, num_nodes: int) -> Tensor:
     """Softmax of ``[num_edges, heads]`` within each target; zeros, not NaN, where all its edges are masked."""
     finite = scores.clamp(min=torch.finfo(scores.dtype).min)
-    traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
-    if torch_geometric.typing.WITH_TORCH_SCATTER and not traced:
+    if torch_geometric.typing.WITH_TORCH_SCATTER and not (torch.compiler.is_compiling() or _is_transformed()):
         weights = torch_geometric.typing.torch_scatter.scatter_softmax(
             finite, index, dim=0, dim_size=num_nodes
         )

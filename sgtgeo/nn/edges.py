@@ -16,56 +16,59 @@ def is_integer(tensor: Tensor) -> bool:
 class Edges:
     """The edges of one forward pass. Layers that share it sort them once.
 
+    Args:
+        adjacency: an edge list, or a sparse matrix with a row for each target.
+        reverse: whether the edge list has the targets first.
+        values: whether to read the entries of a sparse matrix, in place of ``edge_attr``.
+
     Attributes:
-        given: the adjacency as the caller passed it.
+        given: the adjacency whose entries are in the order of ``index``.
         index: int64 ``[2, num_edges]``, sources and then targets.
-        values: the entries of a sparse matrix, if they stand in for ``edge_attr``.
+        values: the entries of a sparse matrix, if they were read.
     """
 
-    def __init__(self, adjacency: Adj, num_sources: int, num_targets: int, *, reverse: bool = False) -> None:
+    def __init__(
+        self,
+        adjacency: Adj,
+        num_sources: int,
+        num_targets: int,
+        *,
+        reverse: bool = False,
+        values: bool = False,
+    ) -> None:
         self.given, self.size = adjacency, (num_sources, num_targets)
         self.values: Tensor | None = None
         self._groups: dict[bool, tuple[Tensor, Tensor]] = {}
+        if not isinstance(adjacency, (Tensor, SparseTensor)):
+            raise ValueError(f"edge_index must be a tensor or sparse matrix, not {type(adjacency).__name__}.")
         if isinstance(adjacency, Tensor) and adjacency.layout == torch.strided:
             index = adjacency.as_tensor() if isinstance(adjacency, EdgeIndex) else adjacency
             if index.dim() != 2 or index.size(0) != 2 or not is_integer(index):
                 raise ValueError(
-                    f"edge_index must be integers of shape [2, num_edges], not {index.dtype} {list(index.shape)}."
+                    "edge_index must be integers of shape [2, num_edges], "
+                    f"not {index.dtype} {list(index.shape)}."
                 )
             self.index = index.long().flip(0) if reverse else index.long()
-        elif not isinstance(adjacency, (Tensor, SparseTensor)):
-            raise ValueError(
-                f"edge_index must be a tensor or a sparse matrix, not {type(adjacency).__name__}."
-            )
         elif reverse:
-            raise ValueError(
-                "flow='target_to_source' does not apply to a sparse matrix. Transpose the matrix."
-            )
+            raise ValueError("flow='target_to_source' does not apply to a sparse matrix. Transpose it.")
         else:
-            self._read_matrix(adjacency)
+            self._read_matrix(adjacency, values)
 
-    def _read_matrix(self, matrix: Adj) -> None:
+    def _read_matrix(self, matrix: Adj, values: bool) -> None:
         if (matrix.size(1), matrix.size(0)) != self.size:
             raise ValueError(
                 f"The sparse matrix is {matrix.size(0)} x {matrix.size(1)}, but x has {self.size[1]} targets "
                 f"and {self.size[0]} sources. Pass the transposed adjacency, with a row for each target."
             )
         if isinstance(matrix, SparseTensor):
-            targets, sources, self.values = matrix.coo()
+            targets, sources, entries = matrix.coo()
+            self.values = entries if values else None
         else:
-            if matrix.layout == torch.sparse_coo:
-                matrix = self.given = matrix.coalesce()
-                targets, sources = matrix.indices()
-            elif matrix.layout == torch.sparse_csr:
-                targets, sources = ptr2index(matrix.crow_indices()), matrix.col_indices()
-            elif matrix.layout == torch.sparse_csc:
-                targets, sources = matrix.row_indices(), ptr2index(matrix.ccol_indices())
-            else:
-                raise ValueError(
-                    f"The layout {matrix.layout} is not supported. Convert it to COO, CSR or CSC."
-                )
-            # As everywhere in PyG, scalar entries only mark the edges.
-            self.values = matrix.values() if matrix.dense_dim() else None
+            # As everywhere in PyG, scalar entries of a torch.sparse matrix only mark the edges.
+            if values and matrix.dense_dim():
+                matrix = self.given = matrix.coalesce() if matrix.layout == torch.sparse_coo else matrix
+                self.values = matrix.values()
+            targets, sources = _coordinates(matrix)
         self.index = torch.stack([sources, targets]).long()
 
     def grouped(self, *, by_target: bool) -> tuple[Tensor, Tensor]:
@@ -73,3 +76,14 @@ class Edges:
         if by_target not in self._groups:
             self._groups[by_target] = group_edges(self.index, *self.size, by_target)
         return self._groups[by_target]
+
+
+def _coordinates(matrix: Tensor) -> tuple[Tensor, ...]:
+    """Rows and columns of the entries, in the order in which they are stored."""
+    if matrix.layout == torch.sparse_coo:
+        return matrix._indices().unbind()
+    if matrix.layout == torch.sparse_csr:
+        return ptr2index(matrix.crow_indices()), matrix.col_indices()
+    if matrix.layout == torch.sparse_csc:
+        return matrix.row_indices(), ptr2index(matrix.ccol_indices())
+    raise ValueError(f"The layout {matrix.layout} is not supported. Convert it to COO, CSR or CSC.")

@@ -11,13 +11,15 @@ import numba
 import torch
 from torch import Tensor
 
-from sgtgeo.nn.kernels.launch import compile_kernel, launch
+from sgtgeo.nn.kernels.launch import allocate, compile_kernel, launch
 from sgtgeo.nn.kernels.simd import exp, filled, head_dots, integers, maximum, prefetch, rows, take_ticket
 
 # Work is counted in edges. Reading and writing a node's own rows costs about as much as four of them.
 _NODE_COST = 4
 _SHARE = 2048
 _LOOKAHEAD = 8
+# Wider rows no longer fit in registers and are slow to compile, so their heads take turns.
+_LANES = 128
 
 
 @numba.njit
@@ -39,17 +41,15 @@ def _next_share(arguments: Any) -> tuple[int, int]:
     return _first_node(ptr, num_nodes, work), _first_node(ptr, num_nodes, work + _SHARE)
 
 
-def _run(kernel: Any, ptr: Tensor, links: Tensor, *matrices: Tensor) -> None:
-    num_nodes = len(ptr) - 1
+def _run(build: Any, ptr: Tensor, links: Tensor, *matrices: Tensor) -> None:
+    num_nodes, (_, heads, channels) = len(ptr) - 1, matrices[0].shape
+    together = max(n for n in range(1, heads + 1) if heads % n == 0 and (n == 1 or n * channels <= _LANES))
+    dtype = str(matrices[0].dtype).removeprefix("torch.")
+    kernel = build(together, together * channels, dtype, "float64" if dtype == "float64" else "float32")
     parallel = len(links) + _NODE_COST * num_nodes > 2 * _SHARE
-    launch(kernel, 0, num_nodes, ptr, links, *matrices, parallel=parallel)
-
-
-def _constants(features: Tensor) -> tuple[int, int, str, str]:
-    """Heads, lanes in a row, the type of features and the type of scores."""
-    _, heads, channels = features.shape
-    dtype = str(features.dtype).removeprefix("torch.")
-    return heads, heads * channels, dtype, "float64" if dtype == "float64" else "float32"
+    for first in range(0, heads, together):
+        parts = matrices if together == heads else [part[:, first : first + together] for part in matrices]
+        launch(kernel, 0, num_nodes, ptr, links, *parts, parallel=parallel)
 
 
 @cache
@@ -73,7 +73,7 @@ def _group_kernel() -> Any:
 
 def group_edges(nodes: Tensor, neighbours: Tensor, num_nodes: int) -> tuple[Tensor, Tensor]:
     """A stable counting sort."""
-    ptr, links = nodes.new_zeros(num_nodes + 1), nodes.new_empty(len(nodes), 2)
+    ptr, links = nodes.new_zeros(num_nodes + 1), allocate(nodes, (len(nodes), 2))
     launch(_group_kernel(), num_nodes, len(nodes), nodes, neighbours, ptr, links, parallel=False)
     return ptr, links
 
@@ -94,9 +94,11 @@ def _forward_kernel(heads: int, width: int, dtype: str, exact: str) -> Any:
             for target in range(first, stop):
                 own, top = query[target], filled(weights, lowest)
                 for slot in range(ptr[target], ptr[target + 1]):
-                    ahead = links[2 * min(slot + _LOOKAHEAD, last_slot)]
-                    prefetch(key, ahead)
-                    prefetch(value, ahead)
+                    ahead = 2 * min(slot + _LOOKAHEAD, last_slot)
+                    prefetch(key, links[ahead])
+                    prefetch(value, links[ahead])
+                    prefetch(weights, links[ahead + 1])
+                    prefetch(bias, links[ahead + 1])
                     source, edge = links[2 * slot], links[2 * slot + 1]
                     score = head_dots(own, key[source], heads) * scale + bias[edge]
                     weights[edge] = score
@@ -135,9 +137,11 @@ def _target_kernel(heads: int, width: int, dtype: str, exact: str) -> Any:
             for target in range(first, stop):
                 own, mean = grad_out[target], filled(weights, 0)
                 for slot in range(ptr[target], ptr[target + 1]):
-                    ahead = links[2 * min(slot + _LOOKAHEAD, last_slot)]
-                    prefetch(key, ahead)
-                    prefetch(value, ahead)
+                    ahead = 2 * min(slot + _LOOKAHEAD, last_slot)
+                    prefetch(key, links[ahead])
+                    prefetch(value, links[ahead])
+                    prefetch(weights, links[ahead + 1])
+                    prefetch(grad_scores, links[ahead + 1])
                     source, edge = links[2 * slot], links[2 * slot + 1]
                     grad = head_dots(own, value[source], heads) * keep[edge] + grad_weights[edge]
                     grad_scores[edge] = grad
@@ -185,14 +189,14 @@ def _source_kernel(heads: int, width: int, dtype: str, exact: str) -> Any:
 
 def forward(ptr: Tensor, links: Tensor, *matrices: Tensor) -> None:
     """From query, key, value, bias and keep, fills out and weights."""
-    _run(_forward_kernel(*_constants(matrices[0])), ptr, links, *matrices)
+    _run(_forward_kernel, ptr, links, *matrices)
 
 
 def backward_targets(ptr: Tensor, links: Tensor, *matrices: Tensor) -> None:
     """From key, value, weights, keep, grad_out and grad_weights, fills grad_query and grad_scores."""
-    _run(_target_kernel(*_constants(matrices[0])), ptr, links, *matrices)
+    _run(_target_kernel, ptr, links, *matrices)
 
 
 def backward_sources(ptr: Tensor, links: Tensor, *matrices: Tensor) -> None:
     """From query, grad_out, weights, keep and grad_scores, fills grad_key and grad_value."""
-    _run(_source_kernel(*_constants(matrices[0])), ptr, links, *matrices)
+    _run(_source_kernel, ptr, links, *matrices)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from sgtgeo.nn.kernels import cpu
+from sgtgeo.nn.kernels.launch import allocate
 
 
 def score_dtype(features: torch.dtype) -> torch.dtype:
@@ -82,8 +83,8 @@ def _edge_rows(given: Tensor | None, default: float, weights: Tensor) -> Tensor:
 
 def _empty_outputs(projected: Tensor, target_ptr: Tensor, target_links: Tensor) -> tuple[Tensor, Tensor]:
     heads, channels = projected.shape[2:]
-    weights = projected.new_empty(target_links.size(0), heads, dtype=score_dtype(projected.dtype))
-    return projected.new_empty(target_ptr.size(0) - 1, heads, channels), weights
+    weights = allocate(projected, (target_links.size(0), heads), score_dtype(projected.dtype))
+    return allocate(projected, (target_ptr.size(0) - 1, heads, channels)), weights
 
 
 @torch.library.custom_op("sgtgeo::attend", mutates_args=())
@@ -125,8 +126,8 @@ def _(projected: Tensor, query: Any, bias: Any, keep: Any, ptr: Tensor, links: T
 
 
 def _empty_gradients(projected: Tensor, query: Tensor | None, weights: Tensor, *_: Any) -> Any:
-    grad_query = projected.new_empty(0 if query is None else query.shape)
-    return projected.new_empty(projected.shape), grad_query, weights.new_empty(weights.shape)
+    grad_query = allocate(projected, (0,) if query is None else query.shape)
+    return allocate(projected, projected.shape), grad_query, allocate(weights, weights.shape)
 
 
 @torch.library.custom_op("sgtgeo::attend_backward", mutates_args=())
