@@ -14,7 +14,7 @@ from torch_geometric.utils import softmax
 
 from sgtgeo.nn.edges import Edges
 from sgtgeo.nn.kernels.linear import linear
-from sgtgeo.nn.kernels.ops import attend, check_range, score_dtype, split_projections
+from sgtgeo.nn.kernels.ops import attend, score_dtype, split_projections
 
 _BACKENDS = ("auto", "scatter", "fused", "triton")
 
@@ -27,8 +27,8 @@ class SpanTransformerConv(MessagePassing):
         \frac{(\mathbf{W}^Q \mathbf{x}_i)^\top \mathbf{W}^K \mathbf{x}_j}{\sqrt{d}} + b_{ij}
         \right) \mathbf{W}^V \mathbf{x}_j
 
-    With no :math:`b_{ij}` this is ``TransformerConv(root_weight=False)``. It adds no self loops, and a node with
-    no incoming edge gets zeros.
+    With no :math:`b_{ij}` this is ``TransformerConv(root_weight=False)``. It adds no self loops, and a node
+    with no incoming edge gets zeros.
 
     Args:
         in_channels: size of a node's features, ``-1`` to take it from the first input, or a pair of sizes for
@@ -97,14 +97,14 @@ class SpanTransformerConv(MessagePassing):
 
         Args:
             x: ``[num_nodes, in_channels]``, or the features of the sources and of the targets.
-            edge_index: ``[2, num_edges]`` as sources and targets, or a sparse matrix with a row for each target.
+            edge_index: ``[2, num_edges]`` as sources and targets, or a sparse matrix whose rows are targets.
             edge_attr: the bias, ``[num_edges]``, ``[num_edges, 1]`` or ``[num_edges, heads]``, where ``-inf``
                 masks an edge; or the input of ``edge_encoder``.
             return_attention_weights: whether to return the weights too.
 
         Returns:
-            ``[num_targets, heads * out_channels]``, or ``[num_targets, out_channels]`` without ``concat``. With
-            the weights, ``(out, (edge_index, weights))``: they are ``[num_edges, heads]``, before dropout.
+            ``[num_targets, heads * out_channels]``, or ``[num_targets, out_channels]`` without ``concat``.
+            With the weights, ``(out, (edge_index, weights))``: ``[num_edges, heads]``, before dropout.
         """
         sources, targets = self._check_features(x)
         edges = self._read_edges(edge_index, edge_attr, sources, targets)
@@ -154,7 +154,7 @@ class SpanTransformerConv(MessagePassing):
         return edges
 
     def _project(self, sources: Tensor, targets: Tensor, *, fused: bool = False) -> tuple[Tensor, OptTensor]:
-        """Keys, values and queries as ``attend`` takes them, from one matrix product where that is possible."""
+        """Keys, values and queries as ``attend`` takes them, from one matrix product if possible."""
         shape = (self.heads, self.out_channels)
         projections, query = [self.lin_key, self.lin_value], None
         if sources is targets:
@@ -227,8 +227,7 @@ class SpanTransformerConv(MessagePassing):
     ) -> PairTensor:
         index, size = edges.index, edges.size
         if _can_read(index):
-            check_range(index[0], size[0], "source")
-            check_range(index[1], size[1], "target")
+            edges.check()
         if self.flow != "source_to_target":
             index, size = index.flip(0), (size[1], size[0])
         exact = score_dtype(projected.dtype)
@@ -279,7 +278,7 @@ def _can_read(index: Tensor) -> bool:
 
 
 def _scatter_softmax(scores: Tensor, index: Tensor, num_nodes: int) -> Tensor:
-    """Softmax of ``[num_edges, heads]`` within each target; zeros, not NaN, where all its edges are masked."""
+    """Softmax of ``[num_edges, heads]`` within each target; zeros, not NaN, if all are masked."""
     finite = scores.clamp(min=torch.finfo(scores.dtype).min)
     if torch_geometric.typing.WITH_TORCH_SCATTER and not (torch.compiler.is_compiling() or _is_transformed()):
         weights = torch_geometric.typing.torch_scatter.scatter_softmax(

@@ -16,8 +16,8 @@ _PAIRS_KEPT = 1 << 21
 class CompleteGraphs:
     """The pairs of nodes of one forward pass, in chunks of rows.
 
-    The first ``_PAIRS_KEPT`` pairs keep their bias for all layers and their weights for the backward pass. The
-    others compute both again whenever they are needed, so memory grows with the nodes and not with the pairs.
+    The first ``_PAIRS_KEPT`` pairs keep their bias for all layers and their weights for the backward pass.
+    The others compute both again when they are needed, so memory grows with the nodes, not with the pairs.
 
     Args:
         ptr: ``[num_graphs + 1]``, where each graph's nodes start.
@@ -39,7 +39,7 @@ class CompleteGraphs:
                 self._chunks[-1].append((targets, sources, kept))
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """Eq. 4-7 and 11: three of ``[num_nodes, heads, channels]`` give ``[num_nodes, heads * channels]``."""
+        """Eq. 4-7 and 11, from ``[num_nodes, heads, channels]`` to ``[num_nodes, heads * channels]``."""
         exact = score_dtype(query.dtype)
         by_graph = (part.to(exact).transpose(0, 1).split(self._sizes, dim=1) for part in (query, key, value))
         outputs = []

@@ -6,7 +6,7 @@ from torch_geometric import EdgeIndex
 from torch_geometric.index import ptr2index
 from torch_geometric.typing import Adj, SparseTensor
 
-from sgtgeo.nn.kernels.ops import group_edges
+from sgtgeo.nn.kernels.ops import check_range, group_edges
 
 
 def is_integer(tensor: Tensor) -> bool:
@@ -70,6 +70,15 @@ class Edges:
                 self.values = matrix.values()
             targets, sources = _coordinates(matrix)
         self.index = torch.stack([sources, targets]).long()
+
+    def check(self) -> None:
+        """Raises ``IndexError`` for an edge whose end is not a node."""
+        check_range(self.index, *self.size)
+
+    def add_nodes(self, count: int) -> None:
+        """Appends nodes that have no edge."""
+        self.check()
+        self.size = (self.size[0] + count, self.size[1] + count)
 
     def grouped(self, *, by_target: bool) -> tuple[Tensor, Tensor]:
         """The result of ``group_edges``."""

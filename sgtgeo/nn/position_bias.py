@@ -12,7 +12,8 @@ class RelativePositionBias(nn.Module):
     r"""Turns a few integers on each edge into an attention bias.
 
     .. math::
-        b_{ij} = \mathrm{ReLU}(\mathbf{W}_b (\mathbf{B}^1_{d^1_{ij}} \oplus \dots \oplus \mathbf{B}^n_{d^n_{ij}}))
+        b_{ij} = \mathrm{ReLU}(\mathbf{W}_b
+        (\mathbf{B}^1_{d^1_{ij}} \oplus \dots \oplus \mathbf{B}^n_{d^n_{ij}}))
 
     Args:
         num_columns: integers on each edge.
@@ -32,7 +33,7 @@ class RelativePositionBias(nn.Module):
         super().__init__()
         if min(num_columns, channels, heads) < 1:
             raise ValueError(
-                f"num_columns, channels and heads must be positive, not {num_columns}, {channels} and {heads}."
+                f"num_columns, channels and heads must be positive, not {num_columns}, {channels}, {heads}."
             )
         limits = tuple(max_distance) if isinstance(max_distance, Sequence) else (max_distance,) * num_columns
         if len(limits) != num_columns or min(limits) < 0:

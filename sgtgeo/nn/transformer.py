@@ -9,9 +9,12 @@ from torch_geometric.typing import Adj
 
 from sgtgeo.nn.conv import SpanTransformerConv
 from sgtgeo.nn.dense import CompleteGraphs
+from sgtgeo.nn.dropout import CheapDropout
 from sgtgeo.nn.edges import Edges, is_integer
 from sgtgeo.nn.kernels.ops import split_projections
 from sgtgeo.nn.position_bias import RelativePositionBias
+
+_NODE_MULTIPLE = 64
 
 
 class _Block(nn.Module):
@@ -28,7 +31,7 @@ class _Block(nn.Module):
         self.feedforward = nn.Sequential(
             nn.Linear(channels, hidden_channels), nn.ReLU(), nn.Linear(hidden_channels, channels)
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = CheapDropout(dropout)
 
     def forward(self, x: Tensor, attend: Callable[[SpanTransformerConv, Tensor], Tensor]) -> Tensor:
         x = x + self.dropout(attend(self.conv, self.attention_norm(x)))
@@ -100,7 +103,12 @@ class SpanGraphTransformer(nn.Module):
             ``[num_nodes, channels]``.
         """
         edges, bias = self._prepare(x, edge_index, edge_attr)
-        return self._run(x, lambda conv, features: conv(features, edges, bias))
+        num_nodes = x.size(0)
+        if x.is_cpu and torch.is_autocast_enabled("cpu") and not torch.compiler.is_compiling():
+            # oneDNN generates code for each new size of a bf16 product, which takes longer than the layers.
+            edges.add_nodes(-num_nodes % _NODE_MULTIPLE)
+            x = nn.functional.pad(x, (0, 0, 0, -num_nodes % _NODE_MULTIPLE))
+        return self._run(x, lambda conv, features: conv(features, edges, bias))[:num_nodes]
 
     def attention(self, x: Tensor, edge_index: Adj, edge_attr: Tensor) -> Tensor:
         """The weights that ``forward`` gives the edges, ``[num_layers, num_edges, heads]``."""

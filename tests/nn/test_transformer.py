@@ -132,3 +132,9 @@ def test_mistakes_are_explained(graph):
             stack.forward_full(x, torch.tensor(ptr), None)
     with pytest.raises(ValueError, match=r"\[7, 7, 3\], not \[30, 3\]"):
         stack.forward_full(x, torch.tensor([0, 7]), lambda *_: positions)
+
+
+def test_padding_under_autocast_hides_no_wrong_index(graph):
+    graph[1][0, 0] = 7
+    with torch.autocast("cpu"), pytest.raises(IndexError, match="source node 7"):
+        SpanGraphTransformer(8, 1, 2)(*graph)

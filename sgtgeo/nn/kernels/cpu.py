@@ -1,7 +1,7 @@
 """Attention over grouped edges on a CPU, compiled for each shape of head.
 
 One thread does all the work of a node, in the order of its edges, so the number of threads changes no bit of
-the result. The functions here trust their arguments: ``ops`` checks them.
+the result. The functions here trust their arguments: the layer checks them.
 """
 
 from functools import cache
@@ -36,7 +36,7 @@ def _first_node(ptr: Any, num_nodes: int, work: int) -> int:
 
 @numba.njit
 def _next_share(arguments: Any) -> tuple[int, int]:
-    """A range of nodes for this thread, empty behind a hub; it starts at ``num_nodes`` once none is left."""
+    """A range of nodes for this thread. It may be empty, and starts at ``num_nodes`` once none is left."""
     work, num_nodes, ptr = take_ticket(arguments) * _SHARE, arguments[2], integers(arguments, 2)
     return _first_node(ptr, num_nodes, work), _first_node(ptr, num_nodes, work + _SHARE)
 

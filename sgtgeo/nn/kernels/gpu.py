@@ -1,8 +1,8 @@
 # mypy: allow-untyped-defs, allow-incomplete-defs
 """The kernels of ``cpu`` in Triton, with the same arguments. One program does one head of one node.
 
-There are no atomics, so the result is deterministic. A program never reads what it has written, since its warps
-are not in step: the second pass over a node's edges computes their scores again.
+There are no atomics, so the result is deterministic. A program never reads what it has written, since its
+warps are not in step: the second pass over a node's edges computes their scores again.
 """
 
 from functools import partial

@@ -22,7 +22,7 @@ _HUGE_PAGE = 2 << 20
 
 
 def compile_kernel(function: Callable[[Any], None], *constants: object) -> Any:
-    """``function`` as machine code for the ``constants`` it closes over, kept on disk where that is allowed."""
+    """``function`` as machine code for the ``constants`` it closes over, cached on disk if possible."""
     # numba names cache files after the function, and does not notice a change in another module.
     vectors = hashlib.sha256(files(__package__).joinpath("simd.py").read_bytes()).hexdigest()[:8]
     function.__qualname__ = "_".join(map(str, (function.__name__, *constants, vectors)))
@@ -71,8 +71,8 @@ def allocate(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = Non
 def launch(kernel: Any, *arguments: Tensor | int, parallel: bool) -> None:
     """Calls ``kernel`` once on each of torch's threads, or only on this one.
 
-    The kernel gets two int64 for each argument: a tensor's address and the bytes between its rows, or a number
-    and 0. All threads see the same memory, so a number can count the work that has been handed out.
+    The kernel gets two int64 for each argument: a tensor's address and the bytes between its rows, or a
+    number and 0. All threads see the same memory, so a number can count the work that has been handed out.
     """
     words: list[int] = []
     for argument in arguments:

@@ -89,7 +89,8 @@ def matmul(left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
     """``left @ right + bias`` in float32. A long sum is cut into slabs, so that all threads have work."""
     (height, depth), width = left.shape, right.size(1)
     bias = right.new_zeros(width) if bias is None else bias
-    fits = depth == right.size(0) and bias.shape == (width,) and bias.dtype == torch.float32
+    fits = depth == right.size(0) and bias.shape == (width,)
+    fits &= all(part.dtype == torch.float32 and part.is_cpu for part in (left, right, bias))
     if not fits or width % _COLUMNS or 0 in (height, depth, width):
         return torch.addmm(bias, left, right)
     slabs = -(-depth // _DEPTH_IN_SHARE)

@@ -19,14 +19,16 @@ def score_dtype(features: torch.dtype) -> torch.dtype:
     return torch.float64 if features == torch.float64 else torch.float32
 
 
-def check_range(index: Tensor, num_nodes: int, role: str) -> None:
-    """Raises ``IndexError`` unless all of ``index`` lies in ``[0, num_nodes)``."""
-    if index.numel():
+def check_range(edge_index: Tensor, num_sources: int, num_targets: int) -> None:
+    """Raises ``IndexError`` for an edge whose end is not a node."""
+    if edge_index.numel() == 0:
+        return
+    for index, count, role in zip(edge_index, (num_sources, num_targets), ("source", "target"), strict=True):
         low, high = map(int, torch.aminmax(index))
-        if low < 0 or high >= num_nodes:
+        if low < 0 or high >= count:
             raise IndexError(
-                f"edge_index has {role} node {low if low < 0 else high}, but x has {num_nodes} {role} nodes. "
-                f"Indices must lie in [0, {num_nodes})."
+                f"edge_index has {role} node {low if low < 0 else high}, but x has {count} {role} nodes. "
+                f"Indices must lie in [0, {count})."
             )
 
 
@@ -40,8 +42,7 @@ def group_edges(
         ``ptr``, and ``links`` ``[E, 2]``: rows ``ptr[n]:ptr[n + 1]`` hold (neighbour, edge) for node ``n``.
     """
     sources, targets = edge_index[0].contiguous(), edge_index[1].contiguous()
-    check_range(sources, num_sources, "source")
-    check_range(targets, num_targets, "target")
+    check_range(edge_index, num_sources, num_targets)
     nodes, neighbours, count = (
         (targets, sources, num_targets) if by_target else (sources, targets, num_sources)
     )

@@ -12,14 +12,17 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 _INT16, _INT32, _INT64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 _STORED = {"bfloat16": _INT16, "float32": ir.FloatType(), "float64": ir.DoubleType()}
 _BYTES = {"bfloat16": 2, "float32": 4, "float64": 8}
 _CACHE_LINE = 64
+
+# Callers do not pass an intrinsic's first argument, which numba's annotations do not say.
+intrinsic: Any = extending.intrinsic
 
 
 class Vector(types.Type):
@@ -96,7 +99,7 @@ def _define_operator(symbols: list[Any], instruction: str) -> None:
 
 
 def _unannotated(function: Any) -> Any:
-    # numba wants an overload and its implementation to have equal signatures, and lambdas have no annotations.
+    # numba wants an overload to have the signature of its implementation, and a lambda has no annotations.
     function.__annotations__ = {}
     return function
 
