@@ -18,7 +18,7 @@ Reader = Callable[[list[Path]], Iterator[Document]]
 
 Files = Annotated[
     list[Path],
-    typer.Argument(metavar="FILE...", help="Files or folders; - is standard input.", show_default=False),
+    typer.Argument(metavar="FILE", help="Files or folders; - is standard input.", show_default=False),
 ]
 To = Annotated[
     str | None,

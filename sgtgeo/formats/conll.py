@@ -1,5 +1,6 @@
 """CoNLL columns: a token a line, with one tag column or several."""
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +13,9 @@ from sgtgeo.formats.tags import OUTSIDE, are_bare_types, is_tag, tagged_mentions
 from sgtgeo.formats.tokens import TokenDocument
 
 _MARKER = re.compile(
-    r"\s*-DOCSTART-(?:\s|$)|#\s*(?:newdoc\s*$|(?:newdoc[ _]id|doc(?:ument)?[ _]id)\s*[=:]\s*(?P<id>.*))"
+    r"\s*(?:O\s+)?(?i:-DOCSTART-)(?:\s|$)|#\s*(?:newdoc\s*$|(?:newdoc[ _]id|doc(?:ument)?[ _]id)\s*[=:]\s*(?P<id>.*))"
 )
-_QUOTED = re.compile('"((?:[^"]|"")+)"')
+_QUOTED = re.compile('"((?:[^"]|"")*)"')
 _CHUNK_TYPES = {
     "NP",
     "VP",
@@ -50,18 +51,29 @@ class _Layout:
         return with_prefix(row[column]) if column in self.bare else row[column]
 
 
+def csv_delimiter(source: Source) -> str | None:
+    """The comma or semicolon between token and tag, if a spreadsheet saved the two columns as CSV."""
+    for delimiter in ",;":
+        rows = [row for line in source.head_lines[:200] if any(row := _csv_cells(line, delimiter))]
+        tags = [row[1] for row in rows if len(row) == 2]
+        if len(tags) > 0.9 * len(rows) and _is_surely_tags(tags) and any(tag[1:2] == "-" for tag in tags):
+            return delimiter
+    return None
+
+
 def matches(source: Source) -> bool:
     if any(line.startswith("-DOCSTART-") for line in source.head_lines[:5]):
         return True
     rows = _sample(source)
     if len(rows) == 1:
         return "\t" in source.head and re.fullmatch("[BISU]-[A-Z]+", rows[0][-1]) is not None
-    return any(_is_surely_tags(column) for column in _columns(rows)[1:] if len(column) >= 0.6 * len(rows))
+    columns = [column for column in _columns(rows) if len(column) >= 0.6 * len(rows)]
+    return any(map(_is_surely_tags, columns[1:])) or _has_tags_first(columns)
 
 
 def read(source: Source) -> Iterator[Document]:
     layout = _layout(source)
-    marked = any(_MARKER.match(line) for line in source.head_lines)
+    marked = any(map(_MARKER.match, _head(source)))
     group = source.options.sentences_per_document
     document, started = TokenDocument(source), False
     for line, block in _blocks(source, layout):
@@ -95,7 +107,9 @@ def _blocks(source: Source, layout: _Layout) -> Iterator[tuple[int, list[list[st
     """Sentences as rows, and document markers, each with its first line's number."""
     rows: list[list[str]] = []
     first = size = 0
-    for number, line in source.lines():
+    delimiter = csv_delimiter(source)
+    for number, saved in source.lines():
+        line = _plain(saved, delimiter)
         row = _split(line)
         marker = None if line.startswith("#") and layout.tags and layout.holds(row) else _MARKER.match(line)
         if marker or not row:
@@ -132,18 +146,35 @@ def _split(line: str) -> list[str]:
         return []
     line = line.rstrip(" \t")
     if "\t" in line.lstrip("\t"):
-        cells = [cell.strip(" ") for cell in re.split("\t+", line.lstrip("\t"))]
-        return _unquoted(cells) if '"' in line else cells
+        return [cell.strip(" ") for cell in re.split("\t+", line.lstrip("\t"))]
     return re.split(" +", line.lstrip(" \t"))
 
 
-def _unquoted(cells: list[str]) -> list[str]:
-    """Undo a spreadsheet's quoting: of every cell, or of those that hold a quote or a comma."""
+def _plain(line: str, delimiter: str | None) -> str:
+    """A line as it was before a spreadsheet saved it."""
+    if delimiter:
+        return "\t".join(_csv_cells(line, delimiter))
+    if '"' not in line or "\t" not in line:
+        return line
+    # Quotes go around every cell, or around those that hold a quote or a comma.
+    cells = line.rstrip("\t").split("\t")
     quoted = [_QUOTED.fullmatch(cell) for cell in cells]
-    return [
+    return "\t".join(
         match[1].replace('""', '"') if match and (quoted[-1] or '"' in match[1] or "," in match[1]) else cell
         for cell, match in zip(cells, quoted, strict=True)
-    ]
+    )
+
+
+def _csv_cells(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, strict=True), [])
+    except csv.Error:
+        return [line]
+
+
+def _head(source: Source) -> list[str]:
+    delimiter = csv_delimiter(source)
+    return [_plain(line, delimiter) for line in source.head_lines]
 
 
 def _is_heading(row: list[str]) -> bool:
@@ -151,7 +182,7 @@ def _is_heading(row: list[str]) -> bool:
 
 
 def _sample(source: Source) -> list[list[str]]:
-    rows = [row for line in source.head_lines if not _MARKER.match(line) and (row := _split(line))]
+    rows = [row for line in _head(source) if not _MARKER.match(line) and (row := _split(line))]
     rows = [row for row in rows if not row[0].startswith("#")] or [row for row in rows if is_tag(row[-1])]
     return rows[1:] if rows and _is_heading(rows[0]) else rows
 
@@ -177,6 +208,15 @@ def _is_surely_tags(column: Sequence[str]) -> bool:
     return len(prefixed) == len(column) and re.match("[BISU]-", column[0]) is not None
 
 
+def _has_tags_first(columns: list[tuple[str, ...]]) -> bool:
+    return (
+        len(columns) == 2
+        and _holds_tags(columns[0])
+        and _is_surely_tags(columns[0])
+        and not _holds_tags(columns[1])
+    )
+
+
 def _holds_chunks(column: Sequence[str]) -> bool:
     types = [tag[2:] for tag in column if tag not in OUTSIDE]
     return sum(label in _CHUNK_TYPES for label in types) > len(types) / 2
@@ -188,6 +228,8 @@ def _layout(source: Source) -> _Layout:
     tags = [column - 1 for column in source.options.tag_columns]
     if tags and max(tags) >= width:
         raise source.error(None, f"--tag-column is {max(tags) + 1}, but the lines have {width} columns.")
+    if not tags and _has_tags_first(columns):
+        return _Layout(2, token=1, tags=[0], bare=[])
     if not tags and width > 1:
         last = width - 1
         found = [

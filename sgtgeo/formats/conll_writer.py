@@ -27,7 +27,7 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
             elif index in sentence_starts:
                 lines.append("")
             token = document.text[start:end]
-            if token.startswith("-DOCSTART-"):
+            if token.upper().startswith("-DOCSTART-"):
                 tally.add("token", "like the document marker written with _ before it", document.id)
                 token = f"_{token}"
             lines.append(f"{token}\t{tag}")

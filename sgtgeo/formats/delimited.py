@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from sgtgeo.errors import first_line
+from sgtgeo.formats import mention_table
 from sgtgeo.formats.record import Record
 from sgtgeo.formats.rows import row_record
 from sgtgeo.formats.source import Source, shown
@@ -122,8 +123,10 @@ def _dialect(source: Source, header: _Header) -> dict[str, Any]:
 
 def _names(headings: list[str]) -> list[str]:
     names: dict[str, None] = {}
+    lower = [heading.lower() for heading in headings]
+    known = {"id", "entities", *(mention_table.COLUMNS if "mention" in lower else ())}
     for number, heading in enumerate(headings, 1):
-        name = heading.lower() if heading.lower() in ("id", "entities") else heading or f"column_{number}"
+        name = heading.lower() if heading.lower() in known else heading or f"column_{number}"
         while name in names:
             name += f"_{number}"
         names[name] = None

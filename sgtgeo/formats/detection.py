@@ -86,7 +86,8 @@ def detect(source: Source, extension: str) -> str:
     """A format for ``read_source``; ``json`` leaves the choice to each record."""
     if source.options.format:
         return source.options.format
-    if mention_table.has_header(source):
+    is_table = extension == ".csv" and delimited.matches(source) and not conll.csv_delimiter(source)
+    if is_table or mention_table.has_header(source):
         return "csv"
     checks = {
         "json": json_stream.matches,
@@ -94,7 +95,7 @@ def detect(source: Source, extension: str) -> str:
         "conll2012": conll2012.matches,
         "pubtator": pubtator.matches,
         "brat": brat.matches,
-        "conll": lambda source: extension != ".csv" and conll.matches(source),
+        "conll": conll.matches,
         "csv": delimited.matches,
     }
     return next(

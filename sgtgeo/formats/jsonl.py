@@ -33,11 +33,10 @@ def read(records: Iterable[Record]) -> Iterator[Document]:
         given = {key: as_ranges(record.fields.get(key)) for key in ("sentences", "words")}
         ranges: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
         meta = record.others("id", record.text_key, "entities", *ranges)
-        if "entities" not in record.fields:
-            for key in filter(lambda key: looks_like_mentions(meta[key]), meta):
-                record.source.count(
-                    record.line, "record", f"with {key!r} passed through; as 'entities' it would be read"
-                )
+        for key, value in meta.items():
+            if "entities" not in record.fields and looks_like_mentions(value):
+                outcome = f"with {key!r} passed through; as 'entities' it would be read"
+                record.source.count(record.line, "record", outcome)
         mentions = record.mentions(record.items("entities"))
         yield build_document(
             record.source, record.line, text, mentions, id=record.id("id"), meta=meta, **ranges

@@ -16,13 +16,13 @@ from sgtgeo.formats.source import Source
 from sgtgeo.formats.tally import Tally
 
 _MENTION_COLUMNS = ("start", "end", "label", "mention", "score")
-_COLUMNS = ("id", *_MENTION_COLUMNS, "text")
+COLUMNS = ("id", *_MENTION_COLUMNS, "text")
 # A spreadsheet would run such a cell as a formula. One more apostrophe before it keeps it text.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 
 
 def has_header(source: Source) -> bool:
-    return source.head.startswith(_csv([_COLUMNS]).rstrip())
+    return source.head.startswith(_csv([COLUMNS]).rstrip())
 
 
 def matches(record: Record) -> bool:
@@ -50,20 +50,20 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
     """The first document's other fields become columns too."""
     extra = None
     for document in documents:
-        fields = passed_fields(document, _COLUMNS, tally)
+        fields = passed_fields(document, COLUMNS, tally)
         if extra is None:
             extra = list(fields)
-            yield _csv([[*_COLUMNS, *extra]])
+            yield _csv([[*COLUMNS, *extra]])
         lost = len(fields.keys() - set(extra))
         tally.add("field", "left out for want of a column in the first document", document.id, lost)
         found = [[e.start, e.end, e.label, e.text, e.score] for e in continuous(document, tally)]
         first, *rest = found or [[None] * len(_MENTION_COLUMNS)]
         # Without an id, the row of an empty text would be blank.
-        id = "empty" if not document.id and not document.text.strip() else document.id
+        id = document.id if f"{document.id or ''}{document.text}".strip() else "empty"
         others = [fields.get(key) for key in extra]
         yield _csv([[id, *first, document.text, *others], *([id, *row, None, *others] for row in rest)])
     if extra is None:
-        yield _csv([_COLUMNS])
+        yield _csv([COLUMNS])
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> str:
@@ -93,5 +93,5 @@ def _mentions(row: Record) -> list[Mention]:
 
 
 def _document(first: Record, mentions: list[Mention]) -> Document:
-    meta = first.others(*_COLUMNS)
+    meta = first.others(*COLUMNS)
     return build_document(first.source, first.line, first.text(), mentions, id=first.id("id"), meta=meta)

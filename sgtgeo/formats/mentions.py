@@ -61,7 +61,7 @@ def check_total_size(source: Source, line: int | None, text: str, mentions: Sequ
 
 
 def unit_readings(text: str, *, utf8: bool = True) -> Iterator[Reading]:
-    """Offsets that count UTF-16 units or UTF-8 bytes, or line ends of the other kind."""
+    """Offsets that count UTF-8 bytes, UTF-16 units or composed accents, or line ends of the other kind."""
     codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
     one = np.ones(len(codes), dtype=np.int8)
     units = [one]
@@ -69,6 +69,8 @@ def unit_readings(text: str, *, utf8: bool = True) -> Iterator[Reading]:
         units.append(one + (codes > 0x7F) + (codes > 0x7FF) + (codes > 0xFFFF))
     if (codes > 0xFFFF).any():
         units.append(one + (codes > 0xFFFF))
+    if not unicodedata.is_normalized("NFC", text):
+        units.append(one - ((codes >= 0x300) & (codes < 0x370)))
     line_ends = np.flatnonzero(codes == ord("\n"))
     after_return = (line_ends > 0) & (codes[line_ends - 1] == ord("\r"))
     for widths in units:
@@ -88,7 +90,7 @@ def _by_widths(widths: NDArray[np.int8]) -> Reading:
     offsets = np.concatenate([[0], widths.cumsum(dtype=np.int64)])
 
     def reading(offset: int) -> int:
-        # The last match, because an offset after a CRLF that counted as one lies after both characters.
+        # The last match, because an offset after two characters that counted as one lies after both.
         index = bisect_right(offsets, offset, key=int) - 1
         return index if index >= 0 and int(offsets[index]) == offset else -1
 

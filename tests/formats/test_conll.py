@@ -73,6 +73,21 @@ def test_a_spreadsheets_header_quotes_and_empty_cells(load):
     assert (document.text, found([document])) == ('" New York\n, x', [("New York", "LOC")])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '-DOCSTART-,O\n,\nNew York,B-LOC\n",",O\n;,O\n',
+        'Word;Tag\nNew York;B-LOC\n,;O\n";";O\n',
+        '"-DOCSTART-"\t"O"\n""\t""\n"New York"\t"B-LOC"\n","\t"O"\n";"\t"O"\n',
+        "O\t-DOCSTART-\n\nB-LOC\tNew\nI-LOC\tYork\nO\t,\nO\t;\n",
+    ],
+)
+@pytest.mark.parametrize("name", ["tags.csv", "tags.txt"])
+def test_columns_saved_as_csv_or_with_the_tag_first(load, text, name):
+    (document,) = load(text, name)
+    assert (document.text, found([document])) == ("New York , ;", [("New York", "LOC")])
+
+
 def test_without_markers_the_grouping_is_stated(load, caplog):
     assert [len(d.sentences) for d in load("Ada B-PER\nran O\n\n" * 25)] == [10, 10, 5]
     (message,) = caplog.messages

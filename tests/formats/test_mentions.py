@@ -17,6 +17,7 @@ def record(text, *mentions):
         pytest.param("ééé Ada ran", 7, id="UTF-8 bytes"),
         pytest.param("a\r\nb\r\nAda ran", 4, id="CRLF counted as one"),
         pytest.param("a\nb\nAda ran", 6, id="LF counted as two"),
+        pytest.param("e\u0301 Ada ran", 2, id="composed accents"),
         pytest.param("😀😀😀\r\nAda ran", 7, id="both"),
     ],
 )

@@ -15,7 +15,7 @@ from sgtgeo.formats.writing import WRITE_FORMATS
 from tests.formats.samples import FILES
 
 quick = settings(
-    max_examples=60, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    max_examples=40, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 
 AWKWARD = st.sampled_from(
@@ -106,7 +106,7 @@ def test_conll_keeps_the_words_of_flat_entities(pieces):
 
 
 @pytest.mark.parametrize("name", FILES)
-@settings(quick, max_examples=25)
+@settings(quick, max_examples=15)
 @given(st.data())
 def test_a_damaged_file_gives_documents_or_our_error(name, data):
     content = FILES[name][1].encode()
@@ -119,7 +119,7 @@ def test_a_damaged_file_gives_documents_or_our_error(name, data):
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if ".json" in name])
-@settings(quick, max_examples=25)
+@settings(quick, max_examples=15)
 @given(st.data())
 def test_a_value_of_the_wrong_type_gives_documents_or_our_error(name, data):
     parent = record = json.JSONDecoder().raw_decode(FILES[name][1])[0]

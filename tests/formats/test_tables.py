@@ -55,6 +55,11 @@ def test_mistakes_are_named(load, table, cause):
         load(table, "t.csv")
 
 
+def test_a_table_of_mentions_after_a_spreadsheet_saved_it(load):
+    (document,) = load("ID;Start;End;Label;Mention;Score;Text\nd;0;3;P;Ada;0,5;Ada ran\nd;4,0;7;V;ran;;\n")
+    assert [(e.text, e.label, e.score) for e in document.entities] == [("Ada", "P", 0.5), ("ran", "V", None)]
+
+
 def test_another_text_column(load):
     assert [(d.text, d.meta) for d in load("Body,text\na,b\n", text_column="body")] == [("a", {"text": "b"})]
 
