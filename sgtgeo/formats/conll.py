@@ -13,7 +13,8 @@ from sgtgeo.formats.tags import OUTSIDE, are_bare_types, is_tag, tagged_mentions
 from sgtgeo.formats.tokens import TokenDocument
 
 _MARKER = re.compile(
-    r"\s*(?:O\s+)?(?i:-DOCSTART-)(?:\s|$)|#\s*(?:newdoc\s*$|(?:newdoc[ _]id|doc(?:ument)?[ _]id)\s*[=:]\s*(?P<id>.*))"
+    r"\s*(?:O\s+)?(?i:-DOCSTART-)(?:\s|$)"
+    r"|#\s*(?:newdoc\s*$|(?:newdoc[ _]id|doc(?:ument)?[ _]id)\s*[=:]\s*(?P<id>.*))"
 )
 _QUOTED = re.compile('"((?:[^"]|"")*)"')
 _CHUNK_TYPES = {
