@@ -17,9 +17,7 @@ from sgtgeo.model.scheme import entity_types, infer_scheme
 from sgtgeo.settings import Settings
 
 
-def inspect_corpus(
-    documents: Sequence[Document], settings: Settings, trees: TreePaths = ()
-) -> dict[str, Any]:
+def inspect_corpus(documents: Sequence[Document], settings: Settings, trees: TreePaths = ()) -> dict[str, Any]:
     """Counts as plain values. The band's width and the decoding are those that training on it would choose."""
     labels = entity_types(documents)
     builder = GraphBuilder.from_settings(settings, labels=labels, trees=trees)

@@ -35,7 +35,6 @@ _PAPER: dict[str, Any] = {
     "weight_decay": 0.0,
     "freeze_embeddings": False,
     "attention_dropout": True,
-    "average_weights": False,
     "mention_masking": 0.0,
     "train_section_words": None,
 }
@@ -103,7 +102,6 @@ class Settings(BaseModel):
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
     freeze_embeddings: bool = True
     attention_dropout: bool = False
-    average_weights: bool = True
     mention_masking: Chance = 0.0
     holdout: Annotated[float, Field(gt=0, lt=1)] = 0.1
     train_section_words: Count | None = 2_000
@@ -118,9 +116,7 @@ class Settings(BaseModel):
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
         if self.span_channels % self.heads:
-            raise ValueError(
-                f"span_channels ({self.span_channels}) must be a multiple of heads ({self.heads})"
-            )
+            raise ValueError(f"span_channels ({self.span_channels}) must be a multiple of heads ({self.heads})")
         return self
 
 
@@ -133,12 +129,10 @@ def make_settings(values: Mapping[str, Any], place: str = "settings") -> Setting
     for name in values:
         if name not in Settings.model_fields:
             near = get_close_matches(name, Settings.model_fields, n=1)
-            way_out = (
-                f"Did you mean {near[0]!r}?" if near else f"There are: {', '.join(Settings.model_fields)}."
-            )
+            way_out = f"Did you mean {near[0]!r}?" if near else f"There are: {', '.join(Settings.model_fields)}."
             raise SgtgeoError(f"{place}: unknown setting {name!r}. {way_out}")
     try:
-        return Settings(**{name: None if value == "null" else value for name, value in values.items()})
+        return Settings.model_validate({name: None if v == "null" else v for name, v in values.items()})
     except ValidationError as error:
         problem = error.errors()[0]
         subject = f"{problem['loc'][0]}={problem['input']!r}: " if problem["loc"] else ""
@@ -154,18 +148,14 @@ def _read_settings(path: str | PathLike[str]) -> dict[str, Any]:
     except OSError as error:
         raise SgtgeoError(f"{path}: {error.strerror}. Give the path of a TOML or JSON file.") from None
     except (ValueError, RecursionError) as error:
-        raise SgtgeoError(
-            f"{path}: {first_line(error)}. Settings are flat TOML, or JSON in a .json file."
-        ) from None
+        raise SgtgeoError(f"{path}: {first_line(error)}. Settings are flat TOML, or JSON in a .json file.") from None
     if not isinstance(values, dict):
         raise SgtgeoError(f"{path}: expected an object of settings, not a {type(values).__name__}.")
     make_settings(values, str(path))
     return values
 
 
-def choose_settings(
-    config: str | PathLike[str] | None, values: Mapping[str, Any] | None, **named: Any
-) -> Settings:
+def choose_settings(config: str | PathLike[str] | None, values: Mapping[str, Any] | None, **named: Any) -> Settings:
     """The preset, overruled by the file ``config``, then by ``values``, then by those of ``named`` that are set."""
     named = {name: fspath(v) if isinstance(v, PathLike) else v for name, v in named.items() if v is not None}
     return make_settings({**(_read_settings(config) if config else {}), **(values or {}), **named})

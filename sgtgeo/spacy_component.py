@@ -43,24 +43,16 @@ class SpanTagger:
     def _annotate(self, doc: Doc, entities: "list[sgtgeo.Entity]") -> int:
         """Returns how many entities start or end inside one of spaCy's tokens."""
         offsets = [[entity.start, entity.end] for entity in entities]
-        spans = [
-            cast(Span, doc.char_span(e.start, e.end, e.label, alignment_mode="expand")) for e in entities
-        ]
+        spans = [cast(Span, doc.char_span(e.start, e.end, e.label, alignment_mode="expand")) for e in entities]
         attrs = {"scores": [entity.score for entity in entities], "offsets": offsets}
         doc.spans[self._spans_key] = SpanGroup(doc, name=self._spans_key, attrs=attrs, spans=spans)
 
         kept = [] if self._overwrite_ents else list(doc.ents)
         taken = {token.i for span in kept for token in span}
         # filter_spans keeps the first of equal spans, which should be the likelier type.
-        ranked = [
-            span for _, span in sorted(zip(entities, spans, strict=True), key=lambda p: -(p[0].score or 0))
-        ]
-        doc.set_ents(
-            kept + filter_spans(span for span in ranked if taken.isdisjoint(range(span.start, span.end)))
-        )
-        return sum(
-            [span.start_char, span.end_char] != exact for span, exact in zip(spans, offsets, strict=True)
-        )
+        ranked = [span for _, span in sorted(zip(entities, spans, strict=True), key=lambda p: -(p[0].score or 0))]
+        doc.set_ents(kept + filter_spans(span for span in ranked if taken.isdisjoint(range(span.start, span.end))))
+        return sum([span.start_char, span.end_char] != exact for span, exact in zip(spans, offsets, strict=True))
 
 
 @Language.factory(

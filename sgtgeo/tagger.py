@@ -71,9 +71,7 @@ class Tagger:
         """The entity types that the model knows."""
         return self._model.scheme.labels
 
-    def predict(
-        self, texts: str | Document | Iterable[str | Document], *, attention: bool = False
-    ) -> list[Document]:
+    def predict(self, texts: str | Document | Iterable[str | Document], *, attention: bool = False) -> list[Document]:
         """One new ``Document`` for each input, in order. A single text gives a list of one.
 
         A document keeps its id and other fields; its entities are replaced, and are never looked at.
@@ -110,9 +108,7 @@ class Tagger:
                     found += next(results)
         self._builder.report_unparsed()
 
-    def evaluate(
-        self, documents: Iterable[Document], *, predicted: Iterable[Document] | None = None
-    ) -> Report:
+    def evaluate(self, documents: Iterable[Document], *, predicted: Iterable[Document] | None = None) -> Report:
         """Score against the documents' own entities. They are tagged first, unless ``predicted`` has that result."""
         if predicted is None:
             documents, texts = tee(documents)
@@ -126,9 +122,7 @@ class Tagger:
         """Write a model folder, whole or not at all."""
         saving.save(self._model, Path(folder))
 
-    def _work(
-        self, texts: str | Document | Iterable[str | Document]
-    ) -> Iterator[tuple[SpanGraphData | Document, int]]:
+    def _work(self, texts: str | Document | Iterable[str | Document]) -> Iterator[tuple[SpanGraphData | Document, int]]:
         """Each document's sections and then the document itself, to mark its end; each with its cost."""
         for index, text in enumerate([texts] if isinstance(texts, str | Document) else texts):
             if not isinstance(text, str | Document):

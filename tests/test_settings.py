@@ -61,6 +61,4 @@ def test_the_docs_give_every_setting_with_its_two_values():
     rows = re.findall(r"^\| `(\w+)` \| `(.*?)` \| (?:`(.*?)` )?\|", page, re.MULTILINE)
     assert {name for name, *_ in rows} == set(Settings.model_fields)
     assert make_settings({name: default for name, default, _ in rows}) == Settings()
-    assert make_settings({name: paper or default for name, default, paper in rows}) == Settings(
-        preset="paper"
-    )
+    assert make_settings({name: paper or default for name, default, paper in rows}) == Settings(preset="paper")

@@ -71,7 +71,5 @@ def test_mistakes_are_named(pipeline):
 
 
 def test_spacy_finds_the_factory_without_loading_the_models_code():
-    program = (
-        "import spacy, sys; print(spacy.blank('en').has_factory('sgtgeo'), 'sgtgeo.tagger' in sys.modules)"
-    )
+    program = "import spacy, sys; print(spacy.blank('en').has_factory('sgtgeo'), 'sgtgeo.tagger' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True False\n"

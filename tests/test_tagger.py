@@ -46,9 +46,7 @@ def test_a_batch_gives_what_its_texts_give_alone(tagger):
     for together, text in zip(tagger.predict(texts), texts, strict=True):
         [alone] = tagger.predict(text)
         assert keys(together) == keys(alone)
-        assert [e.score for e in together.entities] == pytest.approx(
-            [e.score for e in alone.entities], abs=1e-5
-        )
+        assert [e.score for e in together.entities] == pytest.approx([e.score for e in alone.entities], abs=1e-5)
 
 
 @pytest.mark.parametrize("gap", ["\u00a0", "\t", "\r\n", " \u200b ", " \u00ad ", " \x07 ", "   "])
@@ -81,9 +79,7 @@ def eager_tagger(tiny_model):
     return Tagger.from_pretrained(tiny_model, settings={"threshold": 1e-30, "decoding": "flat"})
 
 
-@pytest.mark.parametrize(
-    "text", ["Anja went to Kessel " * 2500, "It rained in Kessel all day\n" * 5000], ids=range(2)
-)
+@pytest.mark.parametrize("text", ["Anja went to Kessel " * 2500, "It rained in Kessel all day\n" * 5000], ids=range(2))
 def test_every_word_of_an_endless_sentence_is_scored(eager_tagger, text):
     [document] = eager_tagger.predict(text)
     assert "".join(entity.text for entity in document.entities).replace(" ", "").replace("\n", "") == "".join(
@@ -106,9 +102,7 @@ def test_stream_reads_only_a_batch_ahead(tagger):
 def test_attention_points_at_neighbours_in_the_same_document(tagger):
     document = tagger.predict(["Anja went to Kessel.", KNOWN.text], attention=True)[1]
     first, second = (entity for entity in document.entities if entity.text == "Arden")
-    assert [(start, end) for start, end, _ in first.attention if start > first.end] == [
-        (second.start, second.end)
-    ]
+    assert [(start, end) for start, end, _ in first.attention if start > first.end] == [(second.start, second.end)]
     assert {KNOWN.text[start:end] for start, end, _ in second.attention} == {"Arden", "Arden Museum"}
     assert 0 < sum(weight for *_, weight in second.attention) < 1
 

@@ -40,9 +40,7 @@ def corpus(count, seed=0):
     generator = random.Random(seed)
 
     def sentence():
-        return generator.choice(SENTENCES).format(
-            person=generator.choice(PEOPLE), place=generator.choice(PLACES)
-        )
+        return generator.choice(SENTENCES).format(person=generator.choice(PEOPLE), place=generator.choice(PLACES))
 
     return [marked(" ".join(sentence() for _ in range(4)), f"d{index}") for index in range(count)]
 
@@ -63,9 +61,7 @@ def save_encoder(folder, family="bert", positions=64):
         sizes |= {f"{name}_token_id": tokenizer.cls_token_id for name in ("cls", "bos")}
         sizes |= {f"{name}_token_id": tokenizer.sep_token_id for name in ("sep", "eos")}
     torch.manual_seed(0)
-    transformers.AutoModel.from_config(transformers.AutoConfig.for_model(family, **sizes)).save_pretrained(
-        folder
-    )
+    transformers.AutoModel.from_config(transformers.AutoConfig.for_model(family, **sizes)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
 
@@ -95,9 +91,7 @@ def _tokenizer(family):
         trainer = trainers.BpeTrainer(special_tokens=markers, initial_alphabet=alphabet, show_progress=False)
         backend.train_from_iterator([" " + word for word in words], trainer)
     ends = [(special[name], markers.index(special[name])) for name in ("cls", "sep")]
-    backend.post_processor = processors.TemplateProcessing(
-        f"{ends[0][0]} $A {ends[1][0]}", special_tokens=ends
-    )
+    backend.post_processor = processors.TemplateProcessing(f"{ends[0][0]} $A {ends[1][0]}", special_tokens=ends)
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=backend, **{f"{name}_token": marker for name, marker in special.items()}
     )

@@ -21,9 +21,7 @@ _SETTINGS = {"epochs": 15, "batch_tokens": 256}
 
 
 def demo(
-    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The model folder to write.")] = Path(
-        "demo-model"
-    ),
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The model folder to write.")] = Path("demo-model"),
 ) -> None:
     """Train on a small fictional, model-labelled corpus, then tag text that the model has not seen."""
     quiet_libraries()

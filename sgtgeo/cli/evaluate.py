@@ -8,8 +8,8 @@ from sgtgeo.cli.options import (
     Model,
     Trees,
     assigned,
+    check_output,
     quiet_libraries,
-    refuse_to_replace,
 )
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 from sgtgeo.cli.report import print_report, write_comparison
@@ -30,10 +30,8 @@ def evaluate(
     """Tag annotated files and score the result."""
     settings, gold = assigned(assignments), list(reader(files))
     if not any(document.entities for document in gold):
-        raise SgtgeoError(
-            f"{files[0]}: no entities to score against. To tag plain text, use `sgtgeo predict`."
-        )
-    refuse_to_replace(html, files)
+        raise SgtgeoError(f"{files[0]}: no entities to score against. To tag plain text, use `sgtgeo predict`.")
+    check_output("--html", html, files)
     quiet_libraries()
     tagger = sgtgeo.Tagger.from_pretrained(model, settings=settings, trees=trees or ())
     predicted = tagger.predict(gold)

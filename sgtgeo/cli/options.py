@@ -36,9 +36,12 @@ def assigned(assignments: list[str] | None) -> dict[str, str]:
     return values
 
 
-def refuse_to_replace(output: Path | None, inputs: list[Path]) -> None:
+def check_output(flag: str, output: Path | None, inputs: list[Path]) -> None:
+    """Refuse, before any work, a result that has nowhere to go or would replace an input."""
+    if output and not output.parent.is_dir():
+        raise SgtgeoError(f"{output}: its folder does not exist. Make it, or choose another {flag}.")
     if output and output.is_file() and any(path.is_file() and output.samefile(path) for path in inputs):
-        raise SgtgeoError(f"{output}: the result would replace this input. Choose another name.")
+        raise SgtgeoError(f"{output}: the result would replace this input. Choose another {flag}.")
 
 
 def quiet_libraries() -> None:

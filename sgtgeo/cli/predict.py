@@ -1,7 +1,7 @@
 """``sgtgeo predict``."""
 
 import sgtgeo
-from sgtgeo.cli.options import Assignments, Model, Trees, assigned, quiet_libraries, refuse_to_replace
+from sgtgeo.cli.options import Assignments, Model, Trees, assigned, check_output, quiet_libraries
 from sgtgeo.cli.reading import Files, Out, Reader, To, with_reader_options
 
 
@@ -18,10 +18,8 @@ def predict(
 ) -> None:
     """Find the entities in files. Any that they already have are replaced."""
     settings, documents = assigned(assignments), reader(files)
-    refuse_to_replace(out, files)
+    check_output("--out", out, files)
     quiet_libraries()
     tagger = sgtgeo.Tagger.from_pretrained(model, settings=settings, trees=trees or ())
-    is_page = to == "html" or (
-        to is None and out is not None and ".html" in [s.lower() for s in out.suffixes]
-    )
+    is_page = to == "html" or (to is None and out is not None and ".html" in [s.lower() for s in out.suffixes])
     sgtgeo.write(tagger.stream(documents, attention=is_page), out, format=to)

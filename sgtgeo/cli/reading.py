@@ -40,25 +40,13 @@ def _flag(kind: Any, name: str, metavar: str | None, help: str) -> Any:
 
 # Keyed by the arguments of `read`, whose defaults they take.
 _FLAGS = {
-    "format": _flag(
-        str | None, "--from", "FORMAT", f"One of {', '.join(READ_FORMATS)}. Detected by default."
-    ),
-    "encoding": _flag(
-        str | None, "--encoding", "NAME", "For files that are not UTF-8 or UTF-16, e.g. cp1252."
-    ),
-    "text_column": _flag(
-        str | None, "--text-column", "NAME", "The column or field with the text, if not 'text'."
-    ),
-    "tag_columns": _flag(
-        list[int] | None, "--tag-column", "N", "A CoNLL tag column, from 1. Repeat it for nesting."
-    ),
+    "format": _flag(str | None, "--from", "FORMAT", f"One of {', '.join(READ_FORMATS)}. Detected by default."),
+    "encoding": _flag(str | None, "--encoding", "NAME", "For files that are not UTF-8 or UTF-16, e.g. cp1252."),
+    "text_column": _flag(str | None, "--text-column", "NAME", "The column or field with the text, if not 'text'."),
+    "tag_columns": _flag(list[int] | None, "--tag-column", "N", "A CoNLL tag column, from 1. Repeat it for nesting."),
     "tag_names": _flag(str | None, "--tag-names", "O,B-X,...", "What the numbers in 'ner_tags' stand for."),
-    "sentences_per_document": _flag(
-        int, "--sentences-per-document", "N", "For CoNLL without document markers."
-    ),
-    "skip_bad_mentions": _flag(
-        bool, "--skip-bad-mentions", None, "Count and skip mentions that don't fit the text."
-    ),
+    "sentences_per_document": _flag(int, "--sentences-per-document", "N", "For CoNLL without document markers."),
+    "skip_bad_mentions": _flag(bool, "--skip-bad-mentions", None, "Count and skip mentions that don't fit the text."),
     "max_document_chars": _flag(int, "--max-document-chars", "N", "Refuse a longer document."),
     "max_compression_ratio": _flag(int, "--max-compression-ratio", "N", "Refuse gzip that unpacks to more."),
     "max_json_depth": _flag(int, "--max-json-depth", "N", "Refuse JSON that is nested deeper."),
@@ -73,9 +61,7 @@ def with_reader_options(command: Callable[..., None]) -> Callable[..., None]:
     for name, flag in _FLAGS.items():
         default = None if defaults[name].default == () else defaults[name].default
         parameters.append(
-            inspect.Parameter(
-                f"read_{name}", inspect.Parameter.KEYWORD_ONLY, default=default, annotation=flag
-            )
+            inspect.Parameter(f"read_{name}", inspect.Parameter.KEYWORD_ONLY, default=default, annotation=flag)
         )
 
     @functools.wraps(command)

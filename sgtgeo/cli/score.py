@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from sgtgeo import metrics
+from sgtgeo.cli.options import AsJson, Html, check_output
 from sgtgeo.cli.reading import Reader, with_reader_options
 from sgtgeo.cli.report import print_report, write_comparison
 from sgtgeo.errors import SgtgeoError
@@ -21,11 +22,8 @@ def score(
     predicted: Annotated[
         Path, typer.Argument(metavar="PREDICTED", help="The same texts, tagged; - is standard input.")
     ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
-    html: Annotated[
-        Path | None,
-        typer.Option("--html", metavar="PATH", help="Also write a page of gold against predicted."),
-    ] = None,
+    as_json: AsJson = False,
+    html: Html = None,
     *,
     reader: Reader,
 ) -> None:
@@ -33,8 +31,7 @@ def score(
     if str(gold) == str(predicted) == "-":
         raise SgtgeoError("standard input can be read only once. Give a file for GOLD or PREDICTED.")
     streams = reader([gold]), reader([predicted])
-    if html and html.resolve() in (gold.resolve(), predicted.resolve()):
-        raise SgtgeoError(f"{html}: the page would replace this input. Choose another --html.")
+    check_output("--html", html, [gold, predicted])
     truths = list(streams[0])
     guesses = in_gold_order(truths, list(streams[1]))
     try:

@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,7 @@ from torch_geometric.data import Data, Dataset
 from sgtgeo.datasets.cache import cache_name, load_graphs, save_graphs
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats import read
-from sgtgeo.formats.tables import is_table
+from sgtgeo.formats.corpus import load_corpus
 from sgtgeo.graph import GraphBuilder, SpanGraphData
 from sgtgeo.graph.builder import TreePaths
 from sgtgeo.graph.subwords import Subwords
@@ -63,7 +62,7 @@ class SpanGraphDataset(Dataset):
         self.settings = choose_settings(None, settings, encoder=encoder)
         if isinstance(labels, str):
             raise SgtgeoError(f"labels: {labels!r} is one string. Give a list of types.")
-        self._documents = _read(self._source(files))
+        self._documents = load_corpus(self._source(files))
         if not self._documents:
             raise SgtgeoError(f"split {split!r}: there are no documents in it. Check its files.")
         self.labels = tuple(self._default_labels(files) if labels is None else labels)
@@ -100,7 +99,7 @@ class SpanGraphDataset(Dataset):
 
     def _default_labels(self, files: Any) -> Sequence[str]:
         if isinstance(files, Mapping) and "train" in files and self.split != "train":
-            return entity_types(_read(files["train"]))
+            return entity_types(load_corpus(files["train"]))
         return entity_types(self._documents)
 
     def _made(self, folder: str) -> Path:
@@ -138,10 +137,3 @@ class SpanGraphDataset(Dataset):
                 "split %r: entities left out of the graphs, not being whole words of one sentence: %d",
                 *(self.split, unplaced),
             )
-
-
-def _read(source: Any) -> list[Document]:
-    if is_table(source) or isinstance(source, str) or not isinstance(source, Iterable):
-        return [source] if isinstance(source, Document) else list(read(source))
-    items = list(source)
-    return items if all(isinstance(item, Document) for item in items) else list(read(items))

@@ -22,9 +22,7 @@ _MAX_GAP = 10_000
 
 
 def matches(record: Record) -> bool:
-    return record.text_key not in record.fields and (
-        record.has_list("documents") or record.has_list("passages")
-    )
+    return record.text_key not in record.fields and (record.has_list("documents") or record.has_list("passages"))
 
 
 def read(records: Iterable[Record]) -> Iterator[Document]:
@@ -56,9 +54,7 @@ def _document(document: Record) -> Document:
             document.source.check_size(length, document.line)
         mentions += placed
     text = "".join(pieces)
-    return build_document(
-        document.source, document.line, text, mentions, id=document.id("id"), meta=_infons(document)
-    )
+    return build_document(document.source, document.line, text, mentions, id=document.id("id"), meta=_infons(document))
 
 
 def _place(part: Record, length: int) -> tuple[int, str, list[Mention]]:
@@ -117,9 +113,7 @@ def _mentions(parent: Record) -> list[Mention]:
             continue
         locations, text = annotation.items("locations", dict), annotation.fields.get("text")
         numbers = [(whole_number(at.get("offset")), whole_number(at.get("length"))) for at in locations]
-        pieces = sorted(
-            (start, start + size) for start, size in numbers if start is not None and size is not None
-        )
+        pieces = sorted((start, start + size) for start, size in numbers if start is not None and size is not None)
         if not pieces or len(pieces) < len(locations) or not isinstance(text, str | None):
             source.bad_mention(line, f"annotation {shown(text)} needs a location with an offset and a length")
             continue

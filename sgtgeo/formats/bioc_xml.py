@@ -79,9 +79,7 @@ class _Builder:
                 self.line,
                 f"BioC has no element {shown(tag)} here. To read other XML as it is, pass --from text.",
             )
-        kept: dict[str, str] = {
-            key: attributes[key] for key in ("key", "offset", "length") if key in attributes
-        }
+        kept: dict[str, str] = {key: attributes[key] for key in ("key", "offset", "length") if key in attributes}
         self._open.append((tag, {"line": self.line, **kept}))
         self._text.clear()
 

@@ -53,9 +53,7 @@ def files(documents: Iterable[Document], tally: Tally) -> Iterator[tuple[str, st
         while name.casefold() in taken:
             name += f"-{number}"
         taken.add(name.casefold())
-        tally.add(
-            "id", "changed to give a safe and unique file name", document.id, name != (document.id or name)
-        )
+        tally.add("id", "changed to give a safe and unique file name", document.id, name != (document.id or name))
         count_lost_fields(document, tally)
         lines = []
         for index, entity in enumerate(document.entities, 1):

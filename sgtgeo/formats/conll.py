@@ -80,9 +80,7 @@ def read(source: Source) -> Iterator[Document]:
     for line, block in _blocks(source, layout):
         if isinstance(block, list):
             if not marked:
-                outcome = (
-                    f"without document markers read {group} to a document; --sentences-per-document sets that"
-                )
+                outcome = f"without document markers read {group} to a document; --sentences-per-document sets that"
                 source.count(None, "sentence", outcome)
                 if len(document.sentences) == group:
                     yield document.build()
@@ -210,12 +208,7 @@ def _is_surely_tags(column: Sequence[str]) -> bool:
 
 
 def _has_tags_first(columns: list[tuple[str, ...]]) -> bool:
-    return (
-        len(columns) == 2
-        and _holds_tags(columns[0])
-        and _is_surely_tags(columns[0])
-        and not _holds_tags(columns[1])
-    )
+    return len(columns) == 2 and _holds_tags(columns[0]) and _is_surely_tags(columns[0]) and not _holds_tags(columns[1])
 
 
 def _holds_chunks(column: Sequence[str]) -> bool:
@@ -233,19 +226,13 @@ def _layout(source: Source) -> _Layout:
         return _Layout(2, token=1, tags=[0], bare=[])
     if not tags and width > 1:
         last = width - 1
-        found = [
-            i
-            for i in range(1, width)
-            if _holds_tags(columns[i]) and (i == last or not _holds_chunks(columns[i]))
-        ]
+        found = [i for i in range(1, width) if _holds_tags(columns[i]) and (i == last or not _holds_chunks(columns[i]))]
         # A column for nested mentions may hold nothing but placeholders at first.
         blank = [i for i in range(min(found, default=width), width) if OUTSIDE.issuperset(columns[i])]
         tags = sorted({*found, *blank}) or [last]
         if sum(not OUTSIDE.issuperset(columns[i]) for i in tags) > 1:
             numbers = ", ".join(str(i + 1) for i in tags)
-            source.count(
-                None, "file", f"read with columns {numbers} as nested tags; --tag-column picks others"
-            )
+            source.count(None, "file", f"read with columns {numbers} as nested tags; --tag-column picks others")
     numbered = tags and min(tags) > 1 and _counts_up(columns[0])
     return _Layout(width, 1 if numbered else 0, tags, [i for i in tags if are_bare_types(columns[i])])
 

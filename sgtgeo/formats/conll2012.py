@@ -49,9 +49,7 @@ def _add_sentence(source: Source, document: TokenDocument, rows: list[Row]) -> N
             raise source.error(number, "this skeleton has no words. Give the *_gold_conll file made from it.")
         brackets = _BRACKETS.fullmatch("*" if row[_ENTITIES] == "-" else row[_ENTITIES])
         if not brackets:
-            raise source.error(
-                number, f"column 11 is {shown(row[_ENTITIES])}, not like (ORG*, * or *). Correct it."
-            )
+            raise source.error(number, f"column 11 is {shown(row[_ENTITIES])}, not like (ORG*, * or *). Correct it.")
         opened += [(index, label) for label in brackets[1].split("(")[1:]]
         for _ in brackets[2]:
             if opened:

@@ -43,9 +43,7 @@ def _split(document: Document, tally: Tally) -> tuple[list[Range], set[int]]:
     if not ranges or not breaks:
         segmentation = segment(document)
         breaks = breaks or segmentation.starts[segmentation.bounds[:-1]].tolist()
-        ranges = ranges or _cut_at_mentions(
-            document, segmentation.starts.tolist(), segmentation.ends.tolist(), tally
-        )
+        ranges = ranges or _cut_at_mentions(document, segmentation.starts.tolist(), segmentation.ends.tolist(), tally)
     words = [match.span() for start, end in ranges for match in _TOKEN.finditer(document.text, start, end)]
     starts = [start for start, _ in words]
     return words, {0, *(bisect_left(starts, offset) for offset in breaks)}
@@ -70,9 +68,7 @@ def _tags(document: Document, words: list[Range], tally: Tally) -> list[str]:
         if first >= last or starts[first] < entity.start or ends[last - 1] > entity.end:
             tally.add("mention", "left out for covering no whole tokens", document.id)
         elif first < free:
-            tally.add(
-                "nested or overlapping mention", "left out, as one tag column can't hold them", document.id
-            )
+            tally.add("nested or overlapping mention", "left out, as one tag column can't hold them", document.id)
         else:
             label = fitted_label(entity.label, _FORBIDDEN_IN_LABELS, document, tally)
             tags[first:last] = [f"B-{label}", *[f"I-{label}"] * (last - first - 1)]

@@ -31,9 +31,7 @@ _NOT_TEXT = {
     rb"BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x8b": "compressed beyond one gzip. Unpack it first",
     rb"(?s).{257}ustar[\x00 ][\x000 ]": "a tar archive. Unpack it and give the folder",
 }
-_XML_ENCODING = re.compile(
-    rb"<\?xml[^>]*encoding=[\"']((?i:iso-8859-(?:[1-9]|1[3-6])|windows-125[0-8]))[\"']"
-)
+_XML_ENCODING = re.compile(rb"<\?xml[^>]*encoding=[\"']((?i:iso-8859-(?:[1-9]|1[3-6])|windows-125[0-8]))[\"']")
 
 
 def text_chunks(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[str]:
@@ -69,9 +67,7 @@ def _gunzip(chunks: Iterator[bytes], name: str, max_ratio: int) -> Iterator[byte
             try:
                 held.append(inflater.decompress(chunk, _CHUNK_BYTES))
             except zlib.error as error:
-                raise SgtgeoError(
-                    f"{name}: damaged gzip data ({first_line(error)}). Copy it again."
-                ) from None
+                raise SgtgeoError(f"{name}: damaged gzip data ({first_line(error)}). Copy it again.") from None
             chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
             unpacked += len(held[-1])
             if unpacked > max(_ANY_RATIO_BYTES, max_ratio * (packed - len(chunk))):

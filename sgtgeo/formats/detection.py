@@ -98,6 +98,4 @@ def detect(source: Source, extension: str) -> str:
         "conll": conll.matches,
         "csv": delimited.matches,
     }
-    return next(
-        (format for format, check in checks.items() if check(source)), EXTENSIONS.get(extension, "text")
-    )
+    return next((format for format, check in checks.items() if check(source)), EXTENSIONS.get(extension, "text"))

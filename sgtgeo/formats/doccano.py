@@ -10,9 +10,7 @@ _KEYS = ("entities", "label", "labels", "annotations")
 
 
 def matches(record: Record) -> bool:
-    return (
-        any(looks_like_mentions(record.fields.get(key)) for key in _KEYS) or record.fields.get("label") == []
-    )
+    return any(looks_like_mentions(record.fields.get(key)) for key in _KEYS) or record.fields.get("label") == []
 
 
 def read(records: Iterable[Record]) -> Iterator[Document]:

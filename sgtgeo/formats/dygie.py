@@ -24,9 +24,7 @@ def read(records: Iterable[Record]) -> Iterator[Document]:
         document = TokenDocument(record.source, record.id(id_key))
         sentences, local = record.items("sentences", list), record.items("ners", list)
         if local and len(local) != len(sentences):
-            raise record.error(
-                f"{len(sentences)} sentences, but {len(local)} lists in 'ners'. Give each one."
-            )
+            raise record.error(f"{len(sentences)} sentences, but {len(local)} lists in 'ners'. Give each one.")
         for index, tokens in enumerate(sentences):
             if not all(isinstance(token, str) for token in tokens):
                 raise record.error(f"a sentence must be a list of strings, not {shown(tokens)}. Correct it.")

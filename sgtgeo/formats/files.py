@@ -102,11 +102,7 @@ def _split(path: Path) -> tuple[str, str]:
 
 def _partner(path: Path, extension: str) -> Path | None:
     stem = _split(path)[0]
-    names = (
-        stem + spelling + packed
-        for spelling in (extension, extension.upper())
-        for packed in ("", ".gz", ".GZ")
-    )
+    names = (stem + spelling + packed for spelling in (extension, extension.upper()) for packed in ("", ".gz", ".GZ"))
     return next(filter(os.path.isfile, (path.parent / name for name in names)), None)
 
 

@@ -21,6 +21,4 @@ def fitted_label(label: str, forbidden: str, document: Document, tally: Tally) -
 
 
 def count_lost_fields(document: Document, tally: Tally) -> None:
-    tally.add(
-        "document", "written without other fields; jsonl can hold them", document.id, bool(document.meta)
-    )
+    tally.add("document", "written without other fields; jsonl can hold them", document.id, bool(document.meta))

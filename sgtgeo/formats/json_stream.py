@@ -56,9 +56,7 @@ class _Scanner:
 
     def record(self) -> Record:
         if not self.peek():
-            raise self._source.error(
-                self._line, "the file ends inside a JSON array. Copy or export it again."
-            )
+            raise self._source.error(self._line, "the file ends inside a JSON array. Copy or export it again.")
         if self.peek() != "{":
             found = shown(self._buffer[self._position : self._position + 80].partition("\n")[0])
             raise self._source.error(
@@ -103,11 +101,7 @@ class _Scanner:
 
     def _invalid(self, error: json.JSONDecodeError) -> SgtgeoError:
         lines_in = self._buffer.count("\n", self._position, error.pos)
-        where = (
-            f"on line {self._line + lines_in}"
-            if lines_in
-            else f"at character {error.pos - self._position + 1}"
-        )
+        where = f"on line {self._line + lines_in}" if lines_in else f"at character {error.pos - self._position + 1}"
         return self._source.error(
             self._line,
             f"not valid JSON: {error.msg.removesuffix(' at')} {where}. Correct it, or pass --from.",

@@ -21,8 +21,7 @@ def matches(record: Record) -> bool:
         return False
     first = next(iter(record.fields["entities"]), None)
     return not (
-        isinstance(first, dict)
-        and ("start_offset" in first or ("type" in first and record.has_list("tokens")))
+        isinstance(first, dict) and ("start_offset" in first or ("type" in first and record.has_list("tokens")))
     )
 
 
@@ -38,9 +37,7 @@ def read(records: Iterable[Record]) -> Iterator[Document]:
                 outcome = f"with {key!r} passed through; as 'entities' it would be read"
                 record.source.count(record.line, "record", outcome)
         mentions = record.mentions(record.items("entities"))
-        yield build_document(
-            record.source, record.line, text, mentions, id=record.id("id"), meta=meta, **ranges
-        )
+        yield build_document(record.source, record.line, text, mentions, id=record.id("id"), meta=meta, **ranges)
 
 
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:

@@ -29,9 +29,7 @@ def read(records: Iterable[Record]) -> Iterator[Document]:
             record.source.count(record.line, "cancelled or rejected task", "left out")
             continue
         strings = [key for key, value in data.fields.items() if isinstance(value, str) and key != "id"]
-        only_text = (
-            len(strings) == 1 and data.text_key not in data.fields and not record.source.options.text_column
-        )
+        only_text = len(strings) == 1 and data.text_key not in data.fields and not record.source.options.text_column
         yield build_document(
             record.source,
             record.line,
@@ -70,11 +68,7 @@ def _result(index: int, entity: Entity) -> dict[str, Any]:
 def _flat_keys(record: Record) -> list[str]:
     """The fields of a JSON-MIN record that hold regions. Each project names its own."""
     firsts = {key: value[0] for key, value in record.fields.items() if isinstance(value, list) and value}
-    return [
-        key
-        for key, first in firsts.items()
-        if isinstance(first, dict) and {"start", "labels"} <= first.keys()
-    ]
+    return [key for key, first in firsts.items() if isinstance(first, dict) and {"start", "labels"} <= first.keys()]
 
 
 def _regions(task: Record) -> list[dict[str, Any]] | None:
@@ -90,15 +84,12 @@ def _regions(task: Record) -> list[dict[str, Any]] | None:
         return []
     source.count(task.line, "task", "read from pre-annotations", int(key is None))
     source.count(task.line, "cancelled or rejected annotation", "left out", len(annotations) - len(valid))
-    source.count(
-        task.line, "annotation", "passed over for the task's ground truth or last one", len(valid) - 1
-    )
+    source.count(task.line, "annotation", "passed over for the task's ground truth or last one", len(valid) - 1)
     chosen = next((annotation for annotation in valid if annotation.get("ground_truth")), valid[-1])
     return [
         {"score": result.get("score")} | value
         for result in task.within(chosen).items("result", dict)
-        if isinstance(value := result.get("value"), dict)
-        and any(str(name).endswith("labels") for name in value)
+        if isinstance(value := result.get("value"), dict) and any(str(name).endswith("labels") for name in value)
     ]
 
 
@@ -115,7 +106,5 @@ def _is_cancelled(annotation: dict[str, Any]) -> bool:
 
 def _mentions(record: Record, regions: list[dict[str, Any]]) -> list[Mention]:
     return record.mentions(
-        region | {"label": label}
-        for region in regions
-        for label in record.within(region).items("labels") or [None]
+        region | {"label": label} for region in regions for label in record.within(region).items("labels") or [None]
     )

@@ -97,9 +97,7 @@ def _by_widths(widths: NDArray[np.int8]) -> Reading:
     return reading
 
 
-def _placed(
-    source: Source, text: str, mentions: Sequence[Mention], own: Sequence[Reading]
-) -> Iterator[Mention]:
+def _placed(source: Source, text: str, mentions: Sequence[Mention], own: Sequence[Reading]) -> Iterator[Mention]:
     suspect = any(mention.text is not None and not fits(text, mention) for mention in mentions)
     readings = [*unit_readings(text), *own] if suspect else []
     # A reading that explains every mention also moves those that fit where they stand only by chance.
@@ -120,9 +118,7 @@ def _placed(
                 f"mention {_offsets(mention)} is not a range in a text of {len(text):,} characters",
             )
         elif _letters(_covered(text, mention)) == _letters(mention.text or ""):
-            source.count(
-                mention.line, "mention", "kept in place, though quoted with other spaces or punctuation"
-            )
+            source.count(mention.line, "mention", "kept in place, though quoted with other spaces or punctuation")
             yield mention
         else:
             source.bad_mention(
@@ -156,9 +152,7 @@ def _covered(text: str, mention: Mention) -> str:
 
 
 def _letters(text: str) -> str:
-    return "".join(
-        char for char in unicodedata.normalize("NFC", text) if unicodedata.category(char)[0] in "LNM"
-    )
+    return "".join(char for char in unicodedata.normalize("NFC", text) if unicodedata.category(char)[0] in "LNM")
 
 
 def _offsets(mention: Mention) -> str:

@@ -34,13 +34,9 @@ class ReadOptions:
             "max_json_depth",
         ):
             if getattr(self, name) < 1:
-                raise SgtgeoError(
-                    f"--{name.replace('_', '-')} must be at least 1, not {getattr(self, name)}."
-                )
+                raise SgtgeoError(f"--{name.replace('_', '-')} must be at least 1, not {getattr(self, name)}.")
         if any(column < 2 for column in self.tag_columns):
-            raise SgtgeoError(
-                "--tag-column counts from 1 and the tokens come first, so it must be at least 2."
-            )
+            raise SgtgeoError("--tag-column counts from 1 and the tokens come first, so it must be at least 2.")
         try:
             "".encode(self.encoding or "utf-8")
         except (LookupError, ValueError):

@@ -42,9 +42,7 @@ def open_folder(path: Path) -> Iterator[Path]:
     """A folder to fill, which becomes ``path`` on success. Existing files are never replaced."""
     kind = _kind(path)
     if kind is not None and (kind != stat.S_IFDIR or any(path.iterdir())):
-        raise SgtgeoError(
-            f"{path}: this exists and is not an empty folder. Remove it, or choose another --out."
-        )
+        raise SgtgeoError(f"{path}: this exists and is not an empty folder. Remove it, or choose another --out.")
     with _draft(path, Path.mkdir) as draft:
         yield draft
 

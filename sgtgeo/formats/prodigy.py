@@ -31,6 +31,4 @@ def read(records: Iterable[Record]) -> Iterator[Document]:
             continue
         source.count(record.line, "rejected span", "left out", len(spans) - len(kept))
         meta = record.others("id", record.text_key, "spans", "tokens")
-        yield build_document(
-            source, record.line, record.text(), record.mentions(kept), id=record.id("id"), meta=meta
-        )
+        yield build_document(source, record.line, record.text(), record.mentions(kept), id=record.id("id"), meta=meta)

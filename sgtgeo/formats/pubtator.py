@@ -42,9 +42,7 @@ def read(source: Source) -> Iterator[Document]:
         elif not line.strip() or (line.startswith("#") and "\t" not in line):
             continue
         elif article is None:
-            raise source.error(
-                number, "expected a title line, ID|t|TITLE. If this is not PubTator, pass --from."
-            )
+            raise source.error(number, "expected a title line, ID|t|TITLE. If this is not PubTator, pass --from.")
         else:
             _add_annotation(source, number, line, article)
         article.size += len(line)
@@ -80,9 +78,7 @@ def _add_annotation(source: Source, number: int, line: str, article: _Article) -
     has_offset = [_OFFSET.fullmatch(cell) is not None for cell in cells[1:3]]
     is_relation = len(cells) >= 3 and cells[1][:1].isalpha() and (len(cells) <= 5 or not has_offset[1])
     if cells[0].strip() == article.id and len(cells) >= 5 and all(has_offset):
-        article.mentions.append(
-            Mention(number, ((int(cells[1]), int(cells[2])),), cells[4].strip(), cells[3])
-        )
+        article.mentions.append(Mention(number, ((int(cells[1]), int(cells[2])),), cells[4].strip(), cells[3]))
     elif not is_relation:
         source.bad_mention(
             number,

@@ -77,9 +77,7 @@ def read(
 
 def _paths(source: Any) -> list[Any]:
     if isinstance(source, dict):
-        raise SgtgeoError(
-            "can't read a dictionary. If it holds a dataset's splits, choose one: dataset['train']."
-        )
+        raise SgtgeoError("can't read a dictionary. If it holds a dataset's splits, choose one: dataset['train'].")
     paths = list(source) if isinstance(source, Iterable) and not isinstance(source, str) else [source]
     if hasattr(source, "read") or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise SgtgeoError(f"can't read this {type(source).__name__}. Give paths, a DataFrame or a Dataset.")

@@ -66,9 +66,7 @@ class Record:
         if text is None:
             self.source.count(self.line, "record", "without text read as empty")
         elif not isinstance(text, str):
-            raise self.error(
-                f"{key!r} must be a string, not {shown(text)}. Correct it, or pass --text-column."
-            )
+            raise self.error(f"{key!r} must be a string, not {shown(text)}. Correct it, or pass --text-column.")
         return text or ""
 
     def id(self, *keys: str) -> str | None:
@@ -83,9 +81,7 @@ class Record:
             return []
         if not isinstance(value, list) or not all(isinstance(item, kind) for item in value):
             names: dict[type, str] = {str: " of strings", dict: " of objects", list: " of lists"}
-            raise self.error(
-                f"{key!r} must be a list{names.get(kind, '')}, not {shown(value)}. Correct or rename it."
-            )
+            raise self.error(f"{key!r} must be a list{names.get(kind, '')}, not {shown(value)}. Correct or rename it.")
         return value
 
     def others(self, *used: str | None) -> dict[str, Any]:
@@ -98,9 +94,7 @@ class Record:
             if mention := self._mention(item):
                 mentions.append(mention)
             else:
-                self.source.bad_mention(
-                    self.line, f"{shown(item)} is not a mention with a whole start, end and label"
-                )
+                self.source.bad_mention(self.line, f"{shown(item)} is not a mention with a whole start, end and label")
         return mentions
 
     def _mention(self, item: Any) -> Mention | None:
@@ -124,21 +118,14 @@ def looks_like_mentions(value: object) -> bool:
     first = value[0] if isinstance(value, list) and value else None
     if isinstance(first, dict):
         return _first(first, _START_KEYS) is not None and _first(first, _LABEL_KEYS) is not None
-    return (
-        isinstance(first, list)
-        and len(first) >= 3
-        and isinstance(first[2], str)
-        and bool(as_ranges([first[:2]]))
-    )
+    return isinstance(first, list) and len(first) >= 3 and isinstance(first[2], str) and bool(as_ranges([first[:2]]))
 
 
 def whole_number(value: object) -> int | None:
     """``7``, ``7.0`` or ``"7"``, as tables give them, else ``None``."""
     if type(value) is int:
         return value
-    if isinstance(value, float | str) and (
-        match := re.fullmatch(r"\s*(-?[0-9]{1,18})(?:[.,]0{1,2})?\s*", str(value))
-    ):
+    if isinstance(value, float | str) and (match := re.fullmatch(r"\s*(-?[0-9]{1,18})(?:[.,]0{1,2})?\s*", str(value))):
         return int(match[1])
     return None
 
@@ -168,9 +155,7 @@ def _number(value: Any) -> float | None:
 
 def _attention(item: dict[str, Any]) -> tuple[tuple[int, int, float], ...]:
     rows = item.get("attention")
-    triples = (
-        [row for row in rows if isinstance(row, list) and len(row) == 3] if isinstance(rows, list) else []
-    )
+    triples = [row for row in rows if isinstance(row, list) and len(row) == 3] if isinstance(rows, list) else []
     return tuple(
         (*span[0], weight)
         for row in triples

@@ -20,9 +20,7 @@ def row_record(source: Source, line: int, cells: dict[str, Any]) -> Record:
         if isinstance(value, str) and value.lstrip().startswith("["):
             record.fields[key] = _parsed(value)
         elif isinstance(value, dict) and value and all(isinstance(column, list) for column in value.values()):
-            record.fields[key] = [
-                dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=False)
-            ]
+            record.fields[key] = [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=False)]
         elif key == "entities" and isinstance(value, str) and not value.strip():
             record.fields[key] = None
     record.check_depth()

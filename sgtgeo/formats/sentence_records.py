@@ -29,8 +29,6 @@ def read_sentences(
             document = document or TokenDocument(record.source, record.id(id_key or "id"))
             document.add_sentence(record.line, record.items("tokens", str), mentions(record))
             others.append(record.others(id_key, *used))
-        columns = {
-            key: [fields.get(key) for fields in others] for key in {k: None for f in others for k in f}
-        }
+        columns = {key: [fields.get(key) for fields in others] for key in {k: None for f in others for k in f}}
         if document:
             yield document.build({key: v[0] if v.count(v[0]) == len(v) else v for key, v in columns.items()})

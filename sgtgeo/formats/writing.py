@@ -67,9 +67,7 @@ def _by_extension(path: Path | None) -> str:
 def _checked(documents: Iterable[Document]) -> Iterator[Document]:
     for document in [documents] if isinstance(documents, Document) else documents:
         if not isinstance(document, Document):
-            raise SgtgeoError(
-                f"can't write a {type(document).__name__}. Give the documents first, then the path."
-            )
+            raise SgtgeoError(f"can't write a {type(document).__name__}. Give the documents first, then the path.")
         yield document
 
 

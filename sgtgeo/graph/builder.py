@@ -56,9 +56,7 @@ class GraphBuilder:
             raise SgtgeoError(f"{trees[0]}: trees are not used under candidates=runs. Set candidates=trees.")
 
     @classmethod
-    def from_settings(
-        cls, settings: Settings, *, labels: Sequence[str] = (), trees: TreePaths = ()
-    ) -> GraphBuilder:
+    def from_settings(cls, settings: Settings, *, labels: Sequence[str] = (), trees: TreePaths = ()) -> GraphBuilder:
         """A builder with the tokenizer of ``settings.encoder``."""
         return cls(settings, Subwords.from_pretrained(settings.encoder), labels=labels, trees=trees)
 
@@ -74,7 +72,7 @@ class GraphBuilder:
         start = 0
         for section in text.sections(max_words):
             inside = (start <= gold[:, 0]) & (gold[:, 0] < start + section.num_words)
-            yield self._build(document, section, gold[inside] - [start, start, 0])
+            yield self._build(document, section, gold[inside] - np.array([start, start, 0]))
             start += section.num_words
 
     def report_unparsed(self) -> int:
@@ -124,9 +122,7 @@ class GraphBuilder:
             "gold_label": gold[:, 2],
             **self.subwords.lay_out(pieces, windows),
         }
-        data = SpanGraphData(
-            **{name: torch.from_numpy(np.array(array, order="C")) for name, array in arrays.items()}
-        )
+        data = SpanGraphData(**{name: torch.from_numpy(np.array(array, order="C")) for name, array in arrays.items()})
         data.num_nodes = len(nodes)
         places = data.places()
         data.edge_attr = relative_positions(places[data.edge_index[1]], places[data.edge_index[0]])

@@ -41,9 +41,7 @@ class Relevance:
         sharing = self._sentence[rows][np.isin(self._phrase[rows], own)] - others.start
         sizes = np.diff(self._bounds[others.start : others.stop + 1])
         overlap = np.bincount(sharing, minlength=len(others)) / np.maximum(sizes, 1)
-        closeness = np.exp(-0.5 * (_distances(block, others) / self._sigma) ** 2) / (
-            self._sigma * sqrt(2 * pi)
-        )
+        closeness = np.exp(-0.5 * (_distances(block, others) / self._sigma) ** 2) / (self._sigma * sqrt(2 * pi))
         return self._alpha * overlap + (1 - self._alpha) * closeness
 
 

@@ -53,9 +53,7 @@ class SpanGraphData(Data):
         """``[len(nodes), 4]``: sentence, first and last word within it, and phrase."""
         words = self.span_words[nodes]
         sentence = self.word_sentence[words[:, :1]]
-        return torch.cat(
-            [sentence, words - self.sentence_start[sentence], self.span_phrase[nodes, None]], dim=1
-        )
+        return torch.cat([sentence, words - self.sentence_start[sentence], self.span_phrase[nodes, None]], dim=1)
 
     def positions(self, targets: slice, sources: slice) -> Tensor:
         """``[len(targets), len(sources), 3]``: Eq. 9 between two ranges of one document's nodes."""

@@ -67,6 +67,5 @@ def _twin_pairs(nodes: Nodes, max_twins: int | None, max_edges: int) -> Ints:
 def _refuse_over(count: int, max_edges: int, way_out: str) -> None:
     if count > max_edges:
         raise SgtgeoError(
-            f"the graph would have about {count:,} edges, over max_edges={max_edges:,}. "
-            f"{way_out}, or raise max_edges."
+            f"the graph would have about {count:,} edges, over max_edges={max_edges:,}. {way_out}, or raise max_edges."
         )

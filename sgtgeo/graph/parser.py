@@ -24,9 +24,7 @@ class Benepar:
         try:
             import benepar
         except ImportError:
-            raise SgtgeoError(
-                f"candidates=trees needs a parser. Install the benepar extra, {_WAYS_OUT}."
-            ) from None
+            raise SgtgeoError(f"candidates=trees needs a parser. Install the benepar extra, {_WAYS_OUT}.") from None
         self._sentence = benepar.InputSentence
         try:
             with transformers_4_tokenizer():
@@ -50,9 +48,7 @@ class Benepar:
         for bounds in sentences:
             starts, ends = text.starts[bounds[:-1]], text.ends[bounds[1:] - 1]
             words = [text.text[start:end] for start, end in zip(starts, ends, strict=True)]
-            inputs.append(
-                self._sentence(words=words, space_after=[*(ends[:-1] < starts[1:]).tolist(), False])
-            )
+            inputs.append(self._sentence(words=words, space_after=[*(ends[:-1] < starts[1:]).tolist(), False]))
         trees = self._parse(inputs)
         spans = [
             bounds[np.array(tree_spans(tree)[1])] - [0, 1]

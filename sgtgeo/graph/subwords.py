@@ -60,9 +60,7 @@ class Subwords:
         self._bare_space = self._backend.token_to_id("▁")
         self.mask_id = self._marker("mask", "unk", "sep", "eos")
         self.pad_id = self._marker("pad", "sep", "eos")
-        self.max_tokens = min(
-            tokenizer.model_max_length, _usable_positions(config) or tokenizer.model_max_length
-        )
+        self.max_tokens = min(tokenizer.model_max_length, _usable_positions(config) or tokenizer.model_max_length)
 
     @classmethod
     def from_pretrained(cls, encoder: str) -> Subwords:
@@ -89,9 +87,7 @@ class Subwords:
     def split(self, text: Segmentation) -> Pieces:
         """Each word is split alone, so that no piece straddles a possible entity boundary."""
         joined = text.continues_compound.tolist()
-        forms = [
-            word if is_joined else " " + word for word, is_joined in zip(text.words, joined, strict=True)
-        ]
+        forms = [word if is_joined else " " + word for word, is_joined in zip(text.words, joined, strict=True)]
         distinct = list(dict.fromkeys(forms))
         # The tokenizer refuses a lone surrogate, which JSON can carry.
         valid = [form.encode(errors="replace").decode() for form in distinct]

@@ -49,9 +49,7 @@ def tree_spans(tree: Tree) -> tuple[list[str], list[Range]]:
         elif node.label() != "-NONE-":
             for child in node:
                 visit(child)
-            if all(
-                isinstance(child, str) or (len(child) == 1 and isinstance(child[0], str)) for child in node
-            ):
+            if all(isinstance(child, str) or (len(child) == 1 and isinstance(child[0], str)) for child in node):
                 spans.update(combinations(range(start, len(leaves) + 1), 2))
         if len(leaves) > start:
             spans.add((start, len(leaves)))

@@ -10,9 +10,7 @@ from sgtgeo.metrics.pairing import paired
 from sgtgeo.metrics.report import Counts, Errors, Report
 
 
-def score(
-    gold: Iterable[Document], predicted: Iterable[Document], *, seen: Container[str] | None = None
-) -> Report:
+def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Container[str] | None = None) -> Report:
     """Exact-match micro scores: a prediction is correct if a gold mention has its offsets and its type.
 
     In a breakdown, a correct prediction counts in its gold mention's group. A wrong one is grouped by the

@@ -20,8 +20,7 @@ def select_spans(ranked: Iterable[tuple[int, int]], *, nested: bool, multi_label
             clashes = not multi_label
         elif nested:
             clashes = any(
-                last_from.get(word + 1, last) > last or first_to.get(word, first) < first
-                for word in range(first, last)
+                last_from.get(word + 1, last) > last or first_to.get(word, first) < first for word in range(first, last)
             )
         else:
             clashes = not covered.isdisjoint(range(first, last + 1))

@@ -1,6 +1,7 @@
 """Word vectors from a Hugging Face encoder."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -43,7 +44,7 @@ class WordEncoder(nn.Module):
 
     def __init__(self, transformer: PreTrainedModel, subwords: Subwords, word_shapes: bool) -> None:
         super().__init__()
-        self.transformer = transformer.get_encoder() if transformer.config.is_encoder_decoder else transformer
+        self.transformer: Any = transformer.get_encoder() if transformer.config.is_encoder_decoder else transformer
         self.channels: int = transformer.config.hidden_size
         self._pad_id = subwords.pad_id
         self._max_tokens = subwords.max_tokens
@@ -69,9 +70,7 @@ class WordEncoder(nn.Module):
                 pad_sequence([shapes[w] for w in group], batch_first=True),
                 data.window_length[group],
             )
-            states = (
-                checkpoint(self._encode, *inputs, use_reentrant=False) if recompute else self._encode(*inputs)
-            )
+            states = checkpoint(self._encode, *inputs, use_reentrant=False) if recompute else self._encode(*inputs)
             for window, state in zip(group, states, strict=True):
                 pieces[window] = state[: lengths[window]][targets[window]]
         ordered = torch.cat([pieces[window] for window in range(len(lengths))]).float()

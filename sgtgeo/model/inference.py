@@ -56,9 +56,7 @@ def find_entities(
     rows, labels = (probabilities >= threshold).nonzero().unbind(1)
     ranked, order = probabilities[rows, labels].sort(descending=True, stable=True)
     rows, labels = rows[order], labels[order]
-    kept = list(
-        select_spans(scores.words[rows].tolist(), nested=scheme.nested, multi_label=scheme.multi_label)
-    )
+    kept = list(select_spans(scores.words[rows].tolist(), nested=scheme.nested, multi_label=scheme.multi_label))
     rows, labels, ranked = rows[kept], labels[kept], ranked[kept]
 
     attended = _attended(model, batch, scores.node_vectors, rows) if attention else {}
@@ -88,8 +86,6 @@ def _attended(
     edges = (torch.isin(target, nodes) & (source != target)).nonzero().flatten()
     edges = edges[weights[edges].argsort(descending=True, stable=True)]
     ranges = _characters(batch, batch.span_words[source[edges]]).tolist()
-    for node, (start, end), weight in zip(
-        target[edges].tolist(), ranges, weights[edges].tolist(), strict=True
-    ):
+    for node, (start, end), weight in zip(target[edges].tolist(), ranges, weights[edges].tolist(), strict=True):
         attended[node].append((start, end, weight))
     return attended

@@ -40,9 +40,7 @@ def load(source: str | PathLike[str]) -> TrainedModel:
     """The model in a folder or a Hugging Face Hub repository, on the CPU and in evaluation mode."""
     folder = _locate(source)
     if not (folder / CONFIG).is_file():
-        raise SgtgeoError(
-            f"{source}: not an sgtgeo model, for it has no {CONFIG}. Give the --out of a training run."
-        )
+        raise SgtgeoError(f"{source}: not an sgtgeo model, for it has no {CONFIG}. Give the --out of a training run.")
     with _reading(folder / CONFIG):
         stored = json.loads((folder / CONFIG).read_bytes())
         version = TypeAdapter(int).validate_python(stored["format_version"])
@@ -100,6 +98,4 @@ def _reading(path: Path) -> Iterator[None]:
             cause = f"no {error}"
         else:
             cause = getattr(error, "strerror", None) or first_line(error.__cause__ or error)
-        raise SgtgeoError(
-            f"{path}: missing or damaged ({cause}). Copy the model again, or retrain it."
-        ) from error
+        raise SgtgeoError(f"{path}: missing or damaged ({cause}). Copy the model again, or retrain it.") from error

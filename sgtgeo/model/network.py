@@ -40,9 +40,7 @@ class SpanModel(nn.Module):
         self._max_width = scheme.max_width
         self.encoder = encoder
         self.dropout = nn.Dropout(settings.dropout)
-        self.biaffine = Biaffine(
-            encoder.channels, settings.boundary_channels, settings.span_channels, settings.dropout
-        )
+        self.biaffine = Biaffine(encoder.channels, settings.boundary_channels, settings.span_channels, settings.dropout)
         self.classifier = nn.Linear(settings.span_channels, len(scheme.labels))
         nn.init.constant_(self.classifier.bias, _INITIAL_LOGIT)
         self.graph = None

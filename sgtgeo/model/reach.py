@@ -41,9 +41,7 @@ def measure_reach(
             )
         }
         scored = []
-        for entity, words, miss in place_entities(
-            document.entities, segment(document, settings.max_sentence_words)
-        ):
+        for entity, words, miss in place_entities(document.entities, segment(document, settings.max_sentence_words)):
             is_node = (entity.start, entity.end) in nodes and not entity.fragments
             reach.entities += 1
             reach.nodes += is_node

@@ -11,13 +11,10 @@ _SPANS_AT_ONCE = 2048
 class Biaffine(nn.Module):
     r"""Eq. 3: :math:`R(i, j) = s_i^\top U e_j + W (s_i \oplus e_j) + b`, where ``s`` and ``e`` are two FFNs."""
 
-    def __init__(
-        self, in_channels: int, hidden_channels: int, out_channels: int, dropout: float = 0.0
-    ) -> None:
+    def __init__(self, in_channels: int, hidden_channels: int, out_channels: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.start, self.end = (
-            nn.Sequential(nn.Linear(in_channels, hidden_channels), nn.GELU(), nn.Dropout(dropout))
-            for _ in range(2)
+            nn.Sequential(nn.Linear(in_channels, hidden_channels), nn.GELU(), nn.Dropout(dropout)) for _ in range(2)
         )
         self.bilinear = nn.Linear(hidden_channels**2, out_channels, bias=False)
         self.linear = nn.Linear(2 * hidden_channels, out_channels)

@@ -95,6 +95,4 @@ def segment(document: Document, max_sentence_words: int = MAX_SENTENCE_WORDS) ->
     starts, ends = np.array(words, dtype=np.int64).reshape(-1, 2).T
     breaks = chain(*document.sentences) if document.sentences else sentence_ends(text)
     bounds = np.unique(np.searchsorted(starts, [0, *breaks, len(text)])).tolist()
-    return Segmentation(
-        text, starts, ends, np.array(cut_long_sentences(text, words, bounds, max_sentence_words))
-    )
+    return Segmentation(text, starts, ends, np.array(cut_long_sentences(text, words, bounds, max_sentence_words)))

@@ -40,9 +40,7 @@ def hold_out(examples: Sequence[Example], settings: Settings) -> tuple[list[Exam
         )
     count = min(max(round(len(labelled) * settings.holdout), 1), len(labelled) - 1)
     held = {*labelled[:count], *blank[: round(len(blank) * settings.holdout)]}
-    return [e for index, e in enumerate(examples) if index not in held], [
-        examples[index] for index in sorted(held)
-    ]
+    return [e for index, e in enumerate(examples) if index not in held], [examples[index] for index in sorted(held)]
 
 
 def _has_gold(example: Example) -> bool:
@@ -72,14 +70,10 @@ def score_dev(
     """The scores and their threshold: ``settings.threshold``, or else the one with the best F1."""
     thresholds = [settings.threshold] if settings.threshold else _THRESHOLDS
     found: list[list[Entity]] = [[] for _ in examples]
-    work = (
-        ((i, graph), len(graph.token_ids)) for i, example in enumerate(examples) for graph in example.graphs
-    )
+    work = (((i, graph), len(graph.token_ids)) for i, example in enumerate(examples) for graph in example.graphs)
     for batch in by_token_count(work, BATCH_TOKENS):
         graphs = [graph for _, graph in batch]
-        results = find_entities(
-            model, scheme, graphs, threshold=min(thresholds), precision=settings.precision
-        )
+        results = find_entities(model, scheme, graphs, threshold=min(thresholds), precision=settings.precision)
         for (index, _), entities in zip(batch, results, strict=True):
             found[index] += entities
 
@@ -87,9 +81,7 @@ def score_dev(
     gold = [example.document for example in examples]
     scored = [
         (entity.score or 0.0, entity.key in keys)
-        for entities, keys in zip(
-            found, ({e.key for e in document.entities} for document in gold), strict=True
-        )
+        for entities, keys in zip(found, ({e.key for e in document.entities} for document in gold), strict=True)
         for entity in entities
     ]
     scores, correct = np.array(scored, dtype=float).reshape(-1, 2).T

@@ -12,7 +12,7 @@ from accelerate.utils import set_seed
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats import read
+from sgtgeo.formats.corpus import load_corpus
 from sgtgeo.graph import GraphBuilder
 from sgtgeo.graph.builder import TreePaths
 from sgtgeo.model import saving
@@ -29,7 +29,7 @@ from sgtgeo.training.loop import fit
 
 logger = logging.getLogger(__name__)
 
-Corpus = str | PathLike[str] | Iterable[str | PathLike[str] | Document]
+Corpus = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Document]
 
 
 def train(
@@ -71,14 +71,10 @@ def train(
     builder = GraphBuilder.from_settings(chosen, labels=labels, trees=trees)
     examples = _examples(documents, builder, chosen.train_section_words)
     if not any(len(graph.gold_label) for example in examples for graph in example.graphs):
-        raise SgtgeoError(
-            "training data: no entity lies on word boundaries. `sgtgeo inspect` gives the causes."
-        )
+        raise SgtgeoError("training data: no entity lies on word boundaries. `sgtgeo inspect` gives the causes.")
     if dev_documents is None:
         examples, dev_examples = hold_out(examples, chosen)
-        logger.info(
-            "no dev data, so %d of %d texts are held out", len(dev_examples), len(examples + dev_examples)
-        )
+        logger.info("no dev data, so %d of %d texts are held out", len(dev_examples), len(examples + dev_examples))
     else:
         dev_examples = _examples(dev_documents, builder, chosen.section_words)
     builder.report_unparsed()
@@ -116,22 +112,15 @@ def train(
         "dev": best.report.to_dict(),
         "epochs": best.history,
     }
-    model = TrainedModel(
-        network, builder.subwords, chosen, scheme, best.threshold, SeenMentions.of(mentions), record
-    )
+    model = TrainedModel(network, builder.subwords, chosen, scheme, best.threshold, SeenMentions.of(mentions), record)
     tagger = Tagger(model, builder)
     if out is not None:
         tagger.save_pretrained(out)
     return tagger
 
 
-def _annotated(corpus: Any, name: str) -> list[Document]:
-    is_one_source = isinstance(corpus, str | PathLike | Document) or hasattr(corpus, "to_dict")
-    documents = [
-        document
-        for item in ([corpus] if is_one_source else corpus)
-        for document in ([item] if isinstance(item, Document) else read(item))
-    ]
+def _annotated(corpus: Corpus, name: str) -> list[Document]:
+    documents = load_corpus(corpus)
     if not any(document.entities for document in documents):
         raise SgtgeoError(
             f"{name}: no entities in its {len(documents)} documents. Give annotated files; if they are, "

@@ -43,9 +43,7 @@ def make_optimizer(model: SpanModel, settings: Settings, steps: int) -> tuple[to
             "params": [
                 weight
                 for weight in model.parameters()
-                if weight.requires_grad
-                and (weight in pretrained) == is_pretrained
-                and (weight.dim() > 1) == decays
+                if weight.requires_grad and (weight in pretrained) == is_pretrained and (weight.dim() > 1) == decays
             ],
             "lr": encoder_rate if is_pretrained else settings.learning_rate,
             "weight_decay": settings.weight_decay if decays else 0.0,

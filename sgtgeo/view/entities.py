@@ -24,8 +24,7 @@ def page(documents: Iterable[Document]) -> Iterator[str]:
     """The pieces of one page, to be written as UTF-8. Only one document is held at a time."""
     hues: dict[str, int] = {}
     articles = (
-        _article(document, document.id or f"Document {number}", hues)
-        for number, document in enumerate(documents, 1)
+        _article(document, document.id or f"Document {number}", hues) for number, document in enumerate(documents, 1)
     )
     return whole_page("Entities", chain([HINT], articles))
 

@@ -118,11 +118,7 @@ def _opening_tag(box: _Box, mark: Mark) -> str:
         "data-tag": mark.tag + score if is_last else "",
     }
     if is_first:
-        attention = [
-            [int(start), int(end), round(float(weight), 4)] for start, end, weight in entity.attention
-        ]
+        attention = [[int(start), int(end), round(float(weight), 4)] for start, end, weight in entity.attention]
         attributes["tabindex"] = "0"
         attributes["data-attention"] = json.dumps(attention, separators=(",", ":")) if attention else ""
-    return (
-        "<mark" + "".join(f' {name}="{escape(value)}"' for name, value in attributes.items() if value) + ">"
-    )
+    return "<mark" + "".join(f' {name}="{escape(value)}"' for name, value in attributes.items() if value) + ">"

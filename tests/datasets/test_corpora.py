@@ -24,9 +24,7 @@ SPERT = json.dumps(
         }
     ]
 )
-DYGIE = json.dumps(
-    {"doc_key": "a", "sentences": [["Her", "ship", "sank"]], "ner": [[[0, 0, "PER"], [0, 1, "VEH"]]]}
-)
+DYGIE = json.dumps({"doc_key": "a", "sentences": [["Her", "ship", "sank"]], "ner": [[[0, 0, "PER"], [0, 1, "VEH"]]]})
 CONLL = "-DOCSTART- -X- O O\n\nArden NNP I-NP I-LOC\nfell VBD I-VP O\n"
 CONLL_2012 = """#begin document (nw/a); part 000
 nw/a 0 0 Arden NNP (TOP(S(NP*) - - - - (GPE) -

@@ -20,9 +20,7 @@ LABELS = ("ORG", "PERSON", "PLACE")
 @pytest.fixture
 def make(tmp_path, tiny_encoder):
     def make(split="train", **arguments):
-        return SpanGraphDataset(
-            tmp_path / "root", split, **{"files": DOCUMENTS, "encoder": tiny_encoder} | arguments
-        )
+        return SpanGraphDataset(tmp_path / "root", split, **{"files": DOCUMENTS, "encoder": tiny_encoder} | arguments)
 
     return make
 

@@ -40,16 +40,12 @@ def each(record):
 
 
 def _conll(i):
-    return (
-        "-DOCSTART-\tO\n\n" + "".join(f"{w}\t{t}\n" for w, t in zip(TOKENS[i], TAGS[i], strict=True)) + "\n"
-    )
+    return "-DOCSTART-\tO\n\n" + "".join(f"{w}\t{t}\n" for w, t in zip(TOKENS[i], TAGS[i], strict=True)) + "\n"
 
 
 def _conll2012(i):
     rows = enumerate(zip(TOKENS[i], BRACKETS[i], strict=True))
-    lines = "".join(
-        f"nw/a   {i}   {n}   {word}   NN   *   -   -   -   -   {tag}   -\n" for n, (word, tag) in rows
-    )
+    lines = "".join(f"nw/a   {i}   {n}   {word}   NN   *   -   -   -   -   {tag}   -\n" for n, (word, tag) in rows)
     return f"#begin document (nw/a); part 00{i}\n{lines}\n#end document\n"
 
 

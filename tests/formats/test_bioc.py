@@ -22,9 +22,7 @@ def collection(*passages):
     [(7, 11, False), (12, 11, True), (2, 11, True), (7, 4, True)],
 )
 def test_a_wrong_passage_offset_is_repaired(load, caplog, passage_offset, mention_offset, repaired):
-    text = collection(
-        part(0, "Title."), part(passage_offset, "Use zinc.", annotation("zinc", (mention_offset, 4)))
-    )
+    text = collection(part(0, "Title."), part(passage_offset, "Use zinc.", annotation("zinc", (mention_offset, 4))))
     assert content(load(text)) == [("Title. Use zinc.", [(11, 15, "X")])]
     assert ("1 mention placed" in caplog.text) == repaired
 

@@ -115,15 +115,9 @@ def test_a_bad_line_is_named(load, line, cause):
 
 def test_conll2012_parts_and_nested_brackets(load):
     rows = [("Bank", "(ORG*"), ("of", "*"), ("Oslo", "(GPE))")]
-    part = "".join(
-        f"bn/x 0 {n} {word} NN * - - - - {tag} (ARG0*) (3)\n" for n, (word, tag) in enumerate(rows)
-    )
-    documents = load(
-        "".join(f"#begin document (bn/x); part 00{n}\n{part}\n{part}#end document\n" for n in (0, 1))
-    )
-    assert [(d.id, d.text) for d in documents] == [
-        (f"bn/x_00{n}", "Bank of Oslo\nBank of Oslo") for n in (0, 1)
-    ]
+    part = "".join(f"bn/x 0 {n} {word} NN * - - - - {tag} (ARG0*) (3)\n" for n, (word, tag) in enumerate(rows))
+    documents = load("".join(f"#begin document (bn/x); part 00{n}\n{part}\n{part}#end document\n" for n in (0, 1)))
+    assert [(d.id, d.text) for d in documents] == [(f"bn/x_00{n}", "Bank of Oslo\nBank of Oslo") for n in (0, 1)]
     assert found(documents) == [("Bank of Oslo", "ORG"), ("Oslo", "GPE")] * 4
 
 

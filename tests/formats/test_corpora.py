@@ -60,13 +60,9 @@ STATED = {
     "formats/doccano/doccano_relation_import.jsonl": lambda r: [
         (r["text"][e["start_offset"] : e["end_offset"]], e["label"]) for e in r["entities"]
     ],
-    "formats/doccano/setswana_label_key.jsonl": lambda r: [
-        (r["text"][a:b], label) for a, b, label in r["label"]
-    ],
+    "formats/doccano/setswana_label_key.jsonl": lambda r: [(r["text"][a:b], label) for a, b, label in r["label"]],
     "formats/dygie/scierc_3docs.jsonl": lambda r: [
-        (_by_tokens([t for s in r["sentences"] for t in s], a, b + 1), label)
-        for s in r["ner"]
-        for a, b, label in s
+        (_by_tokens([t for s in r["sentences"] for t in s], a, b + 1), label) for s in r["ner"] for a, b, label in s
     ],
     "formats/label_studio/legacy_completions_3tasks.json": lambda r: _regions(r["completions"]),
     "formats/label_studio/v1_annotations_3tasks.json": lambda r: _regions(r["annotations"]),
@@ -88,9 +84,7 @@ def test_json_samples_give_the_stated_entity_text(path):
 
 
 def test_brat_sample():
-    lines = [
-        line.split("\t") for path in DATA.glob("formats/brat/*.ann") for line in path.read_text().splitlines()
-    ]
+    lines = [line.split("\t") for path in DATA.glob("formats/brat/*.ann") for line in path.read_text().splitlines()]
     stated = [(cells[2], cells[1].split()[0]) for cells in lines if cells[0].startswith("T")]
     assert sorted(found(read(DATA / "formats/brat"))) == sorted(stated) != []
 

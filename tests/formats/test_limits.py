@@ -13,9 +13,7 @@ def test_every_format_refuses_a_document_past_the_limit(load, name):
         load(FILES[name][1], max_document_chars=25)
 
 
-@pytest.mark.parametrize(
-    "start", ["", '{"text": "', "1|t|", 'id,text\n1,a\n2,b\n3,"', "<collection><document><id>"]
-)
+@pytest.mark.parametrize("start", ["", '{"text": "', "1|t|", 'id,text\n1,a\n2,b\n3,"', "<collection><document><id>"])
 def test_a_document_that_never_ends_is_refused(load, start):
     with pytest.raises(SgtgeoError, match="--max-document-chars"):
         load(start + "word " * 100_000, max_document_chars=100_000)

@@ -23,9 +23,7 @@ def record(text, *mentions):
 )
 def test_offsets_in_other_units_are_repaired_and_counted(load, caplog, text, stated):
     start = text.index("Ada")
-    assert content(load(record(text, (stated, stated + 3, "PER", "Ada")))) == [
-        (text, [(start, start + 3, "PER")])
-    ]
+    assert content(load(record(text, (stated, stated + 3, "PER", "Ada")))) == [(text, [(start, start + 3, "PER")])]
     (message,) = caplog.messages
     assert message.startswith("1 mention moved")
 

@@ -21,9 +21,9 @@ quick = settings(
 AWKWARD = st.sampled_from(
     [*"\r\n\t \"',;|=#[]{}<>-.\u00a0\u2028\u200b\x85\x1b😀中é", "\r\n", "|t|", "-DOCSTART-", "Ada"]
 )
-TEXTS = st.lists(
-    AWKWARD | st.characters(exclude_categories=["Cs"], exclude_characters="\0\ufeff"), max_size=25
-).map("".join)
+TEXTS = st.lists(AWKWARD | st.characters(exclude_categories=["Cs"], exclude_characters="\0\ufeff"), max_size=25).map(
+    "".join
+)
 LABELS = st.sampled_from(["PER", "cell-type", "O", "=x", "[1]", "类"])
 JSON = st.recursive(
     st.none()
@@ -32,9 +32,7 @@ JSON = st.recursive(
     | st.just(10**30)
     | st.floats(allow_nan=False, allow_infinity=False)
     | TEXTS,
-    lambda inner: (
-        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["start", "text", "a"]), inner)
-    ),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["start", "text", "a"]), inner),
     max_leaves=5,
 )
 
@@ -81,9 +79,7 @@ def test_brat_round_trip(original):
 
 
 @quick
-@given(
-    documents(), st.dictionaries(st.sampled_from(["label", "spans", "tokens", "data", "answer", "é"]), JSON)
-)
+@given(documents(), st.dictionaries(st.sampled_from(["label", "spans", "tokens", "data", "answer", "é"]), JSON))
 def test_jsonl_keeps_everything(original, meta):
     original.id, original.meta = "d", meta
     original.words = [(at, at + 1) for at in range(0, len(original.text), 2)]

@@ -82,9 +82,7 @@ def test_a_bad_record_is_named_by_its_line(load, rest, cause):
 def test_a_record_may_be_cut_anywhere_by_the_buffer(load):
     record = {"text": "é😀", "a": [True, None, -1.5e-7], "b": float("-inf")}
     for padding in range(80):
-        documents = load(
-            "[" + json.dumps({"text": "x" * (2**17 - 90 + padding)}) + "," + json.dumps(record) + "]"
-        )
+        documents = load("[" + json.dumps({"text": "x" * (2**17 - 90 + padding)}) + "," + json.dumps(record) + "]")
         assert {"text": documents[1].text, **documents[1].meta} == record
 
 
@@ -153,7 +151,5 @@ def test_label_studio_finds_the_only_text_and_passes_data_through(load):
 
 @pytest.mark.parametrize(("start", "moved"), [(3, False), (5, True)])
 def test_doccano_in_code_points_or_utf16_units(load, caplog, start, moved):
-    assert found(load(json_lines({"text": "😀😀 Adam ran", "label": [[start, start + 4, "P"]]}))) == [
-        ("Adam", "P")
-    ]
+    assert found(load(json_lines({"text": "😀😀 Adam ran", "label": [[start, start + 4, "P"]]}))) == [("Adam", "P")]
     assert ("1 mention moved" in caplog.text) == moved

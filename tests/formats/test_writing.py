@@ -51,9 +51,7 @@ def test_what_is_written_reads_back(load, tmp_path, format):
 
 
 def test_jsonl_is_the_documented_line(written):
-    document = Document(
-        "Aspirin eased it.", [Entity(0, 7, "Chemical", score=0.99)], "d1", meta={"year": 1999}
-    )
+    document = Document("Aspirin eased it.", [Entity(0, 7, "Chemical", score=0.99)], "d1", meta={"year": 1999})
     assert written("jsonl", document) == (
         '{"id": "d1", "text": "Aspirin eased it.", "entities": [{"start": 0, "end": 7, "label": "Chemical", '
         '"text": "Aspirin", "score": 0.99}], "year": 1999}\n'
@@ -101,8 +99,7 @@ def test_conll_keeps_a_corpus_s_tokens_whole(written, caplog):
 
 def test_pubtator(written, caplog):
     assert written("pubtator", NESTED) == (
-        "d1|t|Bank of Oslo shut.\nd1|a|Ada left.\n"
-        "d1\t0\t12\tBank of Oslo\tORG\t-\nd1\t8\t12\tOslo\tLOC\t-\n\n"
+        "d1|t|Bank of Oslo shut.\nd1|a|Ada left.\nd1\t0\t12\tBank of Oslo\tORG\t-\nd1\t8\t12\tOslo\tLOC\t-\n\n"
     )
     assert "1 discontinuous mention left out" in caplog.text
 

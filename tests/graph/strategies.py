@@ -7,9 +7,7 @@ from hypothesis import strategies as st
 from sgtgeo import Document
 
 _sentence = st.lists(st.sampled_from(["Anja", "Pell", "Kessel", "of", ",", "xyz"]), min_size=1, max_size=7)
-documents = st.lists(_sentence, max_size=9).map(
-    lambda sentences: Document("\n\n".join(map(" ".join, sentences)))
-)
+documents = st.lists(_sentence, max_size=9).map(lambda sentences: Document("\n\n".join(map(" ".join, sentences))))
 
 
 class Span(NamedTuple):

@@ -11,9 +11,7 @@ LABELS = ("ORG", "PERSON", "PLACE")
 def gold_texts(data, text):
     offsets = data.word_offsets.tolist()
     rows = zip(data.gold_words.tolist(), data.gold_label.tolist(), strict=True)
-    return sorted(
-        (text[offsets[first][0] : offsets[last][1]], LABELS[label]) for (first, last), label in rows
-    )
+    return sorted((text[offsets[first][0] : offsets[last][1]], LABELS[label]) for (first, last), label in rows)
 
 
 def test_gold_labels_shape_nothing_but_the_targets(make_builder):

@@ -15,9 +15,7 @@ def test_runs_against_brute_force(make_builder, document, limit):
                 is_run = not any(free[max(start - 1, 0) : start] + free[end + 1 : end + 2])
                 if all(free[start : end + 1]) and (end - start < limit or is_run):
                     expected.append((number, start, end))
-    assert [
-        span[:3] for span in spans_of(make_builder(candidate_words=limit)(document), document)
-    ] == expected
+    assert [span[:3] for span in spans_of(make_builder(candidate_words=limit)(document), document)] == expected
 
 
 def test_compounds_and_capitals(make_builder):

@@ -52,9 +52,7 @@ def test_each_sentence_gets_its_best_context(make_builder, document, mode, max_t
     expected = []
     for i in range(len(pieces)):
         chosen = [i]
-        for j in sorted(
-            range(len(pieces)), key=lambda j: (-relevance(spans, [i], j, mode[1], 2), abs(i - j))
-        ):
+        for j in sorted(range(len(pieces)), key=lambda j: (-relevance(spans, [i], j, mode[1], 2), abs(i - j))):
             fits = sum(len(pieces[k]) for k in [*chosen, j]) + 3 <= max_tokens
             if mode[0] != "none" and j != i and len(chosen) < limit and fits:
                 chosen.append(j)
@@ -80,7 +78,4 @@ def test_every_piece_is_read_once_from_a_window_that_fits(make_builder, document
 def test_a_block_s_spare_room_goes_to_the_sentence_that_shares_most(make_builder, reach, context):
     document = Document("Anja. Pell. Kessel. Lindow. Arden. Dov. Marrow. Bay. Anja.")
     builder = make_builder(max_tokens=11, context_reach=reach)
-    assert (
-        " ".join(windows(builder, builder(document))[-1])
-        == f"[CLS] {context} [SEP] Marrow . Bay . Anja . [SEP]"
-    )
+    assert " ".join(windows(builder, builder(document))[-1]) == f"[CLS] {context} [SEP] Marrow . Bay . Anja . [SEP]"

@@ -43,9 +43,7 @@ def test_edges_and_positions(make_builder, document, variant, cap):
     data = make_builder(graph=variant, max_twins=cap, candidate_words=3)(document)
     spans = spans_of(data, document)
     pairs = [(target, source) for source, target in data.edge_index.t().tolist()]
-    assert list(zip(pairs, data.edge_type.tolist(), strict=True)) == sorted(
-        expected_edges(spans, variant, cap).items()
-    )
+    assert list(zip(pairs, data.edge_type.tolist(), strict=True)) == sorted(expected_edges(spans, variant, cap).items())
     assert data.edge_attr.tolist() == [expected_position(spans[i], spans[j]) for i, j in pairs]
     assert data.validate()
 

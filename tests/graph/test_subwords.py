@@ -19,10 +19,7 @@ from tests.tiny import save_encoder
 def test_each_family_s_markers_spaces_and_limit(tmp_path, family, expected, max_tokens):
     builder = GraphBuilder.from_settings(Settings(encoder=str(save_encoder(tmp_path, family))))
     tokenizer = builder.subwords.tokenizer
-    assert (
-        " ".join(tokenizer.convert_ids_to_tokens(builder(Document("Anja left Port-Vell")).token_ids))
-        == expected
-    )
+    assert " ".join(tokenizer.convert_ids_to_tokens(builder(Document("Anja left Port-Vell")).token_ids)) == expected
     assert builder.subwords.max_tokens == max_tokens
 
     data = builder(Document("[SEP] </s> <pad> [MASK] <s>"))

@@ -44,9 +44,7 @@ def test_a_sentence_without_a_tree_gets_runs_and_is_counted(nodes, caplog):
     assert "no tree" in caplog.text
 
 
-@pytest.mark.parametrize(
-    "bad", ["(S (N a)", "(S (N a)))", "just words", "(S " * 3000 + "a" + ")" * 3000], ids=range(4)
-)
+@pytest.mark.parametrize("bad", ["(S (N a)", "(S (N a)))", "just words", "(S " * 3000 + "a" + ")" * 3000], ids=range(4))
 def test_a_bad_tree_is_named_by_line(nodes, bad):
     with pytest.raises(SgtgeoError, match=r"a\.ptb:2: not a bracketed tree"):
         nodes(f"(S (N a))\n{bad}\n", "a")

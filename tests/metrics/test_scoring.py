@@ -134,13 +134,9 @@ def test_nothing_to_score_gives_zeros():
 
 
 def test_the_report_as_json():
-    report = json.loads(
-        json.dumps(score(tagged((0, 16, "ORG"), (35, 39, "X")), tagged((35, 39, "X"))).to_dict())
-    )
+    report = json.loads(json.dumps(score(tagged((0, 16, "ORG"), (35, 39, "X")), tagged((35, 39, "X"))).to_dict()))
     assert (report["precision"], report["recall"], report["documents"]) == (1, 0.5, 1)
-    assert report["by_type"]["X"] == dict.fromkeys(
-        ["precision", "recall", "f1", "gold", "predicted", "correct"], 1
-    )
+    assert report["by_type"]["X"] == dict.fromkeys(["precision", "recall", "f1", "gold", "predicted", "correct"], 1)
     assert report["by_seen"] == {}
     assert report["errors"] == {"boundary": 0, "type": 0, "missed": 1, "spurious": 0}
 

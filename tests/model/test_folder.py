@@ -64,9 +64,7 @@ for call in (
         print(error)
 """
     environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
-    run = subprocess.run(
-        [sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True
-    )
+    run = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True)
     found, no_model, no_encoder = run.stdout.splitlines()
     assert found == "Kessel"
     assert no_model.startswith("someone/other: no such folder")

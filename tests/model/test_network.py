@@ -16,9 +16,7 @@ from tests.tiny import SMALL, corpus, marked
 
 LABELS = ("ORG", "PERSON", "PLACE")
 VARIANTS = ["sparse", "same", "full", "none"]
-DOCUMENT = marked(
-    "The [Bank of [Arden]PLACE]ORG hired [Anja]PERSON. [Port Vell Marrow Bay Museum]ORG hired xyz."
-)
+DOCUMENT = marked("The [Bank of [Arden]PLACE]ORG hired [Anja]PERSON. [Port Vell Marrow Bay Museum]ORG hired xyz.")
 
 
 @pytest.fixture
@@ -27,9 +25,7 @@ def build(make_builder, tiny_encoder):
         values = {**SMALL, "encoder": str(tiny_encoder), "dropout": 0, "max_tokens": 16, **values}
         builder, settings = make_builder(labels=LABELS, **values), Settings(**values)
         torch.manual_seed(0)
-        encoder = WordEncoder(
-            pretrained_transformer(builder.subwords.config, settings), builder.subwords, True
-        )
+        encoder = WordEncoder(pretrained_transformer(builder.subwords.config, settings), builder.subwords, True)
         return builder, SpanModel(encoder, settings, Scheme(LABELS, 3, True, False)).eval()
 
     return make
@@ -47,9 +43,7 @@ def test_a_word_is_the_mean_of_its_pieces_in_their_own_window(build):
     windows = data.token_ids.split(data.window_length.tolist())
     assert len(windows) > 1
     states = torch.cat([model.encoder.transformer(ids[None]).last_hidden_state[0] for ids in windows])
-    expected = [
-        states[data.piece_token[data.piece_word == word]].mean(0) for word in range(len(data.word_offsets))
-    ]
+    expected = [states[data.piece_token[data.piece_word == word]].mean(0) for word in range(len(data.word_offsets))]
     torch.testing.assert_close(model.encoder(data), torch.stack(expected))
 
 

@@ -12,9 +12,7 @@ def test_each_cause_is_counted(make_builder):
     )
     document = Document(source.text, [*source.entities, Entity(0, 8, "X", fragments=((0, 4), (5, 8)))])
     builder = make_builder()
-    reach = measure_reach(
-        [(document, [builder(document)])], Scheme(("X",), 3, False, False), builder.settings
-    )
+    reach = measure_reach([(document, [builder(document)])], Scheme(("X",), 3, False, False), builder.settings)
     assert (reach.entities, reach.nodes) == (9, 4)
     assert reach.misses == dict.fromkeys(Miss, 1)
 
@@ -29,6 +27,4 @@ def test_the_training_data_says_how_to_decode(make_builder):
     assert scheme(nested) == Scheme(("X", "Y"), 8, nested=True, multi_label=False)
     assert scheme("[[Vell]Y]X") == Scheme(("X", "Y"), 8, nested=False, multi_label=True)
     assert scheme(nested, wide, "[Anja]X, " * 1500) == Scheme(("X", "Y"), 8, nested=False, multi_label=False)
-    assert scheme(nested, decoding="flat", max_width=4) == Scheme(
-        ("X", "Y"), 4, nested=False, multi_label=False
-    )
+    assert scheme(nested, decoding="flat", max_width=4) == Scheme(("X", "Y"), 4, nested=False, multi_label=False)

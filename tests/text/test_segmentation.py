@@ -70,9 +70,7 @@ def test_a_long_sentence_is_cut_where_an_entity_is_unlikely():
 
 def test_compounds_are_the_same_in_raw_and_tokenised_text():
     raw, tokenised = (segment(Document(text)) for text in ("(IL-2), now.", "( IL-2 ) , now ."))
-    assert (
-        raw.continues_compound.tolist() == tokenised.continues_compound.tolist() == [0, 0, 1, 1, 0, 0, 0, 0]
-    )
+    assert raw.continues_compound.tolist() == tokenised.continues_compound.tolist() == [0, 0, 1, 1, 0, 0, 0, 0]
 
 
 @given(st.text(max_size=80) | st.text("aB. \n-", max_size=80), st.integers(1, 9), st.integers(1, 9))

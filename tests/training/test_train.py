@@ -91,9 +91,7 @@ def test_held_out_data_is_apart_from_training_data(make_builder, count, repeats)
     documents = [marked(f"[Anja]PERSON went to [Kessel]PLACE {index}. " * repeats) for index in range(count)]
     examples = [Example(document, list(builder.sections(document, 6))) for document in documents]
     parts = hold_out(examples, builder.settings)
-    training, dev = (
-        {(e.document.text, entity) for e in part for entity in e.document.entities} for part in parts
-    )
+    training, dev = ({(e.document.text, entity) for e in part for entity in e.document.entities} for part in parts)
     assert not training & dev
     assert (len(dev), len(training | dev)) == (2 * max(round(count * repeats / 10), 1), 2 * count * repeats)
     assert sum(len(graph.gold_label) for example in parts[0] for graph in example.graphs) == len(training)
@@ -113,9 +111,7 @@ def test_batches_fill_up_to_their_token_count_and_cover_each_epoch():
         assert sorted(index for batch in batches for index in batch) == list(range(8))
         sizes = [sum(counts[index] for index in batch) for batch in batches]
         assert all(size <= 100 or len(batch) == 1 for size, batch in zip(sizes, batches, strict=True))
-        assert all(
-            size + counts[following[0]] > 100 for size, following in zip(sizes, batches[1:], strict=False)
-        )
+        assert all(size + counts[following[0]] > 100 for size, following in zip(sizes, batches[1:], strict=False))
 
 
 @pytest.mark.cuda

@@ -25,9 +25,7 @@ def twin_corpus(count, seed):
 
 def recall_where_the_sentence_does_not_tell(tiny_encoder, graph):
     settings = {**QUICK, "context": "none", "graph": graph, "epochs": 8, "batch_tokens": 200}
-    tagger = sgtgeo.train(
-        twin_corpus(120, 0), dev=twin_corpus(20, 1), encoder=tiny_encoder, settings=settings
-    )
+    tagger = sgtgeo.train(twin_corpus(120, 0), dev=twin_corpus(20, 1), encoder=tiny_encoder, settings=settings)
     gold = twin_corpus(100, 2)
     told, untold = [], []
     for truth, guess in zip(gold, tagger.predict(gold), strict=True):

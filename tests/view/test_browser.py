@@ -87,9 +87,7 @@ def test_text_legend_scores_and_nesting_are_drawn(show):
     assert big["y"] + 2 < small["y"] < small["y"] + small["height"] < big["y"] + big["height"] - 2
 
 
-@pytest.mark.parametrize(
-    "pieces", [list(page([STORY, STORY])), notebook(STORY, STORY)], ids=["page", "notebook"]
-)
+@pytest.mark.parametrize("pieces", [list(page([STORY, STORY])), notebook(STORY, STORY)], ids=["page", "notebook"])
 def test_a_click_lights_what_the_mention_attended_to_in_its_own_document(show, pieces):
     tab = show(pieces)
     mention = tab.locator("article").nth(1).locator("mark mark")
