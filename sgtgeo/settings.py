@@ -35,7 +35,6 @@ _PAPER: dict[str, Any] = {
     "weight_decay": 0.0,
     "freeze_embeddings": False,
     "attention_dropout": True,
-    "mention_masking": 0.0,
     "train_section_words": None,
 }
 
@@ -102,7 +101,6 @@ class Settings(BaseModel):
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
     freeze_embeddings: bool = True
     attention_dropout: bool = False
-    mention_masking: Chance = 0.0
     holdout: Annotated[float, Field(gt=0, lt=1)] = 0.1
     train_section_words: Count | None = 2_000
 

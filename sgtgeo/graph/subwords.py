@@ -58,7 +58,6 @@ class Subwords:
         self._opener = self._marker("cls", "bos", "eos")
         self._unknown = self._marker("unk", "pad", "sep", "eos")
         self._bare_space = self._backend.token_to_id("▁")
-        self.mask_id = self._marker("mask", "unk", "sep", "eos")
         self.pad_id = self._marker("pad", "sep", "eos")
         self.max_tokens = min(tokenizer.model_max_length, _usable_positions(config) or tokenizer.model_max_length)
 
