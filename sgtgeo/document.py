@@ -62,6 +62,11 @@ class Document:
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise SgtgeoError(f"a document's text must be a string, not {type(self.text).__name__}.")
+        self.entities = list(self.entities)
+        if self.id is not None:
+            self.id = str(self.id)
+        if not all(isinstance(entity, Entity) for entity in self.entities):
+            raise SgtgeoError("a document's entities must each be an Entity(start, end, label).")
         distinct = {entity.key: self._anchored(entity) for entity in reversed(self.entities)}
         self.entities = sorted(distinct.values(), key=lambda e: (e.start, -e.end, e.label, e.fragments))
         self._check_ranges("sentence", self.sentences or [])
@@ -74,6 +79,8 @@ class Document:
     def _anchored(self, entity: Entity) -> Entity:
         self._check_ranges("entity", [(entity.start, entity.end)])
         self._check_ranges("entity fragment", list(entity.fragments))
+        if entity.fragments and not entity.start <= entity.fragments[0][0] < entity.fragments[-1][1] <= entity.end:
+            raise SgtgeoError(f"entity {entity.start}-{entity.end} has a fragment outside it. Widen its range.")
         if not isinstance(entity.label, str) or not entity.label.strip():
             raise SgtgeoError(f"entity {entity.start}-{entity.end} needs a label, not {entity.label!r}.")
         covered = self.text[entity.start : entity.end]

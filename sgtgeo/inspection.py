@@ -44,7 +44,7 @@ def inspect_corpus(documents: Sequence[Document], settings: Settings, trees: Tre
         "encoder_passes": sum(len(graph.window_length) for graph in graphs),
         "entities": reach.entities,
         "types": {label: counts.gold for label, counts in itself.by_type.items()},
-        "nested_entities": itself.by_nesting["nested"].gold if "nested" in itself.by_nesting else 0,
+        "overlapping_entities": itself.by_nesting["nested"].gold if "nested" in itself.by_nesting else 0,
         "decoding": "nested" if scheme.nested else "flat",
         "max_width": scheme.max_width,
         "nodes": sum(graph.num_nodes for graph in graphs),

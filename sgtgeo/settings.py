@@ -69,7 +69,7 @@ class Settings(BaseModel):
     parser: str = "benepar_en3"
     graph: Literal["sparse", "same", "full", "none"] = "sparse"
     max_twins: Count | None = 8
-    max_edges: Count = 50_000_000
+    max_edges: Count = 20_000_000
 
     context: Literal["both", "overlap", "distance", "none"] = "both"
     alpha: Share = 0.9
@@ -135,7 +135,8 @@ def make_settings(values: Mapping[str, Any], place: str = "settings") -> Setting
         problem = error.errors()[0]
         subject = f"{problem['loc'][0]}={problem['input']!r}: " if problem["loc"] else ""
         cause = problem["msg"].removeprefix("Value error, ").replace("Input", "the value")
-        raise SgtgeoError(f"{place}: {subject}{cause}.") from None
+        hint = " No value is written null." if str(problem["input"]).lower() in ("none", "") else ""
+        raise SgtgeoError(f"{place}: {subject}{cause}.{hint}") from None
 
 
 def _read_settings(path: str | PathLike[str]) -> dict[str, Any]:

@@ -13,7 +13,9 @@ from typing import Any
 import torch
 
 from sgtgeo.document import Document, Entity
-from sgtgeo.errors import SgtgeoError
+from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.formats import read
+from sgtgeo.formats.tables import is_table
 from sgtgeo.graph import GraphBuilder, SpanGraphData
 from sgtgeo.graph.builder import TreePaths
 from sgtgeo.metrics import Report, score
@@ -54,16 +56,17 @@ class Tagger:
             raise SgtgeoError(
                 f"settings: {fixed[0]} is fixed by training. For tagging there are: {', '.join(TAGGING_SETTINGS)}."
             )
+        place = _device(device)
         trained = loading.load(model)
         chosen = make_settings(trained.settings.model_dump() | changes)
+        precision = trained.network.to(place).encoder.working_precision(chosen.precision)
         nested = trained.scheme.nested if chosen.decoding == "auto" else chosen.decoding == "nested"
         trained = replace(
             trained,
-            settings=chosen,
+            settings=chosen.model_copy(update={"precision": precision}),
             scheme=replace(trained.scheme, nested=nested),
             threshold=chosen.threshold or trained.threshold,
         )
-        trained.network.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         return cls(trained, GraphBuilder(chosen, trained.subwords, trees=trees))
 
     @property
@@ -108,26 +111,45 @@ class Tagger:
                     found += next(results)
         self._builder.report_unparsed()
 
-    def evaluate(self, documents: Iterable[Document], *, predicted: Iterable[Document] | None = None) -> Report:
-        """Score against the documents' own entities. They are tagged first, unless ``predicted`` has that result."""
-        if predicted is None:
-            documents, texts = tee(documents)
-            predicted = self.stream(texts)
-        report = score(documents, predicted, seen=self._model.seen)
+    def evaluate(self, documents: Document | Iterable[Document]) -> Report:
+        """Tag the documents, and score the result against their own entities."""
+        gold, texts = tee(_documents(documents))
+        return self._score(gold, self.stream(texts))
+
+    def _score(self, gold: Iterable[Document], predicted: Iterable[Document]) -> Report:
+        report = score(gold, predicted, seen=self._model.seen)
         if unknown := [label for label in report.by_type if label not in self.labels]:
             logger.warning("types that the model was not trained on count as misses: %s", ", ".join(unknown))
         return report
 
     def save_pretrained(self, folder: str | PathLike[str]) -> None:
         """Write a model folder, whole or not at all."""
-        saving.save(self._model, Path(folder))
+        saving.save(self._model, Path(folder).expanduser())
 
     def _work(self, texts: str | Document | Iterable[str | Document]) -> Iterator[tuple[SpanGraphData | Document, int]]:
         """Each document's sections and then the document itself, to mark its end; each with its cost."""
-        for index, text in enumerate([texts] if isinstance(texts, str | Document) else texts):
-            if not isinstance(text, str | Document):
-                raise SgtgeoError(f"input {index} is a {type(text).__name__}. Give strings or Documents.")
-            document = Document(text) if isinstance(text, str) else text
+        for document in _documents(texts):
             for graph in self._builder.sections(document, self._model.settings.section_words):
                 yield graph, len(graph.token_ids)
             yield document, 1
+
+
+def _documents(texts: Any) -> Iterator[Document]:
+    if is_table(texts):
+        texts = read(texts)
+    elif isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
+        texts = [texts]
+    for index, text in enumerate(texts):
+        if not isinstance(text, str | Document):
+            raise SgtgeoError(
+                f"input {index} is a {type(text).__name__}. Give strings or Documents; sgtgeo.read reads a file."
+            )
+        yield Document(text) if isinstance(text, str) else text
+
+
+def _device(name: str | torch.device | None) -> torch.device:
+    try:
+        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
+    # A build without CUDA fails an assertion.
+    except (RuntimeError, AssertionError) as error:
+        raise SgtgeoError(f"device {name!r} can't be used: {first_line(error)}. Leave it out, or give 'cpu'.") from None

@@ -21,6 +21,8 @@ def test_entities_get_their_text_and_stand_once_outermost_first():
         ({"entities": [Entity(2, 2, "X")]}, "not a range"),
         ({"entities": [Entity(0, 2, "X", "rd")]}, "the text there is 'Ar'"),
         ({"entities": [Entity(0, 2, " ")]}, "needs a label"),
+        ({"entities": [(0, 2, "X")]}, "must each be an Entity"),
+        ({"entities": [Entity(0, 3, "X", fragments=((0, 1), (2, 5)))]}, "fragment outside"),
         ({"sentences": [(2, 5), (0, 2)]}, "Sort them"),
     ],
 )

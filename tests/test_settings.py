@@ -41,6 +41,7 @@ def test_later_sources_overrule_earlier_ones(tmp_path, name, content):
         ({"graph": "dense"}, "graph='dense': .*'sparse', 'same', 'full' or 'none'"),
         ({"layers": "0"}, "layers='0': .*greater than 0"),
         ({"learning_rate": "nan"}, "learning_rate='nan'"),
+        ({"max_twins": "none"}, "written null"),
         ({"heads": 3}, "must be a multiple of heads"),
     ],
 )

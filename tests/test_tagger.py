@@ -1,3 +1,4 @@
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,12 +42,14 @@ def test_a_document_keeps_its_fields_and_is_not_changed(tagger):
     assert found(document) == [("The", "OLD")]
 
 
-def test_a_batch_gives_what_its_texts_give_alone(tagger):
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("bf16", 0.03)])
+def test_a_batch_gives_what_its_texts_give_alone(tiny_model, precision, tolerance):
+    tagger = Tagger.from_pretrained(tiny_model, settings={"precision": precision})
     texts = [" ".join(d.text for d in corpus(size, seed=size)) for size in (1, 9, 2, 30)] + ["Anja."]
     for together, text in zip(tagger.predict(texts), texts, strict=True):
         [alone] = tagger.predict(text)
         assert keys(together) == keys(alone)
-        assert [e.score for e in together.entities] == pytest.approx([e.score for e in alone.entities], abs=1e-5)
+        assert [e.score for e in together.entities] == pytest.approx([e.score for e in alone.entities], abs=tolerance)
 
 
 @pytest.mark.parametrize("gap", ["\u00a0", "\t", "\r\n", " \u200b ", " \u00ad ", " \x07 ", "   "])
@@ -119,7 +122,18 @@ def test_a_type_unknown_to_the_model_is_a_miss_with_a_warning(tagger, caplog):
     assert "WEATHER" in caplog.text
 
 
+def test_a_table_is_tagged_by_row(tagger):
+    [document] = tagger.predict(pandas.DataFrame({"id": ["a"], "text": [KNOWN.text]}))
+    assert (document.id, keys(document)) == ("a", keys(KNOWN))
+    assert tagger.evaluate(KNOWN).f1 == 1
+
+
 def test_mistakes(tagger, tiny_model):
+    for wrong in (tiny_model, {"text": "a"}, b"a"):
+        with pytest.raises(SgtgeoError, match="input 0 is a"):
+            tagger.predict(wrong)
+    with pytest.raises(SgtgeoError, match="device 'gpu' can't be used"):
+        Tagger.from_pretrained(tiny_model, device="gpu")
     with pytest.raises(SgtgeoError, match="input 1 is a NoneType"):
         tagger.predict(["a", None])
     with pytest.raises(SgtgeoError, match="layers is fixed by training"):

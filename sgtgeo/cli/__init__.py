@@ -1,6 +1,8 @@
 """The ``sgtgeo`` command: parse arguments, call the library, print."""
 
+import io
 import logging
+import signal
 import sys
 from importlib import import_module
 
@@ -26,13 +28,28 @@ def main(arguments: list[str] | None = None) -> None:
     handler = MessageHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # As an exception, so that half-written files are removed on the way out.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         build_app()(arguments, prog_name="sgtgeo")
-    except SgtgeoError as error:
-        logger.error("%s", error)
-        sys.exit(1)
-    except OSError as error:
-        logger.error("%s", f"{error.filename}: {error.strerror}." if error.filename else error)
+    except (SgtgeoError, OSError, MemoryError, RuntimeError) as error:
+        if (message := _explain(error)) is None:
+            raise
+        logger.error("%s", message)
         sys.exit(1)
     finally:
+        signal.signal(signal.SIGTERM, previous)
         logger.removeHandler(handler)
+
+
+def _explain(error: Exception) -> str | None:
+    """One line for what the user can mend; ``None`` for a fault of ours, which keeps its traceback."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, SgtgeoError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError) or any(sign in str(error) for sign in ("out of memory", "allocate memory")):
+        return "out of memory. Lower batch_tokens, train_section_words or section_words, or take a smaller encoder."
+    return None

@@ -37,4 +37,4 @@ def evaluate(
     predicted = tagger.predict(gold)
     if html:
         write_comparison(html, gold, predicted)
-    print_report(tagger.evaluate(gold, predicted=predicted), as_json=as_json)
+    print_report(tagger._score(gold, predicted), as_json=as_json)

@@ -51,7 +51,7 @@ def _table(facts: dict[str, Any]) -> Table:
         add(name.replace("_", " ").capitalize(), facts[name])
     for label, count in facts["types"].items():
         add(f"  {visible(label)}", count, "entities", "{:.1%}")
-    add("Entities that overlap another", facts["nested_entities"], "entities", "{:.1%}")
+    add("Entities that overlap another", facts["overlapping_entities"], "entities", "{:.1%}")
     table.add_row("Decoding", facts["decoding"])
     add("Widest span scored, in words", facts["max_width"])
     add("Nodes", facts["nodes"], "words", "{:.2f} a word")

@@ -38,10 +38,16 @@ def assigned(assignments: list[str] | None) -> dict[str, str]:
 
 def check_output(flag: str, output: Path | None, inputs: list[Path]) -> None:
     """Refuse, before any work, a result that has nowhere to go or would replace an input."""
-    if output and not output.parent.is_dir():
+    if output is None:
+        return
+    if not output.parent.is_dir():
         raise SgtgeoError(f"{output}: its folder does not exist. Make it, or choose another {flag}.")
-    if output and output.is_file() and any(path.is_file() and output.samefile(path) for path in inputs):
-        raise SgtgeoError(f"{output}: the result would replace this input. Choose another {flag}.")
+    if output.is_dir() and flag == "--html":
+        raise SgtgeoError(f"{output}: this is a folder. Give {flag} the name of a file.")
+    if output.is_file():
+        places = [output, *output.resolve().parents]
+        if any(path.exists() and path.samefile(place) for path in inputs for place in places):
+            raise SgtgeoError(f"{output}: the result would replace this input. Choose another {flag}.")
 
 
 def quiet_libraries() -> None:

@@ -3,6 +3,7 @@
 import sgtgeo
 from sgtgeo.cli.options import Assignments, Model, Trees, assigned, check_output, quiet_libraries
 from sgtgeo.cli.reading import Files, Out, Reader, To, with_reader_options
+from sgtgeo.formats.writing import output_format
 
 
 @with_reader_options
@@ -19,7 +20,7 @@ def predict(
     """Find the entities in files. Any that they already have are replaced."""
     settings, documents = assigned(assignments), reader(files)
     check_output("--out", out, files)
+    is_page = output_format(out, to) == "html"
     quiet_libraries()
     tagger = sgtgeo.Tagger.from_pretrained(model, settings=settings, trees=trees or ())
-    is_page = to == "html" or (to is None and out is not None and ".html" in [s.lower() for s in out.suffixes])
     sgtgeo.write(tagger.stream(documents, attention=is_page), out, format=to)

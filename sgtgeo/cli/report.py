@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 
 from rich import box
@@ -10,7 +9,6 @@ from rich.table import Table
 
 from sgtgeo.cli.terminal import results, visible
 from sgtgeo.document import Document
-from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.output import open_file
 from sgtgeo.metrics import Counts, Report, score
 from sgtgeo.metrics.outcomes import outcomes
@@ -53,11 +51,7 @@ def write_comparison(path: Path, gold: Iterable[Document], predicted: Iterable[D
         Compared(truth, guess, *outcomes(truth.entities, guess.entities))
         for truth, guess in zip(gold, predicted, strict=True)
     )
-    with ExitStack() as stack:
-        try:
-            write = stack.enter_context(open_file(path))
-        except SgtgeoError as error:
-            raise SgtgeoError("--html".join(str(error).rsplit("--out", 1))) from None
+    with open_file(path) as write:
         for piece in comparison_page(tables, pairs):
             write(piece.encode())
 

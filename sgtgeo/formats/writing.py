@@ -42,9 +42,7 @@ def write(
         SgtgeoError: An unknown format or a place that can't be written, before any document is taken.
     """
     path = None if out is None or os.fspath(out) in ("-", "/dev/stdout") else Path(out)
-    name = format.lower().replace("_", "-") if format is not None else _by_extension(path)
-    if name not in WRITE_FORMATS:
-        raise SgtgeoError(f"can't write {format!r}. Give --to one of {', '.join(WRITE_FORMATS)}.")
+    name = output_format(path, format)
     tally = Tally()
     if name != "brat":
         with open_file(path) as sink:
@@ -59,9 +57,14 @@ def write(
     tally.report()
 
 
-def _by_extension(path: Path | None) -> str:
-    name = path.name.lower().removesuffix(".gz") if path else ""
-    return _EXTENSIONS.get(Path(name).suffix, "jsonl")
+def output_format(path: Path | None, format: str | None) -> str:
+    """The name in ``WRITE_FORMATS`` that ``format`` means, or else the path's extension."""
+    if format is None:
+        name = path.name.lower().removesuffix(".gz") if path else ""
+        return _EXTENSIONS.get(Path(name).suffix, "jsonl")
+    if (name := format.lower().replace("_", "-")) not in WRITE_FORMATS:
+        raise SgtgeoError(f"can't write {format!r}. Give --to one of {', '.join(WRITE_FORMATS)}.")
+    return name
 
 
 def _checked(documents: Iterable[Document]) -> Iterator[Document]:

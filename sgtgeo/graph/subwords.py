@@ -14,6 +14,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer, PretrainedConfig,
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.context import Window
 from sgtgeo.text.segmentation import Ints, Segmentation
+from sgtgeo.text.words import is_unspaced
 
 NUM_SHAPES = 8
 _MARKERS_PER_WINDOW = 3
@@ -86,7 +87,10 @@ class Subwords:
     def split(self, text: Segmentation) -> Pieces:
         """Each word is split alone, so that no piece straddles a possible entity boundary."""
         joined = text.continues_compound.tolist()
-        forms = [word if is_joined else " " + word for word, is_joined in zip(text.words, joined, strict=True)]
+        forms = [
+            word if is_joined or is_unspaced(word) else " " + word
+            for word, is_joined in zip(text.words, joined, strict=True)
+        ]
         distinct = list(dict.fromkeys(forms))
         # The tokenizer refuses a lone surrogate, which JSON can carry.
         valid = [form.encode(errors="replace").decode() for form in distinct]
@@ -138,7 +142,7 @@ class Subwords:
 def _usable_positions(config: PretrainedConfig) -> int | None:
     """RoBERTa and its kin count positions from after the padding index; only the built model shows that."""
     with torch.device("meta"):
-        embeddings = getattr(AutoModel.from_config(config), "embeddings", None)
+        embeddings = getattr(AutoModel.from_config(config, trust_remote_code=False), "embeddings", None)
     reserved = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
     positions = getattr(config, "max_position_embeddings", None)
     if positions is None or positions <= 0:

@@ -10,6 +10,7 @@ from sgtgeo.model.trained import TrainedModel
 def model_card(model: TrainedModel) -> str:
     """Markdown, with the front matter that the Hugging Face Hub reads."""
     run, dev = model.training, model.training["dev"]
+    threshold = run["epochs"][run["best_epoch"] - 1]["threshold"]
     encoder = model.settings.encoder
     is_local = Path(encoder).exists()
     rows = [*dev["by_type"].items(), ("all types", dev)]
@@ -35,7 +36,7 @@ def model_card(model: TrainedModel) -> str:
             "## Dev scores",
             "",
             f"Exact match on character offsets, on {'held-out training' if run['held_out'] else 'dev'} data, at "
-            f"epoch {run['best_epoch']} of {len(run['epochs'])} and threshold {model.threshold:g}. These data "
+            f"epoch {run['best_epoch']} of {len(run['epochs'])} and threshold {threshold:g}. These data "
             "chose the model, so expect a little less on new text.",
             "",
             "| Type | Precision | Recall | F1 | Entities |",

@@ -1,5 +1,6 @@
 """Word vectors from a Hugging Face encoder."""
 
+import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,9 +15,13 @@ from transformers import AutoModel, PretrainedConfig, PreTrainedModel
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.graph.subwords import NUM_SHAPES, Subwords
+from sgtgeo.model.precision import autocast, uses_bfloat16
 from sgtgeo.settings import Settings
 
+logger = logging.getLogger(__name__)
+
 _ATTENTION_DROPOUT_NAMES = ("attention_probs_dropout_prob", "attention_dropout")
+_UNUSED_PARTS = ("pooler", "decoder")
 _MAX_PADDING_SHARE = 0.1
 # oneDNN compiles and caches a kernel for every shape. Free lengths overflow that cache and fragment the heap.
 _LENGTH_STEP = 32
@@ -30,13 +35,21 @@ def pretrained_transformer(config: PretrainedConfig, settings: Settings) -> PreT
     if not settings.attention_dropout:
         config.update({name: 0.0 for name in _ATTENTION_DROPOUT_NAMES if hasattr(config, name)})
     try:
-        return AutoModel.from_pretrained(settings.encoder, config=config, dtype=torch.float32)
+        transformer, report = AutoModel.from_pretrained(
+            settings.encoder, config=config, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+        )
     # The hub client, safetensors and transformers share no narrower type.
     except Exception as error:
         raise SgtgeoError(
             f"encoder {settings.encoder!r}: its weights can't be loaded: {first_line(error)}. "
             "Check the network, or that the folder is complete."
         ) from error
+    if missing := sorted(name for name in report["missing_keys"] if not name.startswith(_UNUSED_PARTS)):
+        raise SgtgeoError(
+            f"encoder {settings.encoder!r}: {len(missing)} weights are missing, such as {missing[0]}, and would "
+            "start at random. Save the encoder itself with save_pretrained, not a class that wraps it."
+        )
+    return transformer
 
 
 class WordEncoder(nn.Module):
@@ -75,6 +88,23 @@ class WordEncoder(nn.Module):
                 pieces[window] = state[: lengths[window]][targets[window]]
         ordered = torch.cat([pieces[window] for window in range(len(lengths))]).float()
         return scatter(ordered, data.piece_word, dim_size=len(data.word_offsets), reduce="mean")
+
+    @torch.no_grad()
+    def working_precision(self, precision: str) -> str:
+        """``precision``, or ``fp32`` where that is ``auto`` and the encoder's code fails under bfloat16."""
+        device = self.transformer.device
+        if not uses_bfloat16(precision, device):
+            return precision
+        ids = torch.zeros(1, 2, dtype=torch.long, device=device)
+        try:
+            with autocast(precision, device):
+                self._encode(ids, ids, torch.tensor([2], device=device))
+        except RuntimeError as error:
+            if precision == "bf16":
+                raise SgtgeoError(f"the encoder fails in bf16: {first_line(error)}. Set precision=fp32.") from error
+            logger.warning("the encoder fails in bf16, so it runs in fp32")
+            return "fp32"
+        return precision
 
     def _encode(self, ids: Tensor, shapes: Tensor, lengths: Tensor) -> Tensor:
         """``[windows, tokens, channels]`` from ``[windows, tokens]`` ids and shapes, padded on the right."""

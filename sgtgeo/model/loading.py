@@ -53,6 +53,9 @@ def load(source: str | PathLike[str]) -> TrainedModel:
             (folder / name).stat()
     with _reading(folder / CONFIG):
         config = _Config.model_validate(stored)
+        # A default that stood in for one might not be what the model was trained with.
+        if absent := Settings.model_fields.keys() - stored["settings"].keys():
+            raise KeyError(min(absent))
     with _reading(folder / MENTIONS):
         seen = SeenMentions(TypeAdapter(frozenset[str]).validate_json((folder / MENTIONS).read_bytes()))
     with _reading(folder / ENCODER):
@@ -60,7 +63,7 @@ def load(source: str | PathLike[str]) -> TrainedModel:
     # The new layers draw initial weights, which must not move the caller's random state.
     with _reading(folder / WEIGHTS), torch.random.fork_rng(devices=[]):
         with no_init_weights():
-            transformer = AutoModel.from_config(subwords.config, dtype=torch.float32)
+            transformer = AutoModel.from_config(subwords.config, dtype=torch.float32, trust_remote_code=False)
         transformer.tie_weights()
         encoder = WordEncoder(transformer, subwords, config.settings.word_shapes)
         network = SpanModel(encoder, config.settings, config.scheme)
@@ -71,7 +74,7 @@ def load(source: str | PathLike[str]) -> TrainedModel:
 
 
 def _locate(source: str | PathLike[str]) -> Path:
-    path = Path(source)
+    path = Path(source).expanduser()
     if path.exists():
         return path
     # runs/typo, where runs/ exists, is a mistyped path and not a name to send to the Hub.

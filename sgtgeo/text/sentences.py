@@ -15,7 +15,7 @@ mt no nos nov oct prof ref rep rev sen sep sept sgt sp spp sr st subsp var viz v
 _NOT_FINAL = frozenset(_ABBREVIATIONS.split())
 _CLOSERS = r"[\p{Pe}\p{Pf}\"']*+"
 _ENDING = regex.compile(
-    rf"(?P<spaced>[.!?…]){_CLOSERS}(?=\p{{Cf}}*+\s[\s\p{{Cf}}\p{{Cc}}]*+[\p{{Ps}}\p{{Pi}}\"'¿¡]*+(?P<next>\w++))"
+    rf"(?P<spaced>[.!?…]){_CLOSERS}(?=\p{{Cf}}*+\s[\s\p{{Cf}}\p{{Cc}}]*+(?:[\p{{Pd}}•*]\s++)?[\p{{Ps}}\p{{Pi}}\"'¿¡]*+(?P<next>\w++))"
     rf"|[。！？؟।]++{_CLOSERS}"
     r"|\n[^\S\n]*+\n|\r[^\S\r\n]*+\r|[\f\u2029]"
 )
@@ -25,13 +25,14 @@ _OPENERS = stop_words("en")
 
 def sentence_ends(text: str) -> Iterator[int]:
     """Ascending character offsets at which a sentence has ended."""
+    has_capitals = not text.islower()
     for match in _ENDING.finditer(text):
-        if not match["spaced"] or _ends_sentence(text, match.start(), match["next"]):
+        if not match["spaced"] or _ends_sentence(text, match.start(), match["next"], has_capitals):
             yield match.end()
 
 
-def _ends_sentence(text: str, mark: int, following: str) -> bool:
-    if following.isalpha() and following.islower():
+def _ends_sentence(text: str, mark: int, following: str, has_capitals: bool) -> bool:
+    if has_capitals and following.isalpha() and following.islower():
         return False
     if text[mark] != ".":
         return True

@@ -15,5 +15,5 @@ _STOP_WORDS = {"en": frozenset(_ENGLISH.split())}
 
 
 def stop_words(language: str) -> frozenset[str]:
-    """The language's function words in lower case; empty for a language that has no list."""
-    return _STOP_WORDS.get(language, frozenset())
+    """The function words of a language such as ``en`` or ``en-US``, in lower case; none if it has no list."""
+    return _STOP_WORDS.get(language.lower().replace("_", "-").partition("-")[0], frozenset())

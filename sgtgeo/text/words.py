@@ -8,8 +8,11 @@ from sgtgeo.document import Range
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}\p{{Hangul}}]]"
 _SOFT_JOINER = r"[\u00ad\u200c\u200d\u2060]"
+_UNSPACED_CHARACTER = regex.compile(f"[{_UNSPACED}]")
 _WORD = regex.compile(
-    rf"{_LETTER}++(?:\p{{M}}++{_LETTER}*+|{_SOFT_JOINER}++{_LETTER}++)*+|(?![\s\p{{Cc}}\p{{Cf}}])\X",
+    rf"{_LETTER}++(?:\p{{M}}++{_LETTER}*+|{_SOFT_JOINER}++{_LETTER}++)*+"
+    # Flags come before \X, which counts back through a whole run of them for each one.
+    r"|\p{Regional_Indicator}{1,2}|(?![\s\p{Cc}\p{Cf}])\X",
     regex.VERSION1,
 )
 
@@ -21,3 +24,8 @@ def split_words(text: str, start: int = 0, end: int | None = None) -> list[Range
     Hangul is split by syllable, because particles are written onto the names that they follow.
     """
     return [match.span() for match in _WORD.finditer(text, start, end)]
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether the word is in a script that writes no spaces between words."""
+    return _UNSPACED_CHARACTER.match(word) is not None

@@ -30,7 +30,7 @@ class Example:
 def hold_out(examples: Sequence[Example], settings: Settings) -> tuple[list[Example], list[Example]]:
     """Split into training and dev, with entities in both. Too few documents are split by section."""
     if sum(map(_has_gold, examples)) * settings.holdout < 1:
-        examples = [part for example in examples for part in _parts(example)]
+        examples = [part for example in examples if example.graphs for part in _parts(example)]
     order = random.Random(settings.seed).sample(range(len(examples)), len(examples))
     labelled = [index for index in order if _has_gold(examples[index])]
     blank = [index for index in order if not _has_gold(examples[index])]
@@ -52,16 +52,10 @@ def _parts(example: Example) -> list[Example]:
     document = example.document
     cuts = [int(graph.word_offsets[0, 0]) for graph in example.graphs[1:]]
     owners = np.searchsorted(cuts, [entity.start for entity in document.entities], side="right").tolist()
-    return [
-        Example(
-            Document(
-                document.text,
-                [e for e, owner in zip(document.entities, owners, strict=True) if owner == index],
-            ),
-            [graph],
-        )
-        for index, graph in enumerate(example.graphs)
-    ]
+    entities: list[list[Entity]] = [[] for _ in example.graphs]
+    for entity, owner in zip(document.entities, owners, strict=True):
+        entities[owner].append(entity)
+    return [Example(Document(document.text, own), [graph]) for own, graph in zip(entities, example.graphs, strict=True)]
 
 
 def score_dev(

@@ -46,11 +46,10 @@ def fit(
     settings: Settings,
     accelerator: Accelerator,
 ) -> Fit:
-    """Train, and leave ``model`` in evaluation mode with the weights of its best dev epoch."""
+    """Train ``model``, which is on the device, and leave it in evaluation mode with the weights of its best dev epoch."""
     epochs = plan_epochs([len(graph.token_ids) for graph in graphs], settings)
     steps = sum(map(len, epochs))
     model.encoder.transformer.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)
-    model.to(accelerator.device)
     optimizer, scheduler = make_optimizer(model, settings, steps)
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     history: list[dict[str, Any]] = []

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import torch
 from accelerate import Accelerator
 from accelerate.utils import set_seed
 
@@ -28,6 +29,8 @@ from sgtgeo.training.dev import Example, hold_out
 from sgtgeo.training.loop import fit
 
 logger = logging.getLogger(__name__)
+
+_USUAL_BLANK_SHARE = 0.05
 
 Corpus = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Document]
 
@@ -60,10 +63,11 @@ def train(
     started = time.monotonic()
     chosen = choose_settings(config, settings, encoder=encoder, seed=seed)
     if out is not None:
-        saving.check_destination(Path(out))
+        saving.check_destination(Path(out).expanduser())
     documents = _annotated(data, "training data")
     dev_documents = None if dev is None else _annotated(dev, "dev data")
-    accelerator = Accelerator()
+    # Left alone, Accelerate would also pick devices that nothing here has been written for, such as MPS.
+    accelerator = Accelerator(cpu=not torch.cuda.is_available())
     if accelerator.num_processes > 1:
         raise SgtgeoError("training runs in one process. Start it without a distributed launcher.")
 
@@ -72,40 +76,39 @@ def train(
     examples = _examples(documents, builder, chosen.train_section_words)
     if not any(len(graph.gold_label) for example in examples for graph in example.graphs):
         raise SgtgeoError("training data: no entity lies on word boundaries. `sgtgeo inspect` gives the causes.")
+    corpora = {"training data": examples}
     if dev_documents is None:
         examples, dev_examples = hold_out(examples, chosen)
         logger.info("no dev data, so %d of %d texts are held out", len(dev_examples), len(examples + dev_examples))
     else:
-        dev_examples = _examples(dev_documents, builder, chosen.section_words)
+        dev_examples = corpora["dev data"] = _examples(dev_documents, builder, chosen.section_words)
     builder.report_unparsed()
     graphs = [graph for example in examples for graph in example.graphs]
     scheme = infer_scheme(graphs, labels, chosen)
-    for name, part in (("training data", examples), ("dev data", dev_examples)):
-        warn_of_misses(name, ((example.document, example.graphs) for example in part), scheme, chosen)
+    for name, corpus in corpora.items():
+        warn_of_misses(name, ((example.document, example.graphs) for example in corpus), scheme, chosen)
 
     set_seed(chosen.seed)
     transformer = pretrained_transformer(builder.subwords.config, chosen)
     network = SpanModel(WordEncoder(transformer, builder.subwords, chosen.word_shapes), chosen, scheme)
+    network.to(accelerator.device)
+    chosen = chosen.model_copy(update={"precision": network.encoder.working_precision(chosen.precision)})
     mentions = [entity.text for example in examples for entity in example.document.entities]
     precision = "bf16" if uses_bfloat16(chosen.precision, accelerator.device) else "fp32"
+    kind, device = "nested" if scheme.nested else "flat", accelerator.device.type
     logger.info(
-        "training on %d %s entities of %d types, on %s in %s",
-        *(
-            len(mentions),
-            "nested" if scheme.nested else "flat",
-            len(labels),
-            accelerator.device.type,
-            precision,
-        ),
+        "training on %d %s entities of %d types, on %s in %s", len(mentions), kind, len(labels), device, precision
     )
     best = fit(network, scheme, graphs, dev_examples, chosen, accelerator)
     logger.info("kept epoch %d, with dev F1 %.2f", best.epoch, 100 * best.report.f1)
+    if not best.report.f1:
+        logger.warning("the model found no dev entity. It needs more data or epochs, or other learning rates")
 
     record = {
         "words": sum(len(graph.word_offsets) for graph in graphs),
         "entities": len(mentions),
         "held_out": dev_documents is None,
-        "device": accelerator.device.type,
+        "device": device,
         "precision": precision,
         "seconds": round(time.monotonic() - started, 1),
         "best_epoch": best.epoch,
@@ -125,6 +128,15 @@ def _annotated(corpus: Corpus, name: str) -> list[Document]:
         raise SgtgeoError(
             f"{name}: no entities in its {len(documents)} documents. Give annotated files; if they are, "
             "check their format with `sgtgeo convert`, or name it with --from."
+        )
+    blank = [document for document in documents if not document.entities]
+    share = sum(len(document.text) for document in blank) / sum(len(document.text) for document in documents)
+    if share > _USUAL_BLANK_SHARE:
+        longest = max(blank, key=lambda document: len(document.text))
+        logger.warning(
+            f"{name}: %d documents with %.0f%% of the text, such as %r, have no entities and count as having none. "
+            "Leave them out if they are not annotated",
+            *(len(blank), 100 * share, longest.id or longest.text[:30]),
         )
     return documents
 

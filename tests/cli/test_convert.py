@@ -57,7 +57,7 @@ def test_flags_reach_the_reader(convert, tmp_path, data, flags, expected):
         ("own.jsonl missing", "missing: no such file"),
         ("own.jsonl --to docx", "--to one of"),
         ("own.jsonl --from pubtator", "own.jsonl:1: expected a title"),
-        ("own.jsonl --out no/folder", "can't write here"),
+        ("own.jsonl --out no/folder", "its folder does not exist"),
         ("own.jsonl --max-document-chars 5", "over 5 characters"),
         ("own.jsonl --max-json-depth 1", "too deeply"),
     ],

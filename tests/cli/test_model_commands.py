@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 
@@ -47,6 +49,38 @@ def test_train_predict_evaluate(run, tiny_encoder, tmp_path):
     assert "Kessel" in (tmp_path / "errors.html").read_text()
 
 
+@pytest.mark.parametrize("options", ["--out page.htm", "--to HTML --out page.htm"])
+def test_a_page_gets_the_attention_weights(run, tiny_model, tagger, tmp_path, options):
+    run("predict", tiny_model, "gold.jsonl", *options.split())
+    sgtgeo.write(tagger.predict(corpus(30), attention=True), "expected.html")
+    assert (tmp_path / "page.htm").read_text() == (tmp_path / "expected.html").read_text()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_command_leaves_nothing_behind(tmp_path, number):
+    with subprocess.Popen(
+        [sys.executable, "-m", "sgtgeo", "convert", "-", "--out", tmp_path / "out.jsonl"],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # A background job inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        # More than a pipe holds, so this returns only once the command is at work.
+        process.stdin.write(b'{"text": "Anja left."}\n' * 50_000)
+        process.stdin.flush()
+        process.send_signal(number)
+        assert process.wait() == 128 + number
+        assert b"Traceback" not in process.stderr.read()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_label_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    sgtgeo.write([sgtgeo.Document("a", [sgtgeo.Entity(0, 1, "地")])], tmp_path / "a.jsonl")
+    command = [sys.executable, "-m", "sgtgeo", "score", *[tmp_path / "a.jsonl"] * 2]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert b"\\u5730" in subprocess.run(command, env=environment, capture_output=True, check=True).stdout
+
+
 def test_inspect(run, tiny_encoder):
     sgtgeo.write([marked("[[Port Vell]PLACE Museum]ORG. [Port Vell]PLACE of [An]Xja.")], "small.jsonl")
     facts = json.loads(run("inspect", "small.jsonl", "--encoder", tiny_encoder, "--json")[1])
@@ -58,7 +92,7 @@ def test_inspect(run, tiny_encoder):
         4,
     ]
     assert (facts["types"], facts["decoding"]) == ({"ORG": 1, "PLACE": 2, "X": 1}, "nested")
-    assert (facts["nested_entities"], facts["entities_that_are_nodes"]) == (2, 3)
+    assert (facts["overlapping_entities"], facts["entities_that_are_nodes"]) == (2, 3)
     assert facts["edges"] == {"total": 38, "nested": 22, "identical": 6, "self": 10}
     assert {cause: count for cause, count in facts["unreachable"].items() if count} == {
         "total": 1,
@@ -96,13 +130,17 @@ def test_labels_reach_the_terminal_as_text(run, tiny_encoder):
         ("predict {model} gold.jsonl --to nonsense", "nonsense"),
         ("predict {model} gold.jsonl --out gold.jsonl", "gold.jsonl"),
         ("evaluate {model} gold.jsonl --html gold.jsonl", "gold.jsonl"),
+        ("predict {model} . --out bare.txt", "would replace this input"),
+        ("convert gold.jsonl --to conll --out gold.jsonl", "would replace this input"),
+        ("evaluate {model} gold.jsonl --html .", "this is a folder"),
+        ("train gold.jsonl --dev gold.jsonl --out m --encoder {encoder} --set max_distance={huge}", "out of memory"),
         ("evaluate {model} bare.txt", "no entities to score against"),
     ],
 )
 def test_a_mistake_gets_one_line(run, tiny_model, tiny_encoder, tmp_path, arguments, message):
     (tmp_path / "bad.jsonl").write_text('{"text": "a"}\n{"text": \n')
     (tmp_path / "bare.txt").write_text("No labels here.")
-    status, out, messages = run(*arguments.format(model=tiny_model, encoder=tiny_encoder).split())
+    status, out, messages = run(*arguments.format(model=tiny_model, encoder=tiny_encoder, huge=10**16).split())
     [line] = messages.splitlines()
     assert (status, out) == (1, "")
     assert line.startswith("error: ")

@@ -31,5 +31,6 @@ def test_compounds_and_capitals(make_builder):
 def test_without_a_stop_list_only_punctuation_ends_a_run(make_builder):
     document = Document("in Arden, so")
     assert node_texts(make_builder(language="de")(document), document) == ["in Arden", "in", "Arden", "so"]
+    assert node_texts(make_builder(language="EN-us")(document), document) == ["Arden"]
     document = Document("北京，大")
     assert node_texts(make_builder()(document), document) == ["北京", "北", "京", "大"]

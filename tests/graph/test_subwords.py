@@ -22,6 +22,9 @@ def test_each_family_s_markers_spaces_and_limit(tmp_path, family, expected, max_
     assert " ".join(tokenizer.convert_ids_to_tokens(builder(Document("Anja left Port-Vell")).token_ids)) == expected
     assert builder.subwords.max_tokens == max_tokens
 
+    raw, tokenised = (builder(Document(text)).token_ids.tolist() for text in ("北京", "北 京"))
+    assert raw == tokenised
+
     data = builder(Document("[SEP] </s> <pad> [MASK] <s>"))
     assert not set(data.token_ids[data.piece_token].tolist()) & set(tokenizer.all_special_ids)
 
@@ -43,3 +46,15 @@ def test_an_incomplete_encoder_is_refused(tmp_path):
         path.unlink()
     with pytest.raises(SgtgeoError, match="can't be loaded"):
         GraphBuilder.from_settings(Settings(encoder=str(tmp_path)))
+
+
+@pytest.mark.parametrize(
+    "noise", ["ﬁ İstanbul e\u0301 👩‍👩‍👧", "\ufffd \u200b \ud83d", "Москва すし", "x" * 99], ids=range(4)
+)
+def test_unusual_text_shifts_no_neighbour_s_pieces(make_builder, noise):
+    builder, text = make_builder(), f"Anja {noise} Kessel"
+    data = builder(Document(text))
+    pieces = builder.subwords.tokenizer.convert_ids_to_tokens(data.token_ids[data.piece_token])
+    ranges = data.word_offsets[data.piece_word].tolist()
+    assert (pieces[0], ranges[0]) == ("Anja", [0, 4])
+    assert (pieces[-1], ranges[-1]) == ("Kessel", [len(text) - 6, len(text)])

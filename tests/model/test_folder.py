@@ -1,5 +1,6 @@
 """Saving and loading."""
 
+import io
 import json
 import os
 import resource
@@ -87,6 +88,7 @@ def test_a_broken_folder_gets_one_line(copy, name, damage):
     ("change", "message"),
     [
         (lambda config: config.update(format_version=2, settings={"new": 1}), "format 2.* Upgrade sgtgeo"),
+        (lambda config: config["settings"].pop("heads"), "sgtgeo.json: .*no 'heads'"),
         (lambda config: config["settings"].update(layers=3), "model.safetensors: missing or damaged"),
         (lambda config: config["settings"].update(layers="x"), "sgtgeo.json: .*settings: layers"),
     ],
@@ -137,3 +139,13 @@ def test_places_that_must_not_be_replaced(tagger, tmp_path, monkeypatch):
         with pytest.raises(SgtgeoError, match=message):
             tagger.save_pretrained(place)
     assert contents(tmp_path) == {"thesis.txt": b"mine"}
+
+
+def test_code_in_a_folder_is_neither_run_nor_offered(copy, tmp_path, monkeypatch, capsys):
+    (copy / "encoder/config.json").write_text('{"model_type": "trocr", "auto_map": {"AutoModel": "mine.Model"}}')
+    (copy / "encoder/mine.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("y\n"))
+    with pytest.raises(SgtgeoError, match="encoder"):
+        Tagger.from_pretrained(copy)
+    assert not (tmp_path / "ran").exists()
+    assert capsys.readouterr().out == ""

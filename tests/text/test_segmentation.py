@@ -43,6 +43,8 @@ def test_words(text, words):
         ["Dr. J. Smith of the U.S. Army saw E. coli, e.g. in Fig. 2, at 5.5 mg."],
         ["She took vitamin D.", "The pain eased."],
         ["A hard-wrapped New\nYork line."],
+        ["all in lower case, e.g. this.", "and 5.5 mg more."],
+        ["It ended.", "- Next item.", "• And one."],
         ["Он пришёл.", "Она ушла."],
         ["你好。", "再见！"],
         ["هل أنت؟", "نعم.", "شكرا"],

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 import torch
+import transformers
+from safetensors.torch import load_file, save_file
 
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
@@ -11,7 +13,7 @@ from sgtgeo.model.precision import has_bfloat16
 from sgtgeo.settings import Settings
 from sgtgeo.training.dev import Example, hold_out
 from sgtgeo.training.schedule import plan_epochs
-from tests.tiny import QUICK, corpus, marked
+from tests.tiny import QUICK, corpus, marked, save_encoder
 
 LABELS = ("ORG", "PERSON", "PLACE")
 
@@ -70,6 +72,30 @@ def test_blank_documents_and_unknown_dev_types_are_borne(train, caplog):
     train([Document(" "), Document("of the"), *corpus(2)], dev, epochs=1, batch_tokens=1)
     assert "dev data: 1 of 1 entities can never be found (of a type that training lacks: 1)" in caplog.text
     assert "epoch 1/1" in caplog.text
+
+
+def test_text_that_may_be_unannotated_is_pointed_out(train, caplog):
+    train([*corpus(2), Document("Anja left. " * 30, id="todo")], corpus(1), epochs=1)
+    assert "such as 'todo', have no entities" in caplog.text
+
+
+def test_an_encoder_whose_weights_do_not_match_is_refused(tmp_path):
+    weights = save_encoder(tmp_path) / "model.safetensors"
+    save_file({f"backbone.{name}": value for name, value in load_file(weights).items()}, weights)
+    with pytest.raises(SgtgeoError, match="weights are missing"):
+        sgtgeo.train(corpus(4), encoder=tmp_path)
+
+
+def test_an_encoder_that_fails_in_bfloat16_gets_one_line_or_float32(tmp_path):
+    save_encoder(tmp_path)
+    config = transformers.DebertaConfig(
+        vocab_size=500, hidden_size=32, num_hidden_layers=1, num_attention_heads=2, intermediate_size=32
+    )
+    transformers.DebertaModel(config).save_pretrained(tmp_path)
+    with pytest.raises(SgtgeoError, match="Set precision=fp32"):
+        sgtgeo.train(corpus(4), encoder=tmp_path, settings=QUICK | {"precision": "bf16"})
+    sgtgeo.train(corpus(4), out=tmp_path / "m", encoder=tmp_path, settings=QUICK | {"precision": "auto", "epochs": 1})
+    assert record(tmp_path / "m")["precision"] == "fp32"
 
 
 @pytest.mark.parametrize(
