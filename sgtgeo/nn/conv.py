@@ -62,9 +62,7 @@ class SpanTransformerConv(MessagePassing):
         if backend not in _BACKENDS:
             raise ValueError(f"backend must be one of {', '.join(_BACKENDS)}, not {backend!r}.")
         if backend == "triton" and find_spec("triton") is None:
-            raise ImportError(
-                "backend='triton' needs Triton. Run 'pip install triton', or use backend='auto'."
-            )
+            raise ImportError("backend='triton' needs Triton. Run 'pip install triton', or use backend='auto'.")
         if out_channels < 1 or heads < 1:
             raise ValueError(f"out_channels and heads must be positive, not {out_channels} and {heads}.")
         if not 0 <= dropout <= 1:
@@ -142,9 +140,7 @@ class SpanTransformerConv(MessagePassing):
                 raise ValueError(f"x must have shape [num_nodes, {expected}], not {list(features.shape)}.")
         return sources, targets
 
-    def _read_edges(
-        self, edges: Adj | Edges, edge_attr: OptTensor, sources: Tensor, targets: Tensor
-    ) -> Edges:
+    def _read_edges(self, edges: Adj | Edges, edge_attr: OptTensor, sources: Tensor, targets: Tensor) -> Edges:
         if not isinstance(edges, Edges):
             reverse = self.flow != "source_to_target"
             edges = Edges(edges, sources.size(0), targets.size(0), reverse=reverse, values=edge_attr is None)
@@ -222,9 +218,7 @@ class SpanTransformerConv(MessagePassing):
             raise ValueError(f"backend='fused' runs on a CPU, but x is on {x.device}. Use backend='auto'.")
         return self.backend
 
-    def _attend_by_messages(
-        self, projected: Tensor, query: OptTensor, bias: OptTensor, edges: Edges
-    ) -> PairTensor:
+    def _attend_by_messages(self, projected: Tensor, query: OptTensor, bias: OptTensor, edges: Edges) -> PairTensor:
         index, size = edges.index, edges.size
         if _can_read(index):
             edges.check()
@@ -281,9 +275,7 @@ def _scatter_softmax(scores: Tensor, index: Tensor, num_nodes: int) -> Tensor:
     """Softmax of ``[num_edges, heads]`` within each target; zeros, not NaN, if all are masked."""
     finite = scores.clamp(min=torch.finfo(scores.dtype).min)
     if torch_geometric.typing.WITH_TORCH_SCATTER and not (torch.compiler.is_compiling() or _is_transformed()):
-        weights = torch_geometric.typing.torch_scatter.scatter_softmax(
-            finite, index, dim=0, dim_size=num_nodes
-        )
+        weights = torch_geometric.typing.torch_scatter.scatter_softmax(finite, index, dim=0, dim_size=num_nodes)
     else:
         weights = softmax(finite, index, num_nodes=num_nodes)
     return weights.masked_fill(scores.isneginf(), 0)

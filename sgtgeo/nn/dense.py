@@ -53,9 +53,7 @@ class CompleteGraphs:
                     outputs.append(checkpoint(self._attend_afresh, *arguments, use_reentrant=False))
         return torch.cat(outputs).flatten(1).to(query.dtype)
 
-    def _attend_afresh(
-        self, query: Tensor, key: Tensor, value: Tensor, targets: slice, sources: slice
-    ) -> Tensor:
+    def _attend_afresh(self, query: Tensor, key: Tensor, value: Tensor, targets: slice, sources: slice) -> Tensor:
         return _attend(query, key, value, self._bias(targets, sources))
 
 

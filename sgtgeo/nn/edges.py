@@ -45,8 +45,7 @@ class Edges:
             index = adjacency.as_tensor() if isinstance(adjacency, EdgeIndex) else adjacency
             if index.dim() != 2 or index.size(0) != 2 or not is_integer(index):
                 raise ValueError(
-                    "edge_index must be integers of shape [2, num_edges], "
-                    f"not {index.dtype} {list(index.shape)}."
+                    f"edge_index must be integers of shape [2, num_edges], not {index.dtype} {list(index.shape)}."
                 )
             self.index = index.long().flip(0) if reverse else index.long()
         elif reverse:

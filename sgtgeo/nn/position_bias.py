@@ -70,6 +70,4 @@ class RelativePositionBias(nn.Module):
         return total.relu().to(self.weight.dtype).t().reshape(*positions.shape[:-1], self.heads)
 
     def __repr__(self) -> str:
-        return (
-            f"{type(self).__name__}({self.num_columns}, max_distance={self.max_distance}, heads={self.heads})"
-        )
+        return f"{type(self).__name__}({self.num_columns}, max_distance={self.max_distance}, heads={self.heads})"

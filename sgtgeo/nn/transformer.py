@@ -20,9 +20,7 @@ _NODE_MULTIPLE = 64
 class _Block(nn.Module):
     """All of a layer around its attention."""
 
-    def __init__(
-        self, conv: SpanTransformerConv, hidden_channels: int, dropout: float, pre_norm: bool
-    ) -> None:
+    def __init__(self, conv: SpanTransformerConv, hidden_channels: int, dropout: float, pre_norm: bool) -> None:
         super().__init__()
         channels = conv.heads * conv.out_channels
         self.conv, self.pre_norm = conv, pre_norm
@@ -159,9 +157,7 @@ class SpanGraphTransformer(nn.Module):
         self._check_features(x)
         edges = Edges(edge_index, x.size(0), x.size(0))
         if edge_attr.shape != (edges.index.size(1), 3):
-            raise ValueError(
-                f"edge_attr must have shape [{edges.index.size(1)}, 3], not {list(edge_attr.shape)}."
-            )
+            raise ValueError(f"edge_attr must have shape [{edges.index.size(1)}, 3], not {list(edge_attr.shape)}.")
         return edges, self.position_bias(edge_attr).expand(-1, self.heads).contiguous()
 
     def _run(self, x: Tensor, attend: Callable[[SpanTransformerConv, Tensor], Tensor]) -> Tensor:

@@ -42,9 +42,7 @@ def with_gradients(outputs, inputs):
     return [*outputs, *torch.autograd.grad(loss, inputs, materialize_grads=True)]
 
 
-def assert_same_as_scatter(
-    backend, *, heads, channels, dtype, device="cpu", nodes=(7, 7), num_edges=50, dropout=0.0
-):
+def assert_same_as_scatter(backend, *, heads, channels, dtype, device="cpu", nodes=(7, 7), num_edges=50, dropout=0.0):
     """Output, weights and all gradients, against scatter; in float64 on a CPU unless dropout is on."""
     torch.manual_seed(0)
     conv = SpanTransformerConv(8, channels, heads, dropout=dropout).to(dtype)

@@ -90,9 +90,7 @@ def test_minus_infinity_removes_an_edge(conv, graph):
     kept = (torch.rand(30) < 0.7) & (edge_index[1] != 0)
     masked = conv(x, edge_index, bias.masked_fill(~kept[:, None], -math.inf))
     inputs = list(conv.parameters())
-    assert_close(
-        with_gradients([masked], inputs), with_gradients([conv(x, edge_index[:, kept], bias[kept])], inputs)
-    )
+    assert_close(with_gradients([masked], inputs), with_gradients([conv(x, edge_index[:, kept], bias[kept])], inputs))
 
 
 def test_extreme_scores_stay_finite_and_nan_is_not_hidden(conv, graph):
@@ -168,9 +166,7 @@ def test_edges_changed_in_place_are_read_again(conv, graph):
 @pytest.mark.parametrize(("num_sources", "num_targets"), [(3, 3), (0, 0), (0, 3), (3, 0)])
 def test_no_edges_give_zeros(conv, num_sources, num_targets):
     x = torch.randn(num_sources, 8), torch.randn(num_targets, 8)
-    out, *gradients = with_gradients(
-        [conv(x, torch.empty(2, 0).long(), torch.empty(0))], list(conv.parameters())
-    )
+    out, *gradients = with_gradients([conv(x, torch.empty(2, 0).long(), torch.empty(0))], list(conv.parameters()))
     assert_close(out, torch.zeros(num_targets, 8))
     assert not any(gradient.any() for gradient in gradients)
 
@@ -312,9 +308,7 @@ def test_first_and_second_derivatives(backend, bipartite):
     assert torch.autograd.gradcheck(function, inputs)
     assert torch.autograd.gradgradcheck(function, inputs, fast_mode=True)
     plain, differentiable = (
-        torch.autograd.grad(
-            sum(part.square().sum() for part in function(*inputs)), inputs, create_graph=graph
-        )
+        torch.autograd.grad(sum(part.square().sum() for part in function(*inputs)), inputs, create_graph=graph)
         for graph in (False, True)
     )
     assert_close(plain, differentiable)
@@ -391,9 +385,7 @@ def test_an_encoder_needs_edge_attr(graph):
         SpanTransformerConv(8, 4, edge_encoder=RelativePositionBias())(*graph[:2])
 
 
-@pytest.mark.parametrize(
-    "option", [{"backend": "gpu"}, {"heads": 0}, {"dropout": 2}, {"decomposed_layers": 2}]
-)
+@pytest.mark.parametrize("option", [{"backend": "gpu"}, {"heads": 0}, {"dropout": 2}, {"decomposed_layers": 2}])
 def test_wrong_options_are_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         SpanTransformerConv(8, 4, **option)

@@ -15,9 +15,7 @@ def test_it_is_equation_10_on_clipped_distances(limits, heads):
     rows = []
     for distances in positions.tolist():
         parts = zip(module.embeddings, distances, limits, strict=True)
-        joined = torch.cat(
-            [table[min(max(distance, -limit), limit) + limit] for table, distance, limit in parts]
-        )
+        joined = torch.cat([table[min(max(distance, -limit), limit) + limit] for table, distance, limit in parts])
         rows.append((module.weight.flatten(1) @ joined).relu())
     expected, inputs = torch.stack(rows), list(module.parameters())
     assert 0 < expected.count_nonzero() < expected.numel()

@@ -57,9 +57,7 @@ def test_full_equals_the_complete_edge_list(pre_norm, autocast):
         listed = stack(x, edge_index, positions[edge_index[1], edge_index[0]])
         full = stack.forward_full(x, torch.tensor(ptr), lambda targets, sources: positions[targets, sources])
     inputs, tolerance = [x, *stack.parameters()], 0.05 if autocast else 1e-5
-    assert_close(
-        with_gradients([full], inputs), with_gradients([listed], inputs), rtol=tolerance, atol=tolerance
-    )
+    assert_close(with_gradients([full], inputs), with_gradients([listed], inputs), rtol=tolerance, atol=tolerance)
 
 
 @pytest.mark.usefixtures("small_chunks")

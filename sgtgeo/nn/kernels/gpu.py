@@ -188,15 +188,11 @@ def _backward_sources(
         queries = _gather(query, query_stride, targets, live, columns, inside).to(exact)
         key_total += _per_edge(grad_scores, grad_scores_stride, edges, live)[:, None] * queries
         weight = _per_edge(weights, weights_stride, edges, live) * _per_edge(keep, keep_stride, edges, live)
-        value_total += weight[:, None] * _gather(
-            grad_out, grad_out_stride, targets, live, columns, inside
-        ).to(exact)
+        value_total += weight[:, None] * _gather(grad_out, grad_out_stride, targets, live, columns, inside).to(exact)
         first += block_edges
     result = tl.sum(key_total, axis=0)[None, :] * channels**-0.5
     tl.store(grad_key + source * grad_key_stride + columns, result, mask=inside)
-    tl.store(
-        grad_value + source * grad_value_stride + columns, tl.sum(value_total, axis=0)[None, :], mask=inside
-    )
+    tl.store(grad_value + source * grad_value_stride + columns, tl.sum(value_total, axis=0)[None, :], mask=inside)
 
 
 def _constants(channels: int) -> dict[str, int]:

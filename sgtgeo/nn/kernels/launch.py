@@ -57,12 +57,7 @@ def allocate(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = Non
     Touching fresh memory page by page takes longer than the kernels that fill it.
     """
     tensor = like.new_empty(shape, dtype=dtype)
-    if (
-        type(tensor) is Tensor
-        and tensor.is_cpu
-        and tensor.nbytes >= _HUGE_PAGE
-        and hasattr(mmap, "MADV_HUGEPAGE")
-    ):
+    if type(tensor) is Tensor and tensor.is_cpu and tensor.nbytes >= _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
         skipped = -tensor.data_ptr() % mmap.PAGESIZE
         _madvise()(tensor.data_ptr() + skipped, tensor.nbytes - skipped, mmap.MADV_HUGEPAGE)
     return tensor

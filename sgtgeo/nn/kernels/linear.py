@@ -16,9 +16,7 @@ from torch.nn import functional
 from sgtgeo.nn.kernels.launch import allocate, compile_kernel, launch
 from sgtgeo.nn.kernels.simd import rows, take_ticket
 
-_BEATS_TORCH = binding.get_host_cpu_name().startswith("znver") and (
-    torch.backends.cpu.get_cpu_capability() == "AVX512"
-)
+_BEATS_TORCH = binding.get_host_cpu_name().startswith("znver") and (torch.backends.cpu.get_cpu_capability() == "AVX512")
 # Six rows of 64 columns take 24 of the 32 vector registers.
 _COLUMNS = 64
 _ROWS_IN_SHARE = 48

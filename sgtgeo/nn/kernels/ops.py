@@ -33,9 +33,7 @@ def check_range(edge_index: Tensor, num_sources: int, num_targets: int) -> None:
 
 
 @torch.library.custom_op("sgtgeo::group_edges", mutates_args=())
-def group_edges(
-    edge_index: Tensor, num_sources: int, num_targets: int, by_target: bool
-) -> tuple[Tensor, Tensor]:
+def group_edges(edge_index: Tensor, num_sources: int, num_targets: int, by_target: bool) -> tuple[Tensor, Tensor]:
     """Compressed rows of an int64 ``[2, E]`` edge list, in a stable order.
 
     Returns:
@@ -43,9 +41,7 @@ def group_edges(
     """
     sources, targets = edge_index[0].contiguous(), edge_index[1].contiguous()
     check_range(edge_index, num_sources, num_targets)
-    nodes, neighbours, count = (
-        (targets, sources, num_targets) if by_target else (sources, targets, num_sources)
-    )
+    nodes, neighbours, count = (targets, sources, num_targets) if by_target else (sources, targets, num_sources)
     if nodes.is_cpu:
         return cpu.group_edges(nodes.long(), neighbours.long(), count)
     nodes, order = nodes.sort(stable=True)
@@ -147,19 +143,13 @@ def attend_backward(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Gradients of ``projected``, ``query`` (empty if there is none) and the scores."""
     gradients = grad_projected, grad_apart, grad_scores = _empty_gradients(projected, query, weights)
-    grad_query, grad_key, grad_value = split_projections(
-        grad_projected, None if query is None else grad_apart
-    )
+    grad_query, grad_key, grad_value = split_projections(grad_projected, None if query is None else grad_apart)
     query, key, value = split_projections(projected.contiguous(), _dense(query))
     factors = weights.contiguous(), _edge_rows(keep, 1, weights)
     incoming = grad_out.contiguous(), _edge_rows(grad_weights, 0, weights)
     kernels = _kernels(triton)
-    kernels.backward_targets(
-        target_ptr, target_links, key, value, *factors, *incoming, grad_query, grad_scores
-    )
-    kernels.backward_sources(
-        source_ptr, source_links, query, incoming[0], *factors, grad_scores, grad_key, grad_value
-    )
+    kernels.backward_targets(target_ptr, target_links, key, value, *factors, *incoming, grad_query, grad_scores)
+    kernels.backward_sources(source_ptr, source_links, query, incoming[0], *factors, grad_scores, grad_key, grad_value)
     return gradients
 
 

@@ -144,9 +144,7 @@ def take_ticket(typing: Any, counter: Any) -> Any:
 
 
 def _row_pointer(builder: ir.IRBuilder, kind: Rows, matrix: Any, row: Any) -> Any:
-    address = builder.add(
-        builder.extract_value(matrix, 0), builder.mul(row, builder.extract_value(matrix, 1))
-    )
+    address = builder.add(builder.extract_value(matrix, 0), builder.mul(row, builder.extract_value(matrix, 1)))
     return builder.inttoptr(address, ir.VectorType(_STORED[kind.dtype], kind.vector.width).as_pointer())
 
 
@@ -157,9 +155,7 @@ def _load(typing: Any, matrix: Rows, row: Any) -> Any:
         if matrix.dtype != "bfloat16":
             return vector
         bits = ir.VectorType(_INT32, matrix.vector.width)
-        return builder.bitcast(
-            builder.shl(builder.zext(vector, bits), _constant(bits, 16)), matrix.vector.llvm
-        )
+        return builder.bitcast(builder.shl(builder.zext(vector, bits), _constant(bits, 16)), matrix.vector.llvm)
 
     return matrix.vector(matrix, types.int64), generate
 

@@ -55,9 +55,7 @@ def test_forked_loader_workers_after_the_parent_used_its_threads(set_threads):
 
 
 def test_kernels_are_cached_and_run_where_nothing_can_be_written(tmp_path):
-    shutil.copytree(
-        Path(sgtgeo.__file__).parent, tmp_path / "sgtgeo", ignore=shutil.ignore_patterns("__pycache__")
-    )
+    shutil.copytree(Path(sgtgeo.__file__).parent, tmp_path / "sgtgeo", ignore=shutil.ignore_patterns("__pycache__"))
     # Files where the folders would go stop root too, whom permissions do not.
     (tmp_path / "sgtgeo/nn/kernels/__pycache__").touch()
     (tmp_path / "unwritable").touch()

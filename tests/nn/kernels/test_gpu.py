@@ -91,17 +91,13 @@ def test_stack_on_cuda_equals_the_fused_cpu_stack(backend):
     for name, device in [("fused", "cpu"), (backend, "cuda")]:
         torch.manual_seed(0)
         stack = SpanGraphTransformer(8, 2, 2, backend=name).to(device)
-        results.append(
-            with_gradients([stack(*(part.to(device) for part in inputs))], list(stack.parameters()))
-        )
+        results.append(with_gradients([stack(*(part.to(device) for part in inputs))], list(stack.parameters())))
     torch.testing.assert_close(*results, check_device=False, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.cuda
 @needs_cuda
-@pytest.mark.parametrize(
-    ("backend", "error"), [("fused", ValueError), ("scatter", IndexError), ("triton", IndexError)]
-)
+@pytest.mark.parametrize(("backend", "error"), [("fused", ValueError), ("scatter", IndexError), ("triton", IndexError)])
 def test_mistakes_on_cuda_raise_before_any_kernel_runs(backend, error):
     conv = SpanTransformerConv(8, 4, backend=backend).cuda()
     with pytest.raises(error):

@@ -27,9 +27,7 @@ def test_product_and_two_derivatives_are_exact_on_small_integers(height, depth, 
 
 
 def test_a_bias_is_added_once_to_a_long_sum():
-    assert_close(
-        matmul(torch.ones(3, 5000), torch.ones(5000, 64), torch.ones(64)), torch.full((3, 64), 5001.0)
-    )
+    assert_close(matmul(torch.ones(3, 5000), torch.ones(5000, 64), torch.ones(64)), torch.full((3, 64), 5001.0))
 
 
 def test_shapes_that_do_not_fit_are_refused():
@@ -38,9 +36,7 @@ def test_shapes_that_do_not_fit_are_refused():
 
 
 def test_opcheck():
-    torch.library.opcheck(
-        matmul, [torch.randn(shape, requires_grad=True) for shape in [(9, 64), (64, 64), (64,)]]
-    )
+    torch.library.opcheck(matmul, [torch.randn(shape, requires_grad=True) for shape in [(9, 64), (64, 64), (64,)]])
 
 
 def test_a_compiled_layer_takes_the_same_route(monkeypatch):

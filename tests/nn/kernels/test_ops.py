@@ -7,9 +7,7 @@ from tests.nn.graphs import random_edges
 
 
 def groups(edge_index, num_sources, num_targets):
-    return [
-        part for side in (True, False) for part in group_edges(edge_index, num_sources, num_targets, side)
-    ]
+    return [part for side in (True, False) for part in group_edges(edge_index, num_sources, num_targets, side)]
 
 
 @pytest.mark.parametrize("by_target", [False, True])

@@ -1,0 +1,1 @@
+"""Times the span-graph layer beside PyG's ``TransformerConv`` and dense attention."""
