@@ -92,7 +92,7 @@ class WordEncoder(nn.Module):
     @torch.no_grad()
     def working_precision(self, precision: str) -> str:
         """``precision``, or ``fp32`` where that is ``auto`` and the encoder's code fails under bfloat16."""
-        device = self.transformer.device
+        device: torch.device = self.transformer.device
         if not uses_bfloat16(precision, device):
             return precision
         ids = torch.zeros(1, 2, dtype=torch.long, device=device)

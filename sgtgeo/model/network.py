@@ -11,6 +11,7 @@ from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.nn import SpanGraphTransformer
 from sgtgeo.nn.biaffine import Biaffine
+from sgtgeo.nn.dropout import CheapDropout
 from sgtgeo.settings import Settings
 
 # Nearly no span is an entity. Starting there saves the first steps from learning only that.
@@ -53,6 +54,9 @@ class SpanModel(nn.Module):
                 pre_norm=settings.pre_norm,
                 max_distance=settings.max_distance,
             )
+        for name, module in list(self.named_modules()):
+            if type(module) is nn.Dropout:
+                self.set_submodule(name, CheapDropout(module.p).train(module.training))
 
     def forward(self, batch: Batch) -> SpanScores:
         """Score the nodes, and all other spans of up to ``max_width`` words within a sentence."""
