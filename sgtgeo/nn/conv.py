@@ -77,7 +77,8 @@ class SpanTransformerConv(MessagePassing):
         self.lin_query = Linear(targets, heads * out_channels, bias=bias)
         self.lin_value = Linear(sources, heads * out_channels, bias=bias)
         self.edge_encoder = edge_encoder
-        self._weights: OptTensor = None
+        # PyG's AttentionExplainer reads the weights under this name.
+        self._alpha: OptTensor = None
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
@@ -126,7 +127,7 @@ class SpanTransformerConv(MessagePassing):
         self, query_i: Tensor, key_j: Tensor, value_j: Tensor, bias: OptTensor, index: Tensor, size_i: int
     ) -> Tensor:
         scores = (query_i * key_j).sum(dim=-1) * self.out_channels**-0.5
-        self._weights = weights = _scatter_softmax(scores if bias is None else scores + bias, index, size_i)
+        self._alpha = weights = _scatter_softmax(scores if bias is None else scores + bias, index, size_i)
         return functional.dropout(weights, self.dropout, self.training).unsqueeze(-1) * value_j
 
     def _check_features(self, x: Tensor | PairTensor) -> PairTensor:
@@ -228,7 +229,7 @@ class SpanTransformerConv(MessagePassing):
         query, key, value = (part.to(exact) for part in split_projections(projected, query))
         # propagate_type: (query: Tensor, key: Tensor, value: Tensor, bias: OptTensor)
         out = self.propagate(index, query=query, key=key, value=value, bias=bias, size=size)
-        weights, self._weights = self._weights, None
+        weights, self._alpha = self._alpha, None
         return out, weights
 
     def _attend_fused(
@@ -273,7 +274,8 @@ def _can_read(index: Tensor) -> bool:
 
 def _scatter_softmax(scores: Tensor, index: Tensor, num_nodes: int) -> Tensor:
     """Softmax of ``[num_edges, heads]`` within each target; zeros, not NaN, if all are masked."""
-    finite = scores.clamp(min=torch.finfo(scores.dtype).min)
+    # torch-scatter takes a maximum of exactly the lowest float for "no entry".
+    finite = scores.clamp(min=torch.finfo(scores.dtype).min / 2)
     if torch_geometric.typing.WITH_TORCH_SCATTER and not (torch.compiler.is_compiling() or _is_transformed()):
         weights = torch_geometric.typing.torch_scatter.scatter_softmax(finite, index, dim=0, dim_size=num_nodes)
     else:

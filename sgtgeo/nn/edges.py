@@ -38,6 +38,7 @@ class Edges:
     ) -> None:
         self.given, self.size = adjacency, (num_sources, num_targets)
         self.values: Tensor | None = None
+        self._checked = False
         self._groups: dict[bool, tuple[Tensor, Tensor]] = {}
         if not isinstance(adjacency, (Tensor, SparseTensor)):
             raise ValueError(f"edge_index must be a tensor or sparse matrix, not {type(adjacency).__name__}.")
@@ -72,7 +73,10 @@ class Edges:
 
     def check(self) -> None:
         """Raises ``IndexError`` for an edge whose end is not a node."""
-        check_range(self.index, *self.size)
+        # Once for all layers, since each reading waits for a GPU.
+        if not self._checked:
+            check_range(self.index, *self.size)
+            self._checked = True
 
     def add_nodes(self, count: int) -> None:
         """Appends nodes that have no edge."""

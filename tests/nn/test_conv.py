@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 from torch_geometric import EdgeIndex
-from torch_geometric.explain import Explainer, GNNExplainer
+from torch_geometric.explain import AttentionExplainer, Explainer, GNNExplainer
 from torch_geometric.nn import Sequential, TransformerConv, to_hetero
 from torch_geometric.typing import WITH_TORCH_SCATTER
 
@@ -91,6 +91,25 @@ def test_minus_infinity_removes_an_edge(conv, graph):
     masked = conv(x, edge_index, bias.masked_fill(~kept[:, None], -math.inf))
     inputs = list(conv.parameters())
     assert_close(with_gradients([masked], inputs), with_gradients([conv(x, edge_index[:, kept], bias[kept])], inputs))
+
+
+def test_a_node_masked_with_the_lowest_float_attends_evenly(conv):
+    edge_index, bias = torch.tensor([[0, 1], [2, 2]]), torch.full((2,), torch.finfo().min)
+    _, (_, weights) = conv(torch.randn(3, 8), edge_index, bias, True)
+    assert_close(weights, torch.full((2, 2), 0.5))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_logits_too_large_for_half_precision_equal_the_dense_result(conv, dtype):
+    # Whole numbers through identity projections lose nothing to rounding, so float64 is a fair reference.
+    for projection in (conv.lin_query, conv.lin_key, conv.lin_value):
+        projection.load_state_dict({"weight": torch.eye(8), "bias": torch.zeros(8)})
+    x, joined = 64.0 * torch.randint(-8, 9, (7, 8)), (torch.rand(7, 7) < 0.5) | torch.eye(7, dtype=torch.bool)
+    heads = x.double().view(7, 2, 4).transpose(0, 1)
+    logits = heads @ heads.mT / 2
+    assert logits.max() > torch.finfo(torch.float16).max
+    expected = (logits.masked_fill(~joined, -math.inf).softmax(-1) @ heads).transpose(0, 1).flatten(1)
+    assert_close(conv.to(dtype)(x.to(dtype), joined.nonzero().t().flip(0)), expected.to(dtype))
 
 
 def test_extreme_scores_stay_finite_and_nan_is_not_hidden(conv, graph):
@@ -243,16 +262,27 @@ def test_to_hetero(backend):
     assert_close(out, {"item": parts[0], "user": parts[1] + parts[2]})
 
 
-def test_explainer_finds_only_edges_into_the_node(graph):
+def explain(conv, graph, algorithm):
     x, edge_index, bias = graph
     explainer = Explainer(
-        Wrapper(SpanTransformerConv(8, 4, 2)),
-        GNNExplainer(epochs=3),
+        Wrapper(conv),
+        algorithm,
         explanation_type="model",
         edge_mask_type="object",
         model_config={"mode": "multiclass_classification", "task_level": "node", "return_type": "raw"},
     )
-    assert torch.equal(explainer(x, edge_index, edge_attr=bias, index=0).edge_mask > 0, edge_index[1] == 0)
+    return explainer(x, edge_index, edge_attr=bias, index=0).edge_mask
+
+
+def test_explainer_finds_only_edges_into_the_node(graph):
+    mask = explain(SpanTransformerConv(8, 4, 2), graph, GNNExplainer(epochs=3))
+    assert torch.equal(mask > 0, graph[1][1] == 0)
+
+
+def test_attention_explainer_reads_the_weights(graph):
+    conv = SpanTransformerConv(8, 4, 2)
+    _, (_, weights) = conv(*graph, return_attention_weights=True)
+    assert_close(explain(conv, graph, AttentionExplainer()), weights.amax(dim=1))
 
 
 @pytest.mark.parametrize("step", ["propagate", "message", "aggregate"])

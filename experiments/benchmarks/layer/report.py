@@ -20,7 +20,7 @@ def write_tables(rows: pd.DataFrame, path: Path) -> None:
     sections = [
         "# Layer benchmark",
         f"{'; '.join(rows.machine.unique())}. 128 channels in 4 heads, float32. `compiled` is "
-        "`TransformerConv` under `torch.compile`. A dash did not fit in memory. "
+        "`TransformerConv` under `torch.compile`. A dash was estimated not to fit. "
         "[The method](../../docs/layer.md#speed-and-memory).",
     ]
     for column, title in _MEASURES.items():
