@@ -10,7 +10,7 @@ from rich.table import Table
 
 import sgtgeo
 from sgtgeo import sample
-from sgtgeo.cli.options import quiet_libraries
+from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.cli.terminal import results, visible
 from sgtgeo.document import Document
 

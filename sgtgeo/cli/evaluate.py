@@ -1,6 +1,7 @@
 """``sgtgeo evaluate``."""
 
 import sgtgeo
+from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.cli.options import (
     AsJson,
     Assignments,
@@ -9,7 +10,6 @@ from sgtgeo.cli.options import (
     Trees,
     assigned,
     check_output,
-    quiet_libraries,
 )
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 from sgtgeo.cli.report import print_report, write_comparison

@@ -5,7 +5,8 @@ from typing import Any
 
 from rich.table import Table
 
-from sgtgeo.cli.options import AsJson, Assignments, Config, Encoder, Trees, assigned, quiet_libraries
+from sgtgeo.cli.libraries import quiet_libraries
+from sgtgeo.cli.options import AsJson, Assignments, Config, Encoder, Trees, assigned
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 from sgtgeo.cli.terminal import results, visible
 

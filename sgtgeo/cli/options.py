@@ -1,6 +1,5 @@
 """Arguments and flags of the commands that build or run a model."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -48,14 +47,3 @@ def check_output(flag: str, output: Path | None, inputs: list[Path]) -> None:
         places = [output, *output.resolve().parents]
         if any(path.exists() and path.samefile(place) for path in inputs for place in places):
             raise SgtgeoError(f"{output}: the result would replace this input. Choose another {flag}.")
-
-
-def quiet_libraries() -> None:
-    """Keep transformers' reports on unused weights out of the output, and its bars out of log files."""
-    from huggingface_hub.utils import logging as hub_logging
-    from transformers.utils import logging
-
-    logging.set_verbosity_error()
-    hub_logging.set_verbosity_error()
-    if not sys.stderr.isatty():
-        logging.disable_progress_bar()

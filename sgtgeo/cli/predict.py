@@ -1,7 +1,8 @@
 """``sgtgeo predict``."""
 
 import sgtgeo
-from sgtgeo.cli.options import Assignments, Model, Trees, assigned, check_output, quiet_libraries
+from sgtgeo.cli.libraries import quiet_libraries
+from sgtgeo.cli.options import Assignments, Model, Trees, assigned, check_output
 from sgtgeo.cli.reading import Files, Out, Reader, To, with_reader_options
 from sgtgeo.formats.writing import output_format
 

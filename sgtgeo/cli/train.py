@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 import sgtgeo
-from sgtgeo.cli.options import Assignments, Config, Encoder, Trees, assigned, quiet_libraries
+from sgtgeo.cli.libraries import quiet_libraries
+from sgtgeo.cli.options import Assignments, Config, Encoder, Trees, assigned
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 
 

@@ -63,8 +63,10 @@ class WordEncoder(nn.Module):
         self._max_tokens = subwords.max_tokens
         self.shapes = None
         if word_shapes:
+            embeddings: Any = transformer.get_input_embeddings()
+            width = embeddings.weight.size(1)
             # Zero, so that training starts from the pretrained encoder as it is.
-            self.shapes = nn.Embedding(NUM_SHAPES, self.transformer.get_input_embeddings().weight.size(1))
+            self.shapes = nn.Embedding(NUM_SHAPES, width)
             nn.init.zeros_(self.shapes.weight)
 
     def forward(self, data: SpanGraphData) -> Tensor:

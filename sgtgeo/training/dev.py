@@ -15,8 +15,10 @@ from sgtgeo.model.network import SpanModel
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.settings import Settings
 
-# Nearest to 0.5 first, so that a tie keeps the least surprising value.
-_THRESHOLDS = sorted((step / 20 for step in range(2, 19)), key=lambda threshold: abs(threshold - 0.5))
+_THRESHOLDS = [step / 20 for step in range(2, 19)]
+_USUAL_THRESHOLD = 0.5
+# F1 is often flat across thresholds, and then its highest point is noise that does not hold on other data.
+_MIN_F1_GAIN = 0.005
 
 
 @dataclass(frozen=True)
@@ -61,28 +63,37 @@ def _parts(example: Example) -> list[Example]:
 def score_dev(
     model: SpanModel, scheme: Scheme, examples: Sequence[Example], settings: Settings
 ) -> tuple[Report, float]:
-    """The scores and their threshold: ``settings.threshold``, or else the one with the best F1."""
-    thresholds = [settings.threshold] if settings.threshold else _THRESHOLDS
+    """The scores and their threshold: ``settings.threshold``, or else a fitted one."""
+    lowest = settings.threshold or min(_THRESHOLDS)
     found: list[list[Entity]] = [[] for _ in examples]
     work = (((i, graph), len(graph.token_ids)) for i, example in enumerate(examples) for graph in example.graphs)
     for batch in by_token_count(work, BATCH_TOKENS):
         graphs = [graph for _, graph in batch]
-        results = find_entities(model, scheme, graphs, threshold=min(thresholds), precision=settings.precision)
+        results = find_entities(model, scheme, graphs, threshold=lowest, precision=settings.precision)
         for (index, _), entities in zip(batch, results, strict=True):
             found[index] += entities
 
-    # Decoding goes down the scores, so a higher threshold only cuts its result short.
     gold = [example.document for example in examples]
-    scored = [
-        (entity.score or 0.0, entity.key in keys)
-        for entities, keys in zip(found, ({e.key for e in document.entities} for document in gold), strict=True)
-        for entity in entities
-    ]
-    scores, correct = np.array(scored, dtype=float).reshape(-1, 2).T
-    num_gold = sum(len(document.entities) for document in gold)
-    best = max(thresholds, key=lambda t: correct[scores >= t].sum() / (num_gold + (scores >= t).sum()))
+    best = settings.threshold or fit_threshold(gold, found)
     predicted = (
         replace(document, entities=[e for e in entities if (e.score or 0.0) >= best])
         for document, entities in zip(gold, found, strict=True)
     )
     return score(gold, predicted), best
+
+
+def fit_threshold(gold: Sequence[Document], found: Sequence[Sequence[Entity]]) -> float:
+    """The threshold with the best F1, if that is clearly better than the usual one's.
+
+    Decoding goes down the scores, so a higher threshold only cuts ``found``, its result at the lowest, short.
+    """
+    scored = [
+        (entity.score, entity.key in keys)
+        for entities, keys in zip(found, ({e.key for e in document.entities} for document in gold), strict=True)
+        for entity in entities
+    ]
+    scores, correct = np.array(scored, dtype=float).reshape(-1, 2).T
+    num_gold = sum(len(document.entities) for document in gold)
+    f1 = {t: 2 * correct[scores >= t].sum() / (num_gold + (scores >= t).sum()) for t in _THRESHOLDS}
+    best = max(_THRESHOLDS, key=lambda t: (f1[t], -abs(t - _USUAL_THRESHOLD)))
+    return best if f1[best] - f1[_USUAL_THRESHOLD] >= _MIN_F1_GAIN else _USUAL_THRESHOLD

@@ -46,7 +46,7 @@ def fit(
     settings: Settings,
     accelerator: Accelerator,
 ) -> Fit:
-    """Train ``model``, which is on the device, and leave it in evaluation mode with the weights of its best dev epoch."""
+    """Train ``model``, already on the device, and leave it in evaluation mode at its best dev epoch."""
     epochs = plan_epochs([len(graph.token_ids) for graph in graphs], settings)
     steps = sum(map(len, epochs))
     model.encoder.transformer.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)

@@ -12,7 +12,7 @@ from sgtgeo.model.network import SpanModel
 from sgtgeo.settings import Settings
 
 # Small corpora need many passes and large ones few, so the default is a number of steps.
-_STEPS = 2000
+_STEPS = 2300
 _MIN_EPOCHS, _MAX_EPOCHS = 3, 40
 # The rate that suits 6 layers of 384 channels. It gives 5e-5 for a base model and 2e-5 for a large one.
 _RATE_TIMES_SIZE = 2e-4 * 6 * 384

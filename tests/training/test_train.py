@@ -8,10 +8,10 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 import sgtgeo
-from sgtgeo import Document, SgtgeoError
+from sgtgeo import Document, Entity, SgtgeoError
 from sgtgeo.model.precision import has_bfloat16
 from sgtgeo.settings import Settings
-from sgtgeo.training.dev import Example, hold_out
+from sgtgeo.training.dev import Example, fit_threshold, hold_out
 from sgtgeo.training.schedule import plan_epochs
 from tests.tiny import QUICK, corpus, marked, save_encoder
 
@@ -57,6 +57,13 @@ def test_the_threshold_is_the_best_on_dev(train, tmp_path):
         for threshold in (0.1, 0.3, 0.5, 0.9)
     ]
     assert fitted == record(tmp_path)["dev"]["f1"] >= max(others) > min(others)
+
+
+@pytest.mark.parametrize(("num_gold", "expected"), [(10, 0.75), (1000, 0.5)])
+def test_the_threshold_leaves_one_half_only_for_a_clear_gain(num_gold, expected):
+    right = [Entity(index, index + 1, "X", score=0.9) for index in range(num_gold)]
+    wrong = Entity(0, 2, "X", score=0.72)
+    assert fit_threshold([Document("x" * num_gold, right)], [[*right, wrong]]) == expected
 
 
 def test_a_failed_run_leaves_the_old_model(train, tiny_model, tmp_path):
