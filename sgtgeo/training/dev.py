@@ -28,14 +28,19 @@ class Example:
     document: Document
     graphs: list[SpanGraphData]
 
+    @property
+    def has_gold(self) -> bool:
+        """Whether any of its entities can be trained on."""
+        return any(len(graph.gold_label) for graph in self.graphs)
+
 
 def hold_out(examples: Sequence[Example], settings: Settings) -> tuple[list[Example], list[Example]]:
     """Split into training and dev, with entities in both. Too few documents are split by section."""
-    if sum(map(_has_gold, examples)) * settings.holdout < 1:
+    if sum(example.has_gold for example in examples) * settings.holdout < 1:
         examples = [part for example in examples if example.graphs for part in _parts(example)]
     order = random.Random(settings.seed).sample(range(len(examples)), len(examples))
-    labelled = [index for index in order if _has_gold(examples[index])]
-    blank = [index for index in order if not _has_gold(examples[index])]
+    labelled = [index for index in order if examples[index].has_gold]
+    blank = [index for index in order if not examples[index].has_gold]
     if len(labelled) < 2:
         raise SgtgeoError(
             "training data: only one document has entities, so none can be held out. Add more, or pass --dev."
@@ -43,10 +48,6 @@ def hold_out(examples: Sequence[Example], settings: Settings) -> tuple[list[Exam
     count = min(max(round(len(labelled) * settings.holdout), 1), len(labelled) - 1)
     held = {*labelled[:count], *blank[: round(len(blank) * settings.holdout)]}
     return [e for index, e in enumerate(examples) if index not in held], [examples[index] for index in sorted(held)]
-
-
-def _has_gold(example: Example) -> bool:
-    return any(len(graph.gold_label) for graph in example.graphs)
 
 
 def _parts(example: Example) -> list[Example]:

@@ -74,7 +74,7 @@ def train(
     labels = entity_types(documents)
     builder = GraphBuilder.from_settings(chosen, labels=labels, trees=trees)
     examples = _examples(documents, builder, chosen.train_section_words)
-    if not any(len(graph.gold_label) for example in examples for graph in example.graphs):
+    if not any(example.has_gold for example in examples):
         raise SgtgeoError("training data: no entity lies on word boundaries. `sgtgeo inspect` gives the causes.")
     corpora = {"training data": examples}
     if dev_documents is None:
