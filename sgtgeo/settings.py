@@ -103,6 +103,7 @@ class Settings(BaseModel):
     attention_dropout: bool = False
     holdout: Annotated[float, Field(gt=0, lt=1)] = 0.1
     train_section_words: Count | None = 2_000
+    checkpoint_minutes: Annotated[float, Field(ge=0)] = 5
 
     @model_validator(mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """``sgtgeo train``."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +25,7 @@ def train(
     assignments: Assignments = None,
     seed: Annotated[int | None, typer.Option("--seed", metavar="N", help="0 by default.")] = None,
     trees: Trees = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the stopped run of this command.")] = False,
     *,
     reader: Reader,
 ) -> None:
@@ -39,5 +41,7 @@ def train(
         settings=settings,
         seed=seed,
         trees=trees or (),
+        resume=resume,
     )
-    print(out)
+    if os.environ.get("RANK", "0") == "0":
+        print(out)

@@ -19,6 +19,7 @@ from transformers.initialization import no_init_weights
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.migration import upgraded
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.saving import CONFIG, ENCODER, FORMAT_VERSION, MENTIONS, WEIGHTS
 from sgtgeo.model.scheme import Scheme
@@ -52,6 +53,7 @@ def load(source: str | PathLike[str]) -> TrainedModel:
         with _reading(folder / name):
             (folder / name).stat()
     with _reading(folder / CONFIG):
+        stored = upgraded(stored)
         config = _Config.model_validate(stored)
         # A default that stood in for one might not be what the model was trained with.
         if absent := Settings.model_fields.keys() - stored["settings"].keys():

@@ -9,7 +9,7 @@ from sgtgeo.model.network import SpanScores
 
 
 def span_loss(scores: SpanScores, data: SpanGraphData) -> Tensor:
-    """Eq. 14 with its negative term: binary cross-entropy summed over spans and types, per sentence."""
+    """Eq. 14 with its negative term: binary cross-entropy summed over spans and types."""
     num_words, num_labels = len(data.word_offsets), scores.logits.size(1)
 
     def keys(words: Tensor) -> Tensor:
@@ -17,5 +17,4 @@ def span_loss(scores: SpanScores, data: SpanGraphData) -> Tensor:
 
     scored = keys(scores.words)[:, None] + torch.arange(num_labels, device=scores.words.device)
     targets = torch.isin(scored, keys(data.gold_words) + data.gold_label).to(scores.logits.dtype)
-    total = functional.binary_cross_entropy_with_logits(scores.logits, targets, reduction="sum")
-    return total / len(data.sentence_start)
+    return functional.binary_cross_entropy_with_logits(scores.logits, targets, reduction="sum")

@@ -13,7 +13,7 @@ from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.model.card import model_card
 from sgtgeo.model.trained import TrainedModel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG, WEIGHTS, MENTIONS, ENCODER, CARD = (
     "sgtgeo.json",
     "model.safetensors",

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from accelerate import Accelerator
+from accelerate.utils import gather_object
 
 from sgtgeo.document import Document, Entity
 from sgtgeo.errors import SgtgeoError
@@ -62,17 +64,19 @@ def _parts(example: Example) -> list[Example]:
 
 
 def score_dev(
-    model: SpanModel, scheme: Scheme, examples: Sequence[Example], settings: Settings
+    model: SpanModel, scheme: Scheme, examples: Sequence[Example], settings: Settings, accelerator: Accelerator
 ) -> tuple[Report, float]:
-    """The scores and their threshold: ``settings.threshold``, or else a fitted one."""
+    """The scores and their threshold: ``settings.threshold``, or else a fitted one. Each process tags a share."""
     lowest = settings.threshold or min(_THRESHOLDS)
-    found: list[list[Entity]] = [[] for _ in examples]
     work = (((i, graph), len(graph.token_ids)) for i, example in enumerate(examples) for graph in example.graphs)
-    for batch in by_token_count(work, BATCH_TOKENS):
-        graphs = [graph for _, graph in batch]
+    tagged: list[tuple[int, list[Entity]]] = []
+    for batch in list(by_token_count(work, BATCH_TOKENS))[accelerator.process_index :: accelerator.num_processes]:
+        owners, graphs = zip(*batch, strict=True)
         results = find_entities(model, scheme, graphs, threshold=lowest, precision=settings.precision)
-        for (index, _), entities in zip(batch, results, strict=True):
-            found[index] += entities
+        tagged += zip(owners, results, strict=True)
+    found: list[list[Entity]] = [[] for _ in examples]
+    for owner, entities in gather_object(tagged):
+        found[owner] += entities
 
     gold = [example.document for example in examples]
     best = settings.threshold or fit_threshold(gold, found)

@@ -2,40 +2,26 @@
 
 import logging
 import math
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
 
 from accelerate import Accelerator
+from accelerate.utils import gather_object
+from rich import progress as bars
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
-from torch_geometric.loader import DataLoader
 
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph import SpanGraphData
-from sgtgeo.metrics import Report
-from sgtgeo.model.loss import span_loss
 from sgtgeo.model.network import SpanModel
-from sgtgeo.model.precision import autocast
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.settings import Settings
+from sgtgeo.training.checkpoint import Checkpoint, Progress
 from sgtgeo.training.dev import Example, score_dev
-from sgtgeo.training.schedule import make_optimizer, plan_epochs
+from sgtgeo.training.learner import Learner
+from sgtgeo.training.schedule import plan_epochs
 
 logger = logging.getLogger(__name__)
-
-_MAX_GRADIENT_NORM = 1.0
-
-
-@dataclass(frozen=True)
-class Fit:
-    """The best epoch, counted from 1, with its dev scores and threshold, and a row for every epoch."""
-
-    epoch: int
-    report: Report
-    threshold: float
-    history: list[dict[str, Any]]
 
 
 def fit(
@@ -45,65 +31,92 @@ def fit(
     dev: Sequence[Example],
     settings: Settings,
     accelerator: Accelerator,
-) -> Fit:
-    """Train ``model``, already on the device, and leave it in evaluation mode at its best dev epoch."""
-    epochs = plan_epochs([len(graph.token_ids) for graph in graphs], settings)
-    steps = sum(map(len, epochs))
-    model.encoder.transformer.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)
-    optimizer, scheduler = make_optimizer(model, settings, steps)
-    trained = [weight for weight in model.parameters() if weight.requires_grad]
-    history: list[dict[str, Any]] = []
-    best: Fit | None = None
+    checkpoint: Checkpoint | None = None,
+    resume: bool = False,
+) -> Progress:
+    """Train ``model``, already on the device, and leave it in evaluation mode at its best dev epoch.
 
-    with _progress_bar() as bar:
-        task = bar.add_task("", total=steps)
-        for epoch, batches in enumerate(epochs, start=1):
-            total_loss = 0.0
+    Without ``dev`` that is the last epoch.
+    """
+    processes = accelerator.num_processes
+    epochs = [
+        [batches[first : first + processes] for first in range(0, len(batches), processes)]
+        for batches in plan_epochs([len(graph.token_ids) for graph in graphs], settings)
+    ]
+    total = sum(map(len, epochs))
+    learner = Learner(model, settings, total, accelerator)
+    progress = _starting_point(learner, checkpoint, resume)
+    started, last_saved = time.monotonic() - progress.seconds, time.monotonic()
+
+    def save() -> None:
+        nonlocal last_saved
+        progress.seconds = time.monotonic() - started
+        if checkpoint is not None and accelerator.is_main_process:
+            checkpoint.save(progress, learner.tensors())
+        last_saved = time.monotonic()
+
+    with _progress_bar(accelerator.is_main_process) as bar:
+        task = bar.add_task("", total=total, completed=progress.step)
+        for epoch in range(len(progress.history) + 1, len(epochs) + 1):
+            steps, done = epochs[epoch - 1], progress.step - sum(map(len, epochs[: epoch - 1]))
             with _training_mode(model):
-                for step, batch in enumerate(DataLoader(graphs, batch_sampler=batches), start=1):
-                    batch = batch.to(accelerator.device)
-                    with autocast(settings.precision, accelerator.device):
-                        loss = span_loss(model(batch), batch)
-                    total_loss += loss.item()
-                    if not math.isfinite(total_loss):
+                for step, batches in enumerate(steps[done:], start=done + 1):
+                    progress.epoch_loss += learner.step(progress.step, [[graphs[i] for i in b] for b in batches])
+                    progress.step += 1
+                    if not math.isfinite(progress.epoch_loss):
                         raise SgtgeoError(
                             f"epoch {epoch}, step {step}: the loss is not finite. "
                             "Lower learning_rate and encoder_learning_rate."
                         )
-                    accelerator.backward(loss)
-                    accelerator.clip_grad_norm_(trained, _MAX_GRADIENT_NORM)
-                    optimizer.step()
-                    scheduler.step()
-                    optimizer.zero_grad()
-                    bar.update(
-                        task,
-                        advance=1,
-                        description=f"epoch {epoch}/{len(epochs)}  loss {total_loss / step:.3f}",
-                    )
+                    if time.monotonic() - last_saved >= 60 * settings.checkpoint_minutes:
+                        save()
+                    description = f"epoch {epoch}/{len(epochs)}  loss {progress.epoch_loss / step:.3f}"
+                    bar.update(task, advance=1, description=description)
 
-            report, threshold = score_dev(model, scheme, dev, settings)
-            scores = {"precision": report.precision, "recall": report.recall, "f1": report.f1}
-            history.append({"loss": total_loss / len(batches), "threshold": threshold, **scores})
-            if best is None or report.f1 >= best.report.f1:
-                best = Fit(epoch, report, threshold, history)
-                best_weights = [weight.detach().to("cpu", copy=True) for weight in trained]
-            minutes_left = (bar.tasks[0].elapsed or 0) / 60 * (steps / bar.tasks[0].completed - 1)
+            row, scores = {"loss": progress.epoch_loss / len(steps)}, ""
+            if dev:
+                report, threshold = score_dev(model, scheme, dev, settings, accelerator)
+                row |= {"threshold": threshold, "precision": report.precision, "recall": report.recall, "f1": report.f1}
+                scores = (
+                    f"  dev P {100 * report.precision:.2f} R {100 * report.recall:.2f} F1 {100 * report.f1:.2f} "
+                    f"at threshold {threshold:.2f}"
+                )
+                if progress.best_dev is None or report.f1 >= progress.best_dev["f1"]:
+                    progress.best_epoch, progress.best_dev = epoch, report.to_dict()
+                    learner.keep_as_best()
+            else:
+                progress.best_epoch = epoch
+            progress.history.append(row)
+            progress.epoch_loss = 0.0
+            save()
+            minutes_left = progress.seconds / 60 * (total / progress.step - 1)
             logger.info(
-                "epoch %d/%d  loss %.3f  dev P %.2f R %.2f F1 %.2f at threshold %.2f  %.1f min left",
-                *(
-                    epoch,
-                    len(epochs),
-                    history[-1]["loss"],
-                    *(100 * s for s in scores.values()),
-                    threshold,
-                    minutes_left,
-                ),
+                "epoch %d/%d  loss %.3f%s  %.1f min left", epoch, len(epochs), row["loss"], scores, minutes_left
             )
 
-    assert best is not None
-    for weight, value in zip(trained, best_weights, strict=True):
-        weight.detach().copy_(value)
-    return best
+    model.eval()
+    learner.return_to_best()
+    return progress
+
+
+def _starting_point(learner: Learner, checkpoint: Checkpoint | None, resume: bool) -> Progress:
+    progress = Progress()
+    if checkpoint is None:
+        return progress
+    if resume and checkpoint.path.exists():
+        progress, tensors = checkpoint.load()
+        with checkpoint.reading():
+            learner.restore(tensors)
+        logger.info("going on from step %d", progress.step)
+    elif resume:
+        logger.warning("%s: no checkpoint, so training starts from the beginning", checkpoint.path)
+    elif checkpoint.path.exists():
+        logger.warning(
+            "%s: this unfinished run is about to be replaced. To go on with it, stop and pass --resume", checkpoint.path
+        )
+    if len(set(gather_object([progress.step]))) > 1:
+        raise SgtgeoError(f"{checkpoint.path}: not all processes see this file. Put --out on a shared file system.")
+    return progress
 
 
 @contextmanager
@@ -120,16 +133,16 @@ def _training_mode(model: SpanModel) -> Iterator[None]:
         transformer.set_attn_implementation(implementation)
 
 
-def _progress_bar() -> Progress:
+def _progress_bar(shown: bool) -> bars.Progress:
     console = Console(stderr=True)
-    return Progress(
-        TextColumn("{task.description}"),
-        BarColumn(),
-        TimeRemainingColumn(),
+    return bars.Progress(
+        bars.TextColumn("{task.description}"),
+        bars.BarColumn(),
+        bars.TimeRemainingColumn(),
         console=console,
         transient=True,
         redirect_stdout=False,
         refresh_per_second=2,
         speed_estimate_period=300,
-        disable=not console.is_terminal,
+        disable=not (shown and console.is_terminal),
     )

@@ -1,38 +1,32 @@
-"""From annotated documents to a saved model."""
+"""From documents to a saved model."""
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import torch
 from accelerate import Accelerator
 from accelerate.utils import set_seed
 
-from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats.corpus import load_corpus
 from sgtgeo.graph import GraphBuilder
 from sgtgeo.graph.builder import TreePaths
 from sgtgeo.model import saving
 from sgtgeo.model.encoder import WordEncoder, pretrained_transformer
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.precision import uses_bfloat16
-from sgtgeo.model.reach import warn_of_misses
-from sgtgeo.model.scheme import entity_types, infer_scheme
+from sgtgeo.model.scheme import entity_types
 from sgtgeo.model.trained import SeenMentions, TrainedModel
 from sgtgeo.settings import choose_settings
 from sgtgeo.tagger import Tagger
-from sgtgeo.training.dev import Example, hold_out
+from sgtgeo.training import processes
+from sgtgeo.training.checkpoint import Checkpoint, describe_run
+from sgtgeo.training.data import Corpus, TrainingData, annotated, prepare
 from sgtgeo.training.loop import fit
 
 logger = logging.getLogger(__name__)
-
-_USUAL_BLANK_SHARE = 0.05
-
-Corpus = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Document]
 
 
 def train(
@@ -45,101 +39,90 @@ def train(
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
     trees: TreePaths = (),
+    resume: bool = False,
 ) -> Tagger:
     """Train a model and return it as it was at its best dev epoch.
+
+    Under ``accelerate launch`` or ``torchrun`` every process calls this, and gets the same model.
 
     Args:
         data: Documents or paths, or anything that ``sgtgeo.read`` takes.
         dev: Likewise. Without it, a part of ``data`` is held out.
         out: The model folder. It is written when training has ended, so a failed run leaves it as it was.
+            Until then ``OUT.checkpoint`` lies beside it.
         encoder: A Hugging Face name or folder.
         config: A TOML or JSON file of settings, which ``settings``, ``encoder`` and ``seed`` overrule.
         settings: Values by name, such as ``{"preset": "paper", "graph": "same"}``.
         trees: Files of bracketed trees for ``data`` and ``dev``, under ``candidates=trees``.
+        resume: Go on from the checkpoint of ``out``, if there is one. The other arguments must be as they were.
 
     Raises:
         SgtgeoError: The data, settings, encoder or ``out`` are at fault; all are checked before the first step.
     """
     started = time.monotonic()
     chosen = choose_settings(config, settings, encoder=encoder, seed=seed)
-    if out is not None:
-        saving.check_destination(Path(out).expanduser())
-    documents = _annotated(data, "training data")
-    dev_documents = None if dev is None else _annotated(dev, "dev data")
-    # Left alone, Accelerate would also pick devices that nothing here has been written for, such as MPS.
-    accelerator = Accelerator(cpu=not torch.cuda.is_available())
-    if accelerator.num_processes > 1:
-        raise SgtgeoError("training runs in one process. Start it without a distributed launcher.")
+    folder = None if out is None else Path(out).expanduser()
+    if resume and folder is None:
+        raise SgtgeoError("resume needs out, since the checkpoint lies beside that folder. Give the out of the run.")
+    with processes.joined() as accelerator:
+        if folder is not None:
+            processes.on_main_process(accelerator, lambda: saving.check_destination(folder))
+        documents = annotated(data, "training data")
+        dev_documents = None if dev is None else annotated(dev, "dev data")
+        builder = GraphBuilder.from_settings(chosen, labels=entity_types(documents), trees=trees)
+        prepared = prepare(documents, dev_documents, builder)
+        checkpoint = None
+        if folder is not None:
+            run = describe_run(chosen, builder.labels, prepared.examples + prepared.dev, accelerator.num_processes)
+            checkpoint = Checkpoint(folder, run)
+        model = _learn(prepared, builder, accelerator, checkpoint, resume, started)
+        model.training["held_out"] = dev_documents is None
+        if folder is not None and checkpoint is not None:
+            processes.on_main_process(accelerator, lambda: saving.save(model, folder))
+            processes.on_main_process(accelerator, checkpoint.remove)
+    return Tagger(model, builder)
 
-    labels = entity_types(documents)
-    builder = GraphBuilder.from_settings(chosen, labels=labels, trees=trees)
-    examples = _examples(documents, builder, chosen.train_section_words)
-    if not any(example.has_gold for example in examples):
-        raise SgtgeoError("training data: no entity lies on word boundaries. `sgtgeo inspect` gives the causes.")
-    corpora = {"training data": examples}
-    if dev_documents is None:
-        examples, dev_examples = hold_out(examples, chosen)
-        logger.info("no dev data, so %d of %d texts are held out", len(dev_examples), len(examples + dev_examples))
-    else:
-        dev_examples = corpora["dev data"] = _examples(dev_documents, builder, chosen.section_words)
-    builder.report_unparsed()
-    graphs = [graph for example in examples for graph in example.graphs]
-    scheme = infer_scheme(graphs, labels, chosen)
-    for name, corpus in corpora.items():
-        warn_of_misses(name, ((example.document, example.graphs) for example in corpus), scheme, chosen)
 
-    set_seed(chosen.seed)
-    transformer = pretrained_transformer(builder.subwords.config, chosen)
-    network = SpanModel(WordEncoder(transformer, builder.subwords, chosen.word_shapes), chosen, scheme)
+def _learn(
+    data: TrainingData,
+    builder: GraphBuilder,
+    accelerator: Accelerator,
+    checkpoint: Checkpoint | None,
+    resume: bool,
+    started: float,
+) -> TrainedModel:
+    settings, scheme, graphs = builder.settings, data.scheme, data.graphs
+    set_seed(settings.seed)
+    transformer = pretrained_transformer(builder.subwords.config, settings)
+    network = SpanModel(WordEncoder(transformer, builder.subwords, settings.word_shapes), settings, scheme)
     network.to(accelerator.device)
-    chosen = chosen.model_copy(update={"precision": network.encoder.working_precision(chosen.precision)})
-    mentions = [entity.text for example in examples for entity in example.document.entities]
-    precision = "bf16" if uses_bfloat16(chosen.precision, accelerator.device) else "fp32"
+    settings = settings.model_copy(update={"precision": network.encoder.working_precision(settings.precision)})
+    mentions = [entity.text for example in data.examples for entity in example.document.entities]
+    precision = "bf16" if uses_bfloat16(settings.precision, accelerator.device) else "fp32"
     kind, device = "nested" if scheme.nested else "flat", accelerator.device.type
+    place = device if accelerator.num_processes == 1 else f"{accelerator.num_processes} {device} processes"
     logger.info(
-        "training on %d %s entities of %d types, on %s in %s", len(mentions), kind, len(labels), device, precision
+        "training on %d %s entities of %d types, on %s in %s", len(mentions), kind, len(scheme.labels), place, precision
     )
-    best = fit(network, scheme, graphs, dev_examples, chosen, accelerator)
-    logger.info("kept epoch %d, with dev F1 %.2f", best.epoch, 100 * best.report.f1)
-    if not best.report.f1:
-        logger.warning("the model found no dev entity. It needs more data or epochs, or other learning rates")
+    preparation = time.monotonic() - started
+    progress = fit(network, scheme, graphs, data.dev, settings, accelerator, checkpoint, resume)
+    if progress.best_dev is not None:
+        logger.info("kept epoch %d, with dev F1 %.2f", progress.best_epoch, 100 * progress.best_dev["f1"])
+        if not progress.best_dev["f1"]:
+            logger.warning("the model found no dev entity. It needs more data or epochs, or other learning rates")
 
     record = {
         "words": sum(len(graph.word_offsets) for graph in graphs),
         "entities": len(mentions),
-        "held_out": dev_documents is None,
+        "nodes": sum(graph.num_nodes for graph in graphs),
+        "edges": sum(graph.num_nodes**2 if settings.graph == "full" else graph.num_edges for graph in graphs),
         "device": device,
+        "processes": accelerator.num_processes,
         "precision": precision,
-        "seconds": round(time.monotonic() - started, 1),
-        "best_epoch": best.epoch,
-        "dev": best.report.to_dict(),
-        "epochs": best.history,
+        "seconds": round(preparation + progress.seconds, 1),
+        "best_epoch": progress.best_epoch,
+        "dev": progress.best_dev,
+        "epochs": progress.history,
     }
-    model = TrainedModel(network, builder.subwords, chosen, scheme, best.threshold, SeenMentions.of(mentions), record)
-    tagger = Tagger(model, builder)
-    if out is not None:
-        tagger.save_pretrained(out)
-    return tagger
-
-
-def _annotated(corpus: Corpus, name: str) -> list[Document]:
-    documents = load_corpus(corpus)
-    if not any(document.entities for document in documents):
-        raise SgtgeoError(
-            f"{name}: no entities in its {len(documents)} documents. Give annotated files; if they are, "
-            "check their format with `sgtgeo convert`, or name it with --from."
-        )
-    blank = [document for document in documents if not document.entities]
-    share = sum(len(document.text) for document in blank) / sum(len(document.text) for document in documents)
-    if share > _USUAL_BLANK_SHARE:
-        longest = max(blank, key=lambda document: len(document.text))
-        logger.warning(
-            f"{name}: %d documents with %.0f%% of the text, such as %r, have no entities and count as having none. "
-            "Leave them out if they are not annotated",
-            *(len(blank), 100 * share, longest.id or longest.text[:30]),
-        )
-    return documents
-
-
-def _examples(documents: list[Document], builder: GraphBuilder, section_words: int | None) -> list[Example]:
-    return [Example(document, list(builder.sections(document, section_words))) for document in documents]
+    threshold = progress.history[progress.best_epoch - 1]["threshold"]
+    return TrainedModel(network, builder.subwords, settings, scheme, threshold, SeenMentions.of(mentions), record)

@@ -4,8 +4,6 @@ import random
 from collections.abc import Sequence
 
 import torch
-from torch.optim.lr_scheduler import LambdaLR
-from transformers import get_linear_schedule_with_warmup
 
 from sgtgeo.model.inference import by_token_count
 from sgtgeo.model.network import SpanModel
@@ -32,8 +30,14 @@ def plan_epochs(token_counts: Sequence[int], settings: Settings) -> list[list[li
     return [first, *(epoch() for _ in range(count - 1))]
 
 
-def make_optimizer(model: SpanModel, settings: Settings, steps: int) -> tuple[torch.optim.AdamW, LambdaLR]:
-    """Adam with linear warm-up and decay, one peak for pretrained weights and one for new ones."""
+def rate_share(step: int, steps: int, warmup: float) -> float:
+    """The share of the peak rate at ``step``, counted from 0: a linear rise and then a linear fall."""
+    rising = round(warmup * steps)
+    return step / rising if step < rising else (steps - step) / (steps - rising)
+
+
+def make_optimizer(model: SpanModel, settings: Settings) -> torch.optim.AdamW:
+    """Adam at its peak rates, one for pretrained weights and one for new ones."""
     transformer = model.encoder.transformer
     size = transformer.config.num_hidden_layers * transformer.config.hidden_size
     encoder_rate = settings.encoder_learning_rate or min(_RATE_TIMES_SIZE / size, _MAX_ENCODER_RATE)
@@ -51,5 +55,4 @@ def make_optimizer(model: SpanModel, settings: Settings, steps: int) -> tuple[to
         for is_pretrained in (True, False)
         for decays in (True, False)
     ]
-    optimizer = torch.optim.AdamW(groups, fused=True)
-    return optimizer, get_linear_schedule_with_warmup(optimizer, round(settings.warmup * steps), steps)
+    return torch.optim.AdamW(groups, fused=True)

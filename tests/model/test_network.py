@@ -77,7 +77,7 @@ def test_logits_and_loss(build, variant):
         for span, logits in expected.items()
         for label, probability in enumerate(logits.sigmoid().tolist())
     )
-    assert span_loss(scores, batch).item() == pytest.approx(total / 2, rel=1e-4)
+    assert span_loss(scores, batch).item() == pytest.approx(total, rel=1e-4)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

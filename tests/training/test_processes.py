@@ -1,0 +1,94 @@
+"""Two real processes on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+import transformers
+from accelerate import Accelerator
+from safetensors.torch import load_file
+
+import sgtgeo
+from sgtgeo import Document
+from sgtgeo.graph import GraphBuilder
+from sgtgeo.model.encoder import WordEncoder, pretrained_transformer
+from sgtgeo.model.network import SpanModel
+from sgtgeo.model.scheme import infer_scheme
+from sgtgeo.settings import Settings
+from sgtgeo.training.learner import Learner
+from sgtgeo.training.schedule import plan_epochs
+from tests.tiny import SMALL, corpus, save_encoder
+
+# One document a batch, and an odd number of them, so that a process is left idle. "of the" has no node and no edge.
+TRAIN = [*corpus(6), Document("of the")]
+# More than one batch of tagging.
+DEV = corpus(400, seed=1)
+SETTINGS = SMALL | {"epochs": 1, "batch_tokens": 1, "dropout": 0, "warmup": 0, "threshold": 0.008}
+
+pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="launches CPU processes")
+
+
+@pytest.fixture(scope="module")
+def launched(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("launched")
+    encoder = save_encoder(folder / "encoder")
+    transformers.AutoConfig.from_pretrained(encoder, hidden_dropout_prob=0.0).save_pretrained(encoder)
+    sgtgeo.write(TRAIN, folder / "train.jsonl")
+    sgtgeo.write(DEV, folder / "dev.jsonl")
+    (folder / "settings.json").write_text(json.dumps(SETTINGS | {"encoder": str(encoder)}))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    launcher = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    command = "-m sgtgeo train train.jsonl --dev dev.jsonl --config settings.json --out model"
+    result = subprocess.run(
+        [sys.executable, *launcher.split(), *command.split()],
+        cwd=folder,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert result.returncode == 0, result.stderr
+    return folder, result
+
+
+def test_they_learn_what_one_process_learns_from_their_batches_joined(launched):
+    folder, _ = launched
+    settings = Settings(**json.loads((folder / "settings.json").read_text()))
+    builder = GraphBuilder.from_settings(settings, labels=("ORG", "PERSON", "PLACE"))
+    graphs = [builder(document) for document in TRAIN]
+    assert graphs[-1].num_edges == 0
+    torch.manual_seed(settings.seed)
+    encoder = WordEncoder(pretrained_transformer(builder.subwords.config, settings), builder.subwords, True)
+    model = SpanModel(encoder, settings, infer_scheme(graphs, builder.labels, settings)).train()
+    initial = model.classifier.weight.detach().clone()
+    [batches] = plan_epochs([len(graph.token_ids) for graph in graphs], settings)
+    learner = Learner(model, settings, 4, Accelerator(cpu=True))
+    losses = [learner.step(n, [[graphs[i] for [i] in batches[2 * n : 2 * n + 2]]]) for n in range(4)]
+
+    record = json.loads((folder / "model/sgtgeo.json").read_text())["training"]
+    assert record["processes"] == 2
+    assert record["epochs"][0]["loss"] == pytest.approx(sum(losses) / 4, rel=1e-4)
+    trained = load_file(folder / "model/model.safetensors")["classifier.weight"]
+    torch.testing.assert_close(trained, model.classifier.weight.detach(), atol=1e-5, rtol=0)
+    assert (trained - initial).abs().max() > 1e-3
+
+
+def test_each_dev_document_is_scored_once(launched):
+    folder, _ = launched
+    recorded = json.loads((folder / "model/sgtgeo.json").read_text())["training"]["dev"]
+    report = sgtgeo.Tagger.from_pretrained(folder / "model").evaluate(DEV)
+    assert report.predicted > len(DEV)
+    assert (recorded["documents"], recorded["gold"]) == (len(DEV), report.gold)
+    assert (recorded["predicted"], recorded["correct"]) == (report.predicted, report.correct)
+
+
+def test_one_process_writes_and_speaks(launched):
+    folder, result = launched
+    assert result.stdout == "model\n"
+    assert result.stderr.count("epoch 1/1") == result.stderr.count("on 2 cpu processes") == 1
+    assert {path.name for path in folder.iterdir()} == {"dev.jsonl", "encoder", "model", "settings.json", "train.jsonl"}

@@ -1,0 +1,153 @@
+import json
+import logging
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from safetensors import safe_open
+
+import sgtgeo
+from sgtgeo import SgtgeoError
+from tests.tiny import QUICK, corpus
+
+SETTINGS = QUICK | {"epochs": 4}
+TRAIN, DEV = corpus(30), corpus(5, seed=1)
+
+pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="equal weights are only promised on a CPU")
+
+
+def progress(checkpoint):
+    with safe_open(checkpoint, "pt") as file:
+        return json.loads(file.metadata()["sgtgeo"])["progress"]
+
+
+def record(folder):
+    return json.loads((folder / "sgtgeo.json").read_text())["training"] | {"seconds": None}
+
+
+@pytest.fixture(scope="module")
+def train(tiny_encoder):
+    def run(out, data=TRAIN, resume=True, **values):
+        sgtgeo.train(data, dev=DEV, out=out, encoder=tiny_encoder, settings=SETTINGS | values, resume=resume)
+        return out
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def unbroken(train, tmp_path_factory):
+    return train(tmp_path_factory.mktemp("unbroken") / "model", resume=False)
+
+
+@pytest.fixture(scope="module")
+def stop(tiny_encoder, tmp_path_factory):
+    """Starts the command, sends it a signal in its second epoch, and gives the folder that holds what it left."""
+
+    def run(number):
+        folder = tmp_path_factory.mktemp("stopped")
+        sgtgeo.write(TRAIN, folder / "train.jsonl")
+        sgtgeo.write(DEV, folder / "dev.jsonl")
+        (folder / "settings.json").write_text(json.dumps(SETTINGS | {"checkpoint_minutes": 0}))
+        command = "train train.jsonl --dev dev.jsonl --config settings.json --out model --encoder"
+        process = subprocess.Popen(
+            [sys.executable, "-m", "sgtgeo", *command.split(), tiny_encoder],
+            cwd=folder,
+            # A shell's background job inherits an ignored Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        checkpoint = folder / "model.checkpoint"
+        while not (checkpoint.exists() and (state := progress(checkpoint))["history"] and state["epoch_loss"]):
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.send_signal(number)
+        assert process.wait() != 0
+        assert not (folder / "model").exists()
+        return folder
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def killed(stop):
+    return stop(signal.SIGKILL)
+
+
+@pytest.fixture
+def stopped(killed, tmp_path):
+    return shutil.copytree(killed, tmp_path / "run")
+
+
+def assert_same_model(folder, unbroken):
+    assert (folder / "model.safetensors").read_bytes() == (unbroken / "model.safetensors").read_bytes()
+    assert record(folder) == record(unbroken)
+
+
+def test_a_killed_run_ends_as_an_unbroken_one(train, stopped, unbroken, caplog):
+    caplog.set_level(logging.INFO, logger="sgtgeo")
+    step = progress(stopped / "model.checkpoint")["step"]
+    assert_same_model(train(stopped / "model"), unbroken)
+    assert f"going on from step {step}" in caplog.text
+    assert "epoch 1/4" not in caplog.text
+    assert sorted(path.name for path in stopped.iterdir()) == ["dev.jsonl", "model", "settings.json", "train.jsonl"]
+
+
+def test_ctrl_c_leaves_a_whole_checkpoint(train, stop, unbroken):
+    folder = stop(signal.SIGINT)
+    assert progress(folder / "model.checkpoint")["history"]
+    assert_same_model(train(folder / "model"), unbroken)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(train, stopped, unbroken):
+    before = (stopped / "model.checkpoint").read_bytes()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2, limits[1]))
+    try:
+        with pytest.raises(SgtgeoError, match=r"model.checkpoint: the checkpoint can't be written.*free space"):
+            train(stopped / "model")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (stopped / "model.checkpoint").read_bytes() == before
+    assert not list(stopped.glob(".*"))
+    assert_same_model(train(stopped / "model"), unbroken)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"epochs": 5}, "epochs was 4 in that run and is 5 now"), ({"data": corpus(30, seed=5)}, "the data's digest was")],
+)
+def test_another_run_s_checkpoint_is_refused_and_kept(train, stopped, change, message):
+    with pytest.raises(SgtgeoError, match=message):
+        train(stopped / "model", **change)
+    assert progress(stopped / "model.checkpoint")["step"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda content: content[:-100], "damaged"),
+        (lambda content: content.replace(b"weight/classifier", b"weight/classifiex"), "damaged"),
+        (lambda content: content.replace(rb"format_version\": 1", rb"format_version\": 9"), "Upgrade sgtgeo"),
+    ],
+)
+def test_a_checkpoint_that_cannot_be_read_gets_one_line(train, stopped, spoil, message):
+    checkpoint = stopped / "model.checkpoint"
+    checkpoint.write_bytes(spoil(checkpoint.read_bytes()))
+    with pytest.raises(SgtgeoError, match=f"model.checkpoint: .*{message}"):
+        train(stopped / "model")
+
+
+def test_starting_again_is_pointed_out(train, stopped, caplog):
+    train(stopped / "model", resume=False, epochs=1)
+    assert "this unfinished run is about to be replaced" in caplog.text
+    train(stopped / "other", epochs=1)
+    assert "no checkpoint, so training starts from the beginning" in caplog.text
+
+
+def test_resume_needs_a_folder(train):
+    with pytest.raises(SgtgeoError, match="resume needs out"):
+        train(None)
