@@ -23,6 +23,8 @@ _PAPER: dict[str, Any] = {
     "candidates": "trees",
     "max_twins": None,
     "section_words": None,
+    "context_encoder": "princeton-nlp/sup-simcse-bert-base-uncased",
+    "context_pooling": "pooler",
     "block_sentences": 1,
     "context_sentences": 50,
     "context_reach": None,
@@ -45,6 +47,7 @@ TAGGING_SETTINGS = (
     "precision",
     "candidates",
     "parser",
+    "context_encoder",
     "section_words",
     "max_sentence_words",
     "max_edges",
@@ -71,7 +74,9 @@ class Settings(BaseModel):
     max_twins: Count | None = 8
     max_edges: Count = 20_000_000
 
-    context: Literal["both", "overlap", "distance", "none"] = "both"
+    context: Literal["both", "overlap", "distance", "embedding", "none"] = "both"
+    context_encoder: Annotated[str, Field(min_length=1)] = "sentence-transformers/all-MiniLM-L6-v2"
+    context_pooling: Literal["mean", "pooler"] = "mean"
     alpha: Share = 0.9
     sigma: Positive = 2.0
     block_sentences: Count | None = None

@@ -31,14 +31,15 @@ def cache_name(
 ) -> str:
     """A file name that changes with any argument's content, and with the code that builds graphs."""
     code = [Path(__file__), *sorted(_PACKAGE.glob("graph/*.py")), *sorted(_PACKAGE.glob("text/*.py"))]
-    parser = sorted(Path(settings.parser).glob("*")) if settings.candidates == "trees" else []
+    models = sorted(Path(settings.parser).glob("*")) if settings.candidates == "trees" else []
+    models += sorted(Path(settings.context_encoder).glob("*")) if settings.context == "embedding" else []
 
     def ingredients() -> Iterator[object]:
         yield settings.model_dump()
         yield subwords.tokenizer.backend_tokenizer.to_str()
         yield subwords.tokenizer.special_tokens_map, subwords.max_tokens
         yield labels
-        yield [_file_digest(path) for path in [*code, *trees, *filter(Path.is_file, parser)]]
+        yield [_file_digest(path) for path in [*code, *trees, *filter(Path.is_file, models)]]
         for document in documents:
             yield document.text, document.sentences, document.words, [e.key for e in document.entities]
 

@@ -12,11 +12,12 @@ import torch
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph.candidates import Nodes, make_nodes, run_spans
-from sgtgeo.graph.context import plan_windows
+from sgtgeo.graph.context import Ranking, Relevance, plan_windows
 from sgtgeo.graph.data import SpanGraphData
 from sgtgeo.graph.edges import build_edges
 from sgtgeo.graph.gold import place_entities
 from sgtgeo.graph.positions import relative_positions
+from sgtgeo.graph.similarity import SentenceEncoder, Similarity
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.settings import Settings
 from sgtgeo.text import Segmentation, segment
@@ -54,6 +55,9 @@ class GraphBuilder:
             self._trees = TreeFiles(trees) if trees else Benepar(settings.parser)
         elif trees:
             raise SgtgeoError(f"{trees[0]}: trees are not used under candidates=runs. Set candidates=trees.")
+        self._sentence_encoder = None
+        if settings.context == "embedding":
+            self._sentence_encoder = SentenceEncoder(settings.context_encoder, settings.context_pooling)
 
     @classmethod
     def from_settings(cls, settings: Settings, *, labels: Sequence[str] = (), trees: TreePaths = ()) -> GraphBuilder:
@@ -100,6 +104,12 @@ class GraphBuilder:
             spans = np.concatenate([from_trees[has_tree[from_trees[:, 0]]], spans[~has_tree[spans[:, 0]]]])
         return make_nodes(spans, text.words, text.word_sentence)
 
+    def _ranking(self, text: Segmentation, nodes: Nodes) -> Ranking:
+        if self._sentence_encoder is not None:
+            return Similarity(self._sentence_encoder, text)
+        alpha = {"overlap": 1.0, "distance": 0.0}.get(self.settings.context, self.settings.alpha)
+        return Relevance(nodes, text.num_sentences, alpha, self.settings.sigma)
+
     def _build(self, document: Document, text: Segmentation, gold: Ints) -> SpanGraphData:
         settings = self.settings
         nodes = self._nodes(text)
@@ -109,7 +119,7 @@ class GraphBuilder:
             raise SgtgeoError(f"document {document.id or document.text[:30]!r}: {error}") from None
         pieces = self.subwords.split(text)
         room = self.subwords.room(settings.max_tokens)
-        windows = plan_windows(np.searchsorted(pieces.words, text.bounds), nodes, room, settings)
+        windows = plan_windows(np.searchsorted(pieces.words, text.bounds), self._ranking(text, nodes), room, settings)
         arrays = {
             "span_words": np.stack([nodes.first, nodes.last], axis=1),
             "span_phrase": nodes.phrase,

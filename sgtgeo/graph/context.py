@@ -1,6 +1,6 @@
 """Which sentences the encoder reads together (Eq. 1-2)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import pi, sqrt
 
@@ -14,6 +14,9 @@ from sgtgeo.text.segmentation import Ints
 
 # The part of a window that a block may fill when the document needs several; context gets the rest.
 _BLOCK_SHARE = 0.75
+
+Ranking = Callable[[range, range], NDArray[np.float64]]
+"""Scores a range of sentences as context for a block of sentences, which comes first."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Relevance:
         return self._alpha * overlap + (1 - self._alpha) * closeness
 
 
-def plan_windows(piece_bounds: Ints, nodes: Nodes, room: int, settings: Settings) -> Iterator[Window]:
+def plan_windows(piece_bounds: Ints, relevance: Ranking, room: int, settings: Settings) -> Iterator[Window]:
     """Windows of at most ``room`` pieces whose targets cover every piece once, in order.
 
     Args:
@@ -53,8 +56,6 @@ def plan_windows(piece_bounds: Ints, nodes: Nodes, room: int, settings: Settings
     """
     bounds: list[int] = piece_bounds.tolist()
     count = len(bounds) - 1
-    alpha = {"overlap": 1.0, "distance": 0.0}.get(settings.context, settings.alpha)
-    relevance = Relevance(nodes, count, alpha, settings.sigma)
     max_sentences = 1 if settings.context == "none" else settings.context_sentences or count
     reach = settings.context_reach or count
 

@@ -6,6 +6,8 @@ from typing import Any
 _ADDED_SETTINGS: dict[int, dict[str, Any]] = {
     2: {
         "checkpoint_minutes": 5,
+        "context_encoder": "sentence-transformers/all-MiniLM-L6-v2",
+        "context_pooling": "mean",
     },
 }
 
