@@ -15,16 +15,16 @@ MAX_JSON_DEPTH = 100
 class ReadOptions:
     """The keyword arguments of ``read``, checked."""
 
-    format: str | None
-    encoding: str | None
-    text_column: str | None
-    tag_columns: Sequence[int]
-    tag_names: Sequence[str]
-    sentences_per_document: int
-    skip_bad_mentions: bool
-    max_document_chars: int
-    max_compression_ratio: int
-    max_json_depth: int
+    format: str | None = None
+    encoding: str | None = None
+    text_column: str | None = None
+    tag_columns: Sequence[int] = ()
+    tag_names: Sequence[str] = ()
+    sentences_per_document: int = SENTENCES_PER_DOCUMENT
+    skip_bad_mentions: bool = False
+    max_document_chars: int = MAX_DOCUMENT_CHARS
+    max_compression_ratio: int = MAX_COMPRESSION_RATIO
+    max_json_depth: int = MAX_JSON_DEPTH
 
     def __post_init__(self) -> None:
         for name in (

@@ -1,0 +1,42 @@
+"""Abbreviations that a text defines, as in "atrial fibrillation (AF)". The rule is Schwartz and Hearst's (2003)."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sgtgeo.text.segmentation import Segmentation
+
+_MAX_SHORT_WORDS = 6
+_MAX_SHORT_LETTERS = 10
+# Beyond the rule's own limit, since a hyphen or a comma is a word here.
+_SPARE_WORDS = 4
+
+
+class Definition(NamedTuple):
+    """The first and last word of each form."""
+
+    short: tuple[int, int]
+    long: tuple[int, int]
+
+
+def definitions(text: Segmentation) -> Iterator[Definition]:
+    """Each short form in brackets whose letters stand, in order, in the words before it."""
+    words = text.words
+    for bracket in [index for index, word in enumerate(words) if word == "("]:
+        start, stop = text.bounds[text.word_sentence[bracket] :][:2].tolist()
+        ahead = range(bracket + 1, min(bracket + _MAX_SHORT_WORDS + 2, stop))
+        end = next((index for index in ahead if words[index] in ("(", ")", ",", ";")), bracket)
+        letters = "".join(filter(str.isalnum, "".join(words[bracket + 1 : end])))
+        if words[end] == "(" or not 2 <= len(letters) <= _MAX_SHORT_LETTERS or not any(map(str.isupper, letters)):
+            continue
+        start = max(start, bracket - min(len(letters) + 5, 2 * len(letters)) - _SPARE_WORDS)
+        if (first := _long_form_start(words[start:bracket], letters.lower())) is not None:
+            yield Definition((bracket + 1, end - 1), (start + first, bracket - 1))
+
+
+def _long_form_start(words: Sequence[str], letters: str) -> int | None:
+    """The last word from which ``words`` hold ``letters`` in order, with the first letter opening that word."""
+    for index in reversed(range(len(words))):
+        rest = iter("".join(words[index:]).lower())
+        if next(rest) == letters[0] and all(letter in rest for letter in letters[1:]):
+            return index
+    return None

@@ -1,0 +1,95 @@
+"""Finding a dictionary's entries in a text."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from sgtgeo.document import Entity
+from sgtgeo.text.abbreviations import definitions
+from sgtgeo.text.segmentation import Segmentation
+from sgtgeo.text.spelling import folded
+from sgtgeo.text.words import split_words
+
+logger = logging.getLogger(__name__)
+
+# In so short a name, case is all that tells "NO" from "no", and "AIDS" from "aid".
+_MAX_ACRONYM_LETTERS = 4
+
+Match = tuple[int, int, str]
+
+
+class _Names:
+    """Sequences of words, each with its types."""
+
+    def __init__(self, names: Iterable[tuple[Sequence[str], str]]) -> None:
+        self.types: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        self._lengths: dict[str, set[int]] = defaultdict(set)
+        for words, label in names:
+            if words:
+                self.types[tuple(words)].add(label)
+                self._lengths[words[0]].add(len(words))
+
+    def find(self, words: Sequence[str], shift: int) -> Iterator[Match]:
+        """First word, last word and type of each occurrence of a name that has one type. Empty words are skipped."""
+        places = [place for place, word in enumerate(words) if word]
+        kept = tuple(words[place] for place in places)
+        for first, word in enumerate(kept):
+            for length in self._lengths.get(word, ()):
+                types = self.types.get(kept[first : first + length], ())
+                if len(types) == 1 and first + length <= len(kept):
+                    yield shift + places[first], shift + places[first + length - 1], min(types)
+
+
+class Dictionary:
+    """Names with their types. They match whole words, however those are spaced, within a sentence.
+
+    Args:
+        entries: Pairs of a type and a name. A name with several types is left out.
+        loose: Also match across case, plural and hyphens, and the abbreviations that a text defines for a match.
+    """
+
+    def __init__(self, entries: Iterable[tuple[str, str]], *, loose: bool) -> None:
+        names = [([name[start:end] for start, end in split_words(name)], label) for label, name in entries]
+        self._loose = loose
+        self._exact = _Names(names)
+        self._folded = _Names(
+            (list(filter(None, map(folded, words))), label) for words, label in names if loose and _may_vary(words)
+        )
+        if unclear := [words for words, types in self._exact.types.items() if len(types) > 1]:
+            logger.warning(
+                "dictionary: names with several types, such as %r, are left out: %d", " ".join(unclear[0]), len(unclear)
+            )
+
+    def find(self, text: Segmentation) -> list[Entity]:
+        """Matches that do not overlap. The longest wins, and then the first."""
+        matches = list(_in_sentences(self._exact, text.words, text))
+        if self._loose:
+            matches += _in_sentences(self._folded, list(map(folded, text.words)), text)
+            last_words = {last: label for _, last, label in _longest_first(matches)}
+            short_forms = _Names(
+                (text.words[short[0] : short[1] + 1], last_words[long[1]])
+                for short, long in definitions(text)
+                if long[1] in last_words
+            )
+            matches += _in_sentences(short_forms, text.words, text)
+        chosen = sorted(_longest_first(matches))
+        return [Entity(int(text.starts[first]), int(text.ends[last]), label) for first, last, label in chosen]
+
+
+def _may_vary(words: Sequence[str]) -> bool:
+    letters = "".join(filter(str.isalpha, "".join(words)))
+    return len(letters) > _MAX_ACRONYM_LETTERS or (len(letters) > 2 and letters.islower())
+
+
+def _in_sentences(names: _Names, words: Sequence[str], text: Segmentation) -> Iterator[Match]:
+    for start, stop in pairwise(text.bounds.tolist()):
+        yield from names.find(words[start:stop], start)
+
+
+def _longest_first(matches: Iterable[Match]) -> Iterator[Match]:
+    covered: set[int] = set()
+    for first, last, label in sorted(matches, key=lambda match: (match[0] - match[1], match[0])):
+        if covered.isdisjoint(range(first, last + 1)):
+            covered.update(range(first, last + 1))
+            yield first, last, label

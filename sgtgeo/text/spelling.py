@@ -1,0 +1,10 @@
+"""Spellings that count as the same name."""
+
+_HYPHENS = frozenset("-‐‑–")
+
+
+def folded(word: str) -> str:
+    """``word`` without its case and its plural s; empty for a hyphen. A phrase is its folded words run together."""
+    if word in _HYPHENS:
+        return ""
+    return (word[:-1] if len(word) > 2 and word[-1] == "s" else word).casefold()
