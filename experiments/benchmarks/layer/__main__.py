@@ -4,26 +4,18 @@ python -m experiments.benchmarks.layer [CORPORA] [--device cuda] [--only REGEX]
 """
 
 import argparse
-import platform
 import re
 import sys
 from pathlib import Path
 
 import pandas as pd
 import torch
-from llvmlite.binding import get_host_cpu_name
 
 from experiments.benchmarks.layer.graphs import catalogue
 from experiments.benchmarks.layer.layers import contenders
 from experiments.benchmarks.layer.measure import measure
 from experiments.benchmarks.layer.report import write_plot, write_tables
-
-
-def _describe(device: torch.device) -> str:
-    if device.type == "cuda":
-        return f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}"
-    processor = f"{platform.machine()} {get_host_cpu_name()}"
-    return f"{processor}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+from experiments.machine import describe
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -48,7 +40,7 @@ def main(arguments: list[str] | None = None) -> None:
         print(name, file=sys.stderr)
         rows = measure(graphs[name](), layers, options.device, options.gib * 2**30)
         if rows:
-            tables[name] = pd.DataFrame({"graph": name, **row, "machine": _describe(options.device)} for row in rows)
+            tables[name] = pd.DataFrame({"graph": name, **row, "machine": describe(options.device)} for row in rows)
             pd.concat(tables.values()).round(3).to_csv(path, index=False)
     if not tables:
         parser.error("nothing fits in memory. Raise --gib.")

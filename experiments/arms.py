@@ -1,0 +1,54 @@
+"""A study's finished runs, gathered over their seeds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from experiments.store import Store
+from experiments.study import Study
+from sgtgeo import SgtgeoError
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One arm on one corpus.
+
+    Attributes:
+        planned: How many seeds the study asks for.
+        split: ``test``, or ``dev`` in a study that only chooses.
+        rows: Those of ``runs.csv``, one for each finished seed.
+        documents: For each of those seeds, the counts of the split's documents.
+    """
+
+    name: str
+    planned: int
+    split: str
+    rows: list[dict[str, str]]
+    documents: list[pd.DataFrame]
+
+    def values(self, column: str) -> pd.Series:
+        return pd.Series([float(row[column]) for row in self.rows if row[column]], dtype=float)
+
+    def counts(self, group: str = "") -> NDArray[np.int64]:
+        """``[seeds, documents, 3]``: gold, predicted and correct, in all or in a group of repeats."""
+        columns = [f"{kind}_{group}" if group else kind for kind in ("gold", "predicted", "correct")]
+        return np.stack([table[columns].to_numpy() for table in self.documents])
+
+
+def gather(study: Study, store: Store) -> dict[str, dict[str, Arm]]:
+    """The arms by corpus and name, in the study's order."""
+    arms: dict[str, dict[str, Arm]] = {}
+    for corpus, name in dict.fromkeys((run.corpus, run.arm) for run in study.runs):
+        runs = [run for run in study.runs if (run.corpus, run.arm) == (corpus, name)]
+        split = "test" if runs[0].score_test else "dev"
+        rows = [row for run in runs if (row := store.finished(run))]
+        tables = [pd.read_csv(store.documents(row["run"])) for row in rows]
+        documents = [table[table["split"] == split] for table in tables]
+        arms.setdefault(corpus, {})[name] = Arm(name, len(runs), split, rows, documents)
+    for corpus, of_corpus in arms.items():
+        golds = {(arm.split, *table["gold"]) for arm in of_corpus.values() for table in arm.documents}
+        if len(golds) > len({split for split, *_ in golds}):
+            raise SgtgeoError(f"{study.name}: its runs on {corpus} were scored on different documents. Run it again.")
+    return arms

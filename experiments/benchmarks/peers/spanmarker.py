@@ -1,0 +1,91 @@
+"""SpanMarker, which needs transformers 4 and so runs in the environment that ``SPANMARKER_PYTHON`` names."""
+
+import json
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pydantic import PositiveInt
+
+import sgtgeo
+from experiments.benchmarks.peers import common
+from experiments.corpora import Corpus
+from sgtgeo import Document, Entity, SgtgeoError
+from sgtgeo.document import Range
+from sgtgeo.text import segment
+
+
+class Settings(common.PeerSettings):
+    """The three lengths are SpanMarker's own. It pads every input to ``model_max_length + 2 * marker_max_length``."""
+
+    entity_max_length: PositiveInt = 8
+    model_max_length: PositiveInt = 256
+    marker_max_length: PositiveInt = 128
+
+
+resolve = Settings.resolve
+
+
+def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Keeps the last epoch, so the number of epochs is what a study chooses on dev."""
+    documents = list(sgtgeo.read(corpus.splits["train"]))
+    names, tokens, tags = common.tag_names(documents), [], []
+    for document in documents:
+        entities = common.outermost(document.entities)
+        for words in _sentences(document):
+            tokens.append([document.text[start:end] for start, end in words])
+            tags.append([names.index(name) for name in common.bio_tags(words, entities)])
+    _call(
+        "train",
+        folder=str(folder),
+        encoder=settings["encoder"],
+        labels=names,
+        lengths={name: value for name, value in settings.items() if name.endswith("_max_length")},
+        arguments=common.trainer_arguments(settings),
+        tokens=tokens,
+        tags=tags,
+    )
+    precision = "bf16" if common.trains_in_bfloat16() else "fp32"
+    return {"context": "sentence", "epochs": settings["epochs"], "precision": precision}
+
+
+def tag(folder: Path, corpus: Corpus, documents: Sequence[Document]) -> list[Document]:
+    return timed_tag(folder, documents, batch_size=4)[0]
+
+
+def timed_tag(
+    folder: Path, documents: Sequence[Document], batch_size: int, device: str | None = None
+) -> tuple[list[Document], float]:
+    """The tagged documents, and the seconds that ``predict`` took once the model was loaded and warm."""
+    sentences = [(index, words) for index, document in enumerate(documents) for words in _sentences(document)]
+    tokens = [[documents[index].text[start:end] for start, end in words] for index, words in sentences]
+    result = _call("tag", folder=str(folder), tokens=tokens, batch_size=batch_size, device=device)
+    found: list[list[Entity]] = [[] for _ in documents]
+    for (index, words), spans in zip(sentences, result["spans"], strict=True):
+        found[index] += [Entity(words[a][0], words[b - 1][1], label, score=score) for a, b, label, score in spans]
+    tagged = [replace(document, entities=entities) for document, entities in zip(documents, found, strict=True)]
+    return tagged, result["seconds"]
+
+
+def _sentences(document: Document) -> list[list[Range]]:
+    text = segment(document)
+    words = list(zip(text.starts.tolist(), text.ends.tolist(), strict=True))
+    return [words[first:stop] for first, stop in pairwise(text.bounds.tolist())]
+
+
+def _call(command: str, **arguments: Any) -> Any:
+    python = os.environ.get("SPANMARKER_PYTHON")
+    if not python:
+        raise SgtgeoError("SpanMarker has an environment of its own. Set SPANMARKER_PYTHON; see docs/experiments.md.")
+    with TemporaryDirectory() as folder:
+        exchange = Path(folder, "exchange.json")
+        exchange.write_text(json.dumps(arguments))
+        done = subprocess.run([python, Path(__file__).with_name("spanmarker_process.py"), command, exchange], stdout=2)
+        if done.returncode:
+            raise SgtgeoError(f"SpanMarker's process ended with status {done.returncode}.")
+        return json.loads(exchange.read_text())

@@ -1,0 +1,59 @@
+"""Where each corpus's files lie in a data folder."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sgtgeo import SgtgeoError
+
+SPLITS = ("train", "dev", "test")
+
+# Any other corpus has files or folders named train*, dev* or valid*, and test*.
+_PATTERNS = {
+    "bc5cdr": {
+        "train": ["CDR_TrainingSet.PubTator.txt*"],
+        "dev": ["CDR_DevelopmentSet.PubTator.txt*"],
+        "test": ["CDR_TestSet.PubTator.txt*"],
+    },
+    "conll2003": {"train": ["eng.train"], "dev": ["eng.testa"], "test": ["eng.testb"]},
+}
+_USUAL = {"train": ["train*"], "dev": ["dev*", "valid*"], "test": ["test*"]}
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Files or folders for each split, and the trees and the dictionary if a run uses them."""
+
+    splits: dict[str, Path]
+    trees: list[Path] = field(default_factory=list)
+    dictionary: Path | None = None
+
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for path in [*self.splits.values(), *self.trees, *filter(None, [self.dictionary])]:
+            if not path.exists():
+                raise SgtgeoError(f"{path}: no such file or folder. Check the path.")
+            for file in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
+                digest.update(hashlib.sha256(file.read_bytes()).digest())
+        return digest.hexdigest()[:8]
+
+
+def find_corpus(root: Path, name: str, *, trees: bool, dictionary: bool) -> Corpus:
+    """The corpus in ``root/name``, with ``trees/*.ptb`` and ``dictionary/dict_core.txt`` where those are asked for."""
+    folder = root / name
+    splits = {split: _only(folder, _PATTERNS.get(name, {}).get(split, []) + _USUAL[split]) for split in SPLITS}
+    return Corpus(
+        splits,
+        [_only(folder, [f"trees/{split}.ptb"]) for split in SPLITS] if trees else [],
+        _only(folder, ["dictionary/dict_core.txt"]) if dictionary else None,
+    )
+
+
+def _only(folder: Path, patterns: list[str]) -> Path:
+    for pattern in patterns:
+        found = sorted(folder.glob(pattern))
+        if len(found) > 1:
+            raise SgtgeoError(f"{folder}: each of {', '.join(path.name for path in found)} could be meant. Keep one.")
+        if found:
+            return found[0]
+    raise SgtgeoError(f"{folder}: nothing here is named {' or '.join(patterns)}. Check --data.")

@@ -1,0 +1,25 @@
+"""What a time or a size was measured on."""
+
+import platform
+import resource
+import sys
+
+import torch
+from llvmlite.binding import get_host_cpu_name
+
+
+def describe(device: torch.device | None = None) -> str:
+    """By default the device that training takes."""
+    device = device or torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if device.type == "cuda":
+        return f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}"
+    processor = f"{platform.machine()} {get_host_cpu_name()}"
+    return f"{processor}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+
+
+def peak_gib() -> float:
+    """The most memory held so far: the GPU's if one was used, else that of this process or its largest child."""
+    if torch.cuda.is_initialized():
+        return torch.cuda.max_memory_allocated() / 2**30
+    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return peak / (2**30 if sys.platform == "darwin" else 2**20)

@@ -1,0 +1,53 @@
+"""Writes report.md, and the plots of Figure 3, from runs.csv.
+
+python -m experiments.report STUDY.toml...
+"""
+
+import argparse
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import quote
+
+from experiments.arms import gather
+from experiments.figure import draw
+from experiments.options import add_study_options, exit_on_mistake, read_studies
+from experiments.store import Store
+from experiments.study import Study
+from experiments.tables import study_tables
+
+_HEAD = """# Studies
+
+Written by `python -m experiments.report` from `runs.csv`. Scores are exact-match micro F1, as mean ± standard deviation
+over seeds. A difference is from the first row, with a paired bootstrap interval over documents. Under each table stand
+its encoder, candidates, machine and precision."""
+
+
+def write_report(studies: Iterable[Study], store: Store) -> Path:
+    parts = [_HEAD]
+    store.folder.mkdir(parents=True, exist_ok=True)
+    for study in studies:
+        arms = gather(study, store)
+        parts.append(study_tables(study, arms))
+        for corpus, of_corpus in arms.items():
+            pair = [next(iter(of_corpus.values())), of_corpus.get(study.figure_baseline)]
+            if all(arm and arm.rows for arm in pair):
+                name = f"{study.name}-{corpus}.png"
+                draw(pair, corpus, store.folder / name)
+                parts.append(f"![F1 on {corpus} by document length and by repeats]({quote(name)})")
+    path = store.folder / "report.md"
+    path.write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
+    return path
+
+
+@exit_on_mistake
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add_study_options(parser)
+    options = parser.parse_args(arguments)
+    print(write_report(read_studies(options), Store(options.results)))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,71 @@
+"""A results folder: ``runs.csv``, and each run's counts for each document under ``documents/``."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from experiments.study import Run
+from sgtgeo import SgtgeoError
+from sgtgeo.formats.output import open_file
+
+DEFAULT_FOLDER = Path(__file__).parent / "results"
+# Columns may be added. None is ever renamed or given another meaning.
+COLUMNS = (
+    *("run", "corpus", "system", "encoder", "preset", "graph", "context", "candidates", "supervision", "seed"),
+    *("dev_precision", "dev_recall", "dev_f1", "dev_ece", "test_precision", "test_recall", "test_f1", "test_ece"),
+    *("epochs", "train_seconds", "peak_gib", "words_a_second", "nodes", "edges"),
+    *("precision", "machine", "commit", "data", "settings"),
+)
+
+
+class Store:
+    """Several processes may write at once."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._table = folder / "runs.csv"
+
+    def rows(self) -> dict[str, dict[str, str]]:
+        """The rows by their ``run``. A column that the file lacks is empty."""
+        if not self._table.exists():
+            return {}
+        with self._table.open(newline="", encoding="utf-8-sig") as file:
+            reader = csv.DictReader(file, restval="")
+            if not {"run", "settings"} <= set(reader.fieldnames or ()):
+                raise SgtgeoError(f"{self._table}: not a table of runs, for it lacks `run` or `settings`.")
+            return {row["run"]: dict.fromkeys(COLUMNS, "") | row for row in reader}
+
+    def finished(self, run: Run, data: str | None = None) -> dict[str, str] | None:
+        """The run's row, if it has its scores and was made with today's settings and with the files ``data``."""
+        row = self.rows().get(run.id)
+        if row is None or not row["test_f1" if run.score_test else "dev_f1"] or data not in (None, row["data"]):
+            return None
+        # A setting that was added since then says nothing against the row.
+        is_current = all(run.settings.get(name, then) == then for name, then in json.loads(row["settings"]).items())
+        return row if is_current and self.documents(run.id).exists() else None
+
+    def documents(self, run: str) -> Path:
+        return self.folder / "documents" / f"{run}.csv.gz"
+
+    def put(self, row: Mapping[str, Any], documents: Sequence[Mapping[str, Any]]) -> None:
+        """Add a run, or replace its earlier result."""
+        self.documents(row["run"]).parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / ".lock"):
+            rows = {**self.rows(), row["run"]: row}
+            columns = dict.fromkeys([*COLUMNS, *(name for other in rows.values() for name in other)])
+            _write(self.documents(row["run"]), list(documents[0]), documents)
+            _write(self._table, list(columns), (rows[run] for run in sorted(rows)))
+
+
+def _write(path: Path, columns: list[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    with open_file(path) as sink:
+        sink(text.getvalue().encode())

@@ -1,0 +1,127 @@
+"""A study's TOML file, and the runs that it stands for. docs/experiments.md has the format."""
+
+import hashlib
+import json
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from experiments.systems import load_system
+from sgtgeo import SgtgeoError
+
+Layer = dict[str, Any]
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    title: str
+    table: int | None = None
+    figure_baseline: str | None = None
+    every: Layer = {}
+    corpora: Annotated[dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], Layer], Field(min_length=1)]
+    arms: Annotated[dict[str, Layer], Field(min_length=1)]
+
+
+class _Choices(BaseModel):
+    """The keys of a layer that are not the system's settings."""
+
+    model_config = ConfigDict(extra="allow")
+
+    system: Literal["sgtgeo", "dictionary", "token_classifier", "spanmarker"] = "sgtgeo"
+    supervision: Literal["full", "distant"] = "full"
+    seeds: Annotated[list[int], Field(min_length=1)] = [0]
+    gold_trees: bool = False
+    score_test: bool = True
+    only_on: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    """One training run.
+
+    Attributes:
+        id: The same in every study that has this run, and unchanged when a preset is retuned.
+        settings: All of the system's, the seed among them.
+    """
+
+    id: str
+    corpus: str
+    arm: str
+    system: str
+    supervision: str
+    seed: int
+    gold_trees: bool
+    score_test: bool
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Study:
+    """``table`` is the paper's. Figure 3 is drawn for the first arm and ``figure_baseline``."""
+
+    name: str
+    title: str
+    table: int | None
+    figure_baseline: str | None
+    runs: list[Run]
+
+
+def read_study(path: Path, overrides: Mapping[str, Any] | None = None, seeds: Sequence[int] = ()) -> Study:
+    try:
+        content = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SgtgeoError(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
+    return make_study(content, f"{path.resolve().parent.name}-{path.stem}", str(path), overrides, seeds)
+
+
+def make_study(
+    content: Mapping[str, Any],
+    name: str,
+    place: str,
+    overrides: Mapping[str, Any] | None = None,
+    seeds: Sequence[int] = (),
+) -> Study:
+    """All arms of one seed come before the next seed, so that a study that is cut short is still a fair table.
+
+    Args:
+        overrides: Values that overrule the file's in every run.
+        seeds: These instead of the file's.
+    """
+    runs = []
+    try:
+        file = _File.model_validate(content)
+        if file.figure_baseline not in (None, *file.arms):
+            raise SgtgeoError(f"{place}: figure_baseline is {file.figure_baseline!r}, which is no arm.")
+        for corpus, of_corpus in file.corpora.items():
+            for arm, of_arm in file.arms.items():
+                choices = _Choices.model_validate({**file.every, **of_corpus, **of_arm, **(overrides or {})})
+                if unknown := set(choices.only_on or ()) - file.corpora.keys():
+                    raise SgtgeoError(f"{place}: arm {arm!r} is only_on {min(unknown)!r}, which is no corpus here.")
+                if choices.only_on is None or corpus in choices.only_on:
+                    for turn, seed in enumerate(seeds or choices.seeds):
+                        runs.append((turn, _run(corpus, arm, choices, seed, f"{place}, arm {arm!r}")))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise SgtgeoError(f"{place}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+    ordered = [run for _, run in sorted(runs, key=lambda pair: pair[0])]
+    return Study(name, file.title, file.table, file.figure_baseline, ordered)
+
+
+def _run(corpus: str, arm: str, choices: _Choices, seed: int, place: str) -> Run:
+    system, values = load_system(choices.system), choices.model_extra or {}
+    if "seed" in values:
+        raise SgtgeoError(f"{place}: give seeds, a list, instead of seed.")
+    if choices.supervision == "distant" and choices.system not in ("sgtgeo", "dictionary"):
+        raise SgtgeoError(f"{place}: {choices.system} can't be distantly supervised.")
+    settings = system.resolve({**values, "seed": seed}, place)
+    gold_trees = choices.gold_trees and settings.get("candidates") == "trees"
+    usual = system.resolve({"preset": settings["preset"]} if "preset" in settings else {}, place)
+    changed = {name: value for name, value in settings.items() if value != usual[name] and name != "seed"}
+    identity = json.dumps([choices.supervision, gold_trees, settings.get("preset"), changed], sort_keys=True)
+    id = f"{corpus}-{choices.system}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}-{seed}"
+    return Run(id, corpus, arm, choices.system, choices.supervision, seed, gold_trees, choices.score_test, settings)

@@ -1,0 +1,34 @@
+"""What a study can run. Each system is a module that follows ``System``."""
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+from experiments.corpora import Corpus
+from sgtgeo import Document
+
+MODULES = {
+    "sgtgeo": "experiments.systems.sgt",
+    "dictionary": "experiments.systems.matching",
+    "token_classifier": "experiments.benchmarks.peers.token_classifier",
+    "spanmarker": "experiments.benchmarks.peers.spanmarker",
+}
+
+
+class System(Protocol):
+    def resolve(self, values: Mapping[str, Any], place: str) -> dict[str, Any]:
+        """Every setting, with the defaults filled in. A bad one is an ``SgtgeoError`` that starts with ``place``."""
+
+    def train(self, corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+        """Write a model to ``folder``, and return what it knows of the columns of ``runs.csv``.
+
+        With ``corpus.dictionary`` it sees no gold label.
+        """
+
+    def tag(self, folder: Path, corpus: Corpus, documents: Sequence[Document]) -> list[Document]:
+        """``documents``, which have no entities, with those that the model finds."""
+
+
+def load_system(name: str) -> System:
+    return cast(System, import_module(MODULES[name]))

@@ -1,0 +1,69 @@
+"""A study as Markdown tables."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+
+from experiments.arms import Arm
+from experiments.study import Study
+from experiments.uncertainty import paired_bootstrap
+
+_PAPER = tomllib.loads((Path(__file__).parent / "studies/paper_figures.toml").read_text("utf-8"))
+# Each heading, with its column of runs.csv, its unit and its format.
+_COSTS = {
+    "Training, min": ("train_seconds", 60, ".1f"),
+    "Peak GiB": ("peak_gib", 1, ".1f"),
+    "Tagging, words/s": ("words_a_second", 1, ",.0f"),
+    "Training edges": ("edges", 1, ",.0f"),
+}
+
+
+def study_tables(study: Study, arms: dict[str, dict[str, Arm]]) -> str:
+    """A table for each corpus. Differences are from the first arm."""
+    parts = [f"## {_plain(study.title)}"]
+    for corpus, of_corpus in arms.items():
+        if not any(arm.rows for arm in of_corpus.values()):
+            parts.append(f"{corpus}: not run.")
+            continue
+        reference = next(iter(of_corpus.values()))
+        paper = _PAPER.get(f"table{study.table}", {}).get(corpus, {})
+        table = pd.DataFrame(_row(arm, reference, paper.get(name)) for name, arm in of_corpus.items())
+        table = table.dropna(axis=1, how="all").fillna("")
+        lines = [[corpus, *table.columns[1:]], ["---", *["--:"] * (table.shape[1] - 1)], *table.to_numpy().tolist()]
+        parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
+        places = {
+            "; ".join(filter(None, (row["encoder"], row["candidates"], row["machine"], row["precision"])))
+            for arm in of_corpus.values()
+            for row in arm.rows
+            if row["encoder"]
+        }
+        parts.append("\n".join(f"- {_plain(place)}" for place in sorted(places)))
+    return "\n\n".join(parts)
+
+
+def _row(arm: Arm, reference: Arm, paper: float | None) -> dict[str, str | None]:
+    row = {"": _plain(arm.name), "Seeds": f"{len(arm.rows)} of {arm.planned}", "Dev F1": _spread(arm.values("dev_f1"))}
+    for heading, column in {"Test P": "test_precision", "Test R": "test_recall", "Test F1": "test_f1"}.items():
+        row[heading] = _spread(arm.values(column)) if arm.split == "test" else None
+    row["Paper"] = None if paper is None else f"{paper:.2f}"
+    row["Difference [95%]"] = None
+    if arm is not reference and arm.rows and reference.rows and arm.split == reference.split:
+        value, low, high = (100 * part for part in paired_bootstrap(arm.counts(), reference.counts()))
+        row["Difference [95%]"] = f"{value:+.2f} [{low:+.2f}, {high:+.2f}]"
+    for heading, (column, unit, spec) in {"ECE": (f"{arm.split}_ece", 1, ".3f"), **_COSTS}.items():
+        values = arm.values(column)
+        row[heading] = format(values.mean() / unit, spec) if len(values) else None
+    return row
+
+
+def _spread(values: pd.Series) -> str | None:
+    """The mean, with the standard deviation if there are several."""
+    if values.empty:
+        return None
+    return f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\\`*|<>\[\]]", r"\\\g<0>", " ".join(text.split()))

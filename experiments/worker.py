@@ -1,0 +1,88 @@
+"""One run: train, tag dev and test, and record the result. It has a process to itself."""
+
+import hashlib
+import json
+import logging
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import sgtgeo
+import sgtgeo.training
+from experiments import machine
+from experiments.corpora import Corpus
+from experiments.store import Store
+from experiments.study import Run
+from experiments.systems import load_system
+from experiments.uncertainty import calibration_error
+from sgtgeo import Document, SgtgeoError
+from sgtgeo.cli.libraries import quiet_libraries
+from sgtgeo.cli.terminal import MessageHandler
+from sgtgeo.formats.output import open_file
+from sgtgeo.metrics import Counts
+from sgtgeo.metrics.groups import GROUP_ORDER
+from sgtgeo.text import segment
+
+logger = logging.getLogger("sgtgeo")
+
+
+def work(run: Run, corpus: Corpus, store: Store, models: Path, commit: str) -> None:
+    """A mistake gets one line and exit status 1."""
+    logger.addHandler(MessageHandler())
+    logger.setLevel(logging.INFO)
+    quiet_libraries()
+    try:
+        _work(run, corpus, store, models, commit)
+    except SgtgeoError as error:
+        logger.error("%s", error)
+        sys.exit(1)
+
+
+def _work(run: Run, corpus: Corpus, store: Store, models: Path, commit: str) -> None:
+    system, data = load_system(run.system), corpus.digest()
+    settings = json.dumps(run.settings, separators=(",", ":"))
+    # What is left there from other data or another preset's values must not be taken for this run's.
+    folder = models / f"{run.id}-{hashlib.sha256((data + settings).encode()).hexdigest()[:8]}"
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / "trained.json").exists():
+        started = time.monotonic()
+        facts = system.train(corpus, run.settings, folder / "model")
+        facts = {"train_seconds": round(time.monotonic() - started, 1), **facts}
+        facts |= {"peak_gib": round(machine.peak_gib(), 2), "machine": machine.describe(), "commit": commit}
+        with open_file(folder / "trained.json") as sink:
+            sink(json.dumps(facts).encode())
+
+    row = {name: run.settings.get(name) for name in ("encoder", "preset", "graph", "context")}
+    row |= {name: getattr(run, name) for name in ("corpus", "system", "supervision", "seed")}
+    row |= {"run": run.id, "data": data, "settings": settings, **json.loads((folder / "trained.json").read_bytes())}
+    documents = []
+    for split in ("dev", "test") if run.score_test else ("dev",):
+        gold = list(sgtgeo.read(corpus.splits[split]))
+        started = time.monotonic()
+        predicted = system.tag(folder / "model", corpus, [replace(document, entities=[]) for document in gold])
+        seconds = time.monotonic() - started
+        counts = [{"split": split, **counts} for counts in _counts(gold, predicted)]
+        report, error = sgtgeo.score(gold, predicted), calibration_error(gold, predicted)
+        row |= {f"{split}_{name}": round(100 * getattr(report, name), 2) for name in ("precision", "recall", "f1")}
+        row[f"{split}_ece"] = None if error is None else round(error, 4)
+        row["words_a_second"] = round(sum(document["words"] for document in counts) / seconds)
+        documents += counts
+        sgtgeo.write(predicted, folder / f"{split}.jsonl")
+        logger.info("%s F1 %.2f", split, 100 * report.f1)
+    store.put(row, documents)
+
+
+def _counts(gold: Sequence[Document], predicted: Sequence[Document]) -> Iterator[dict[str, Any]]:
+    """For each document its length, and its mentions in all and by how often their text is a mention there."""
+    nothing = Counts(gold=0, predicted=0, correct=0)
+    for truth, guess in zip(gold, predicted, strict=True):
+        report = sgtgeo.score([truth], [guess])
+        groups = {"": report} | {f"_{name}": report.by_repeats.get(name, nothing) for name in GROUP_ORDER["by_repeats"]}
+        yield {"words": segment(truth).num_words} | {
+            kind + suffix: getattr(counts, kind)
+            for suffix, counts in groups.items()
+            for kind in ("gold", "predicted", "correct")
+        }
