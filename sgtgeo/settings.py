@@ -21,16 +21,23 @@ Chance = Annotated[float, Field(ge=0, lt=1)]
 
 _PAPER: dict[str, Any] = {
     "candidates": "trees",
+    "twins": "exact",
     "max_twins": None,
     "section_words": None,
+    "context": "both",
     "context_encoder": "princeton-nlp/sup-simcse-bert-base-uncased",
     "context_pooling": "pooler",
     "block_sentences": 1,
     "context_sentences": 50,
     "context_reach": None,
     "word_shapes": False,
+    "word_characters": False,
+    "inside_words": False,
+    "node_features": "vectors",
+    "layers": 4,
     "pre_norm": False,
     "max_width": 512,
+    "calibration": False,
     "threshold": 0.5,
     "encoder_learning_rate": 2e-5,
     "learning_rate": 2e-5,
@@ -38,6 +45,8 @@ _PAPER: dict[str, Any] = {
     "freeze_embeddings": False,
     "attention_dropout": True,
     "train_section_words": None,
+    "matching": "exact",
+    "matched_share": 1.0,
 }
 
 # No weight depends on these, so they may differ between training and tagging.
@@ -71,10 +80,11 @@ class Settings(BaseModel):
     candidate_words: Count = 6
     parser: str = "benepar_en3"
     graph: Literal["sparse", "same", "full", "none"] = "sparse"
+    twins: Literal["loose", "exact"] = "loose"
     max_twins: Count | None = 8
     max_edges: Count = 20_000_000
 
-    context: Literal["both", "overlap", "distance", "embedding", "none"] = "both"
+    context: Literal["auto", "both", "overlap", "distance", "embedding", "none"] = "auto"
     context_encoder: Annotated[str, Field(min_length=1)] = "sentence-transformers/all-MiniLM-L6-v2"
     context_pooling: Literal["mean", "pooler"] = "mean"
     alpha: Share = 0.9
@@ -85,9 +95,14 @@ class Settings(BaseModel):
     max_tokens: Annotated[int, Field(ge=8)] = 512
 
     word_shapes: bool = True
+    word_characters: bool = True
+    inside_words: bool = True
     boundary_channels: Count = 64
     span_channels: Count = 128
-    layers: Count = 4
+    node_features: Literal["scores", "vectors"] = "scores"
+    score_channels: Count = 32
+    score_noise: Annotated[float, Field(ge=0)] = 3.0
+    layers: Count = 2
     heads: Count = 4
     max_distance: Count = 32
     pre_norm: bool = True
@@ -95,6 +110,7 @@ class Settings(BaseModel):
 
     max_width: Count | None = None
     decoding: Literal["auto", "flat", "nested"] = "auto"
+    calibration: bool = True
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
 
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -110,6 +126,13 @@ class Settings(BaseModel):
     train_section_words: Count | None = 2_000
     checkpoint_minutes: Annotated[float, Field(ge=0)] = 5
 
+    matching: Literal["loose", "exact"] = "loose"
+    matched_share: Annotated[float, Field(gt=0, le=1)] = 0.4
+
+    @property
+    def graph_channels(self) -> int:
+        return self.score_channels if self.node_features == "scores" else self.span_channels
+
     @model_validator(mode="before")
     @classmethod
     def _fill_from_preset(cls, values: Any) -> Any:
@@ -119,8 +142,9 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
-        if self.span_channels % self.heads:
-            raise ValueError(f"span_channels ({self.span_channels}) must be a multiple of heads ({self.heads})")
+        if self.graph_channels % self.heads:
+            name = "score_channels" if self.node_features == "scores" else "span_channels"
+            raise ValueError(f"{name} ({self.graph_channels}) must be a multiple of heads ({self.heads})")
         return self
 
 

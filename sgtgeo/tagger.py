@@ -98,6 +98,7 @@ class Tagger:
                     model.network,
                     model.scheme,
                     graphs,
+                    calibration=model.calibration,
                     threshold=model.threshold,
                     precision=model.settings.precision,
                     attention=attention,

@@ -25,8 +25,10 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
         trees=corpus.trees,
         resume=folder.with_name(f"{folder.name}.checkpoint").exists(),
     )
-    record = json.loads((folder / "sgtgeo.json").read_bytes())["training"]
+    stored = json.loads((folder / "sgtgeo.json").read_bytes())
+    record = stored["training"]
     return {
+        "context": stored["settings"]["context"],
         "candidates": "gold trees" if corpus.trees else {"trees": "parser", "runs": "runs"}[settings["candidates"]],
         "epochs": len(record["epochs"]),
         # The record's time includes that before a kill.

@@ -12,7 +12,8 @@ import torch
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph.candidates import Nodes, make_nodes, run_spans
-from sgtgeo.graph.context import Ranking, Relevance, plan_windows
+from sgtgeo.graph.characters import character_grams
+from sgtgeo.graph.context import Ranking, Relevance, plan_windows, usual_context
 from sgtgeo.graph.data import SpanGraphData
 from sgtgeo.graph.edges import build_edges
 from sgtgeo.graph.gold import place_entities
@@ -40,6 +41,8 @@ class GraphBuilder:
     def __init__(
         self, settings: Settings, subwords: Subwords, *, labels: Sequence[str] = (), trees: TreePaths = ()
     ) -> None:
+        if settings.context == "auto":
+            settings = settings.model_copy(update={"context": usual_context(subwords.config)})
         self.settings = settings
         self.subwords = subwords
         self.labels = tuple(labels)
@@ -102,7 +105,7 @@ class GraphBuilder:
             self._unparsed_sentences += int((~parsed).sum())
             has_tree = parsed[text.word_sentence]
             spans = np.concatenate([from_trees[has_tree[from_trees[:, 0]]], spans[~has_tree[spans[:, 0]]]])
-        return make_nodes(spans, text.words, text.word_sentence)
+        return make_nodes(spans, text, loose=self.settings.twins == "loose")
 
     def _ranking(self, text: Segmentation, nodes: Nodes) -> Ranking:
         if self._sentence_encoder is not None:
@@ -114,7 +117,7 @@ class GraphBuilder:
         settings = self.settings
         nodes = self._nodes(text)
         try:
-            edge_index, edge_type = build_edges(nodes, settings.graph, settings.max_twins, settings.max_edges)
+            edge_index, edge_type = build_edges(nodes, settings)
         except SgtgeoError as error:
             raise SgtgeoError(f"document {document.id or document.text[:30]!r}: {error}") from None
         pieces = self.subwords.split(text)
@@ -131,6 +134,7 @@ class GraphBuilder:
             "gold_words": gold[:, :2],
             "gold_label": gold[:, 2],
             **self.subwords.lay_out(pieces, windows),
+            **character_grams(text.words),
         }
         data = SpanGraphData(**{name: torch.from_numpy(np.array(array, order="C")) for name, array in arrays.items()})
         data.num_nodes = len(nodes)

@@ -1,11 +1,12 @@
 """Candidate spans: the graph's nodes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sgtgeo.graph.arrays import expand_ranges
+from sgtgeo.graph.phrases import phrase_numbers, with_synonyms
+from sgtgeo.text.abbreviations import definitions
 from sgtgeo.text.segmentation import Flags, Ints, Segmentation
 
 
@@ -17,7 +18,7 @@ class Nodes:
         first: ``[num_nodes]`` word indices.
         last: ``[num_nodes]``, inclusive.
         sentence: ``[num_nodes]``.
-        phrase: ``[num_nodes]`` numbers from 0, equal where the words are.
+        phrase: ``[num_nodes]`` numbers below ``num_nodes``, equal for twins.
     """
 
     first: Ints
@@ -29,18 +30,22 @@ class Nodes:
         return len(self.first)
 
 
-def make_nodes(spans: Ints, words: Sequence[str], word_sentence: Ints) -> Nodes:
-    """Nodes from ``[num_spans, 2]`` first and last words, which may repeat or cross sentences."""
-    spans = spans[word_sentence[spans[:, 0]] == word_sentence[spans[:, 1]]]
-    size = len(words) + 1
-    first, from_end = np.divmod(np.unique(spans[:, 0] * size + (size - 1 - spans[:, 1])), size)
+def make_nodes(spans: Ints, text: Segmentation, *, loose: bool) -> Nodes:
+    """Nodes from ``[num_spans, 2]`` first and last words, which may repeat or cross sentences.
+
+    Under ``loose``, an abbreviation that the text defines and its long form are nodes too, and are one phrase.
+    """
+    size, sentence = text.num_words + 1, text.word_sentence
+
+    def keys(words: Ints) -> Ints:
+        return words[..., 0] * size + (size - 1 - words[..., 1])
+
+    defined = keys(np.array(list(definitions(text)) if loose else [], dtype=np.int64).reshape(-1, 2, 2))
+    ordered = np.unique(np.append(keys(spans[sentence[spans[:, 0]] == sentence[spans[:, 1]]]), defined))
+    first, from_end = np.divmod(ordered, size)
     last = size - 1 - from_end
-    phrases: dict[tuple[str, ...], int] = {}
-    phrase = [
-        phrases.setdefault(tuple(words[a : b + 1]), len(phrases))
-        for a, b in zip(first.tolist(), last.tolist(), strict=True)
-    ]
-    return Nodes(first, last, word_sentence[first], np.array(phrase, dtype=np.int64))
+    phrase = with_synonyms(phrase_numbers(text.words, first, last, loose=loose), np.searchsorted(ordered, defined))
+    return Nodes(first, last, sentence[first], phrase)
 
 
 def run_spans(text: Segmentation, stop_words: frozenset[str], max_words: int) -> Ints:

@@ -6,6 +6,7 @@ from math import pi, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
+from transformers import PretrainedConfig
 
 from sgtgeo.document import Range
 from sgtgeo.graph.candidates import Nodes
@@ -14,6 +15,7 @@ from sgtgeo.text.segmentation import Ints
 
 # The part of a window that a block may fill when the document needs several; context gets the rest.
 _BLOCK_SHARE = 0.75
+_BASE_CHANNELS = 768
 
 Ranking = Callable[[range, range], NDArray[np.float64]]
 """Scores a range of sentences as context for a block of sentences, which comes first."""
@@ -46,6 +48,11 @@ class Relevance:
         overlap = np.bincount(sharing, minlength=len(others)) / np.maximum(sizes, 1)
         closeness = np.exp(-0.5 * (_distances(block, others) / self._sigma) ** 2) / (self._sigma * sqrt(2 * pi))
         return self._alpha * overlap + (1 - self._alpha) * closeness
+
+
+def usual_context(encoder: PretrainedConfig) -> str:
+    """What ``context=auto`` stands for. A small encoder learns more from single sentences."""
+    return "both" if encoder.hidden_size >= _BASE_CHANNELS else "none"
 
 
 def plan_windows(piece_bounds: Ints, relevance: Ranking, room: int, settings: Settings) -> Iterator[Window]:

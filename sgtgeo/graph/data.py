@@ -16,6 +16,7 @@ _POINTS_INTO = {
     "sentence_start": "word_offsets",
     "word_sentence": "sentence_start",
     "piece_token": "token_ids",
+    "word_form": "form_length",
 }
 
 
@@ -27,7 +28,7 @@ class SpanGraphData(Data):
 
     Attributes:
         span_words: ``[num_nodes, 2]`` first and last word, sorted by first word and then longest first.
-        span_phrase: ``[num_nodes]``, equal for the nodes of one document that have the same words.
+        span_phrase: ``[num_nodes]``, equal for the nodes of one document that are the same phrase.
         edge_index: ``[2, num_edges]`` source and target, sorted by target. It is empty for the variant
             ``none``, and for ``full``, whose edges are implied.
         edge_type: ``[num_edges]``: 0 nested, 1 identical, 2 a node to itself.
@@ -40,6 +41,9 @@ class SpanGraphData(Data):
         window_length: ``[num_windows]``.
         piece_token: ``[num_pieces]`` the token that each piece's vector is read from.
         piece_word: ``[num_pieces]``.
+        word_form: ``[num_words]`` places among the distinct words.
+        form_length: ``[num_forms]`` how many character n-grams each of those has.
+        gram_ids: ``[num_grams]`` their hashes, all forms end to end.
         gold_words: ``[num_gold, 2]`` first and last word of the entities to train on.
         gold_label: ``[num_gold]`` places in the builder's ``labels``.
     """
@@ -49,11 +53,11 @@ class SpanGraphData(Data):
             return len(self[_POINTS_INTO[key]])
         return super().__inc__(key, value, *args, **kwargs)
 
-    def places(self, nodes: slice = slice(None)) -> Tensor:
+    def places(self, nodes: slice | Tensor = slice(None)) -> Tensor:
         """``[len(nodes), 4]``: sentence, first and last word within it, and phrase."""
         words = self.span_words[nodes]
         sentence = self.word_sentence[words[:, :1]]
-        return torch.cat([sentence, words - self.sentence_start[sentence], self.span_phrase[nodes, None]], dim=1)
+        return torch.cat([sentence, words - self.sentence_start[sentence], self.span_phrase[nodes][:, None]], dim=1)
 
     def positions(self, targets: slice, sources: slice) -> Tensor:
         """``[len(targets), len(sources), 3]``: Eq. 9 between two ranges of one document's nodes."""

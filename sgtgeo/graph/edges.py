@@ -5,12 +5,13 @@ import numpy as np
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph.arrays import expand_ranges
 from sgtgeo.graph.candidates import Nodes
+from sgtgeo.settings import Settings
 from sgtgeo.text.segmentation import Ints
 
 NESTED, IDENTICAL, SELF = 0, 1, 2
 
 
-def build_edges(nodes: Nodes, variant: str, max_twins: int | None, max_edges: int) -> tuple[Ints, Ints]:
+def build_edges(nodes: Nodes, settings: Settings) -> tuple[Ints, Ints]:
     """``edge_index`` ``[2, E]``, symmetric and sorted by target and then source, and ``edge_type`` ``[E]``.
 
     ``sparse`` has all three types and ``same`` no nested edges; ``full`` and ``none`` list nothing.
@@ -18,11 +19,11 @@ def build_edges(nodes: Nodes, variant: str, max_twins: int | None, max_edges: in
     Raises:
         SgtgeoError: There would be more than about ``max_edges``. It is raised before they are allocated.
     """
-    if variant in ("full", "none") or not len(nodes):
+    if settings.graph in ("full", "none") or not len(nodes):
         return np.empty((2, 0), dtype=np.int64), np.empty(0, dtype=np.int64)
-    pairs = {IDENTICAL: _twin_pairs(nodes, max_twins, max_edges)}
-    if variant == "sparse":
-        pairs[NESTED] = _nested_pairs(nodes, max_edges)
+    pairs = {IDENTICAL: _identical_pairs(nodes, settings)}
+    if settings.graph == "sparse":
+        pairs[NESTED] = _nested_pairs(nodes, settings.max_edges)
     blocks = {kind: np.concatenate([pair, pair[::-1]], axis=1) for kind, pair in pairs.items()}
     blocks[SELF] = np.tile(np.arange(len(nodes)), (2, 1))
     edge_index = np.concatenate(list(blocks.values()), axis=1)
@@ -41,11 +42,21 @@ def _nested_pairs(nodes: Nodes, max_edges: int) -> Ints:
     return np.stack([outer, inner])[:, nodes.last[inner] <= nodes.last[outer]]
 
 
-def _twin_pairs(nodes: Nodes, max_twins: int | None, max_edges: int) -> Ints:
-    """``[2, P]``: each pair of twins once. With a cap, those where one is among the other's nearest."""
+def _identical_pairs(nodes: Nodes, settings: Settings) -> Ints:
+    """``[2, P]``. Exact twins stand in different sentences; loose ones need only not overlap."""
+    occasion = np.arange(len(nodes)) if settings.twins == "loose" else nodes.sentence
+    pairs = _twin_pairs(nodes, occasion, settings.max_twins, settings.max_edges)
+    return pairs[:, nodes.last[pairs[0]] < nodes.first[pairs[1]]]
+
+
+def _twin_pairs(nodes: Nodes, occasion: Ints, max_twins: int | None, max_edges: int) -> Ints:
+    """``[2, P]``: each pair with one phrase and two occasions once, the earlier first.
+
+    With a cap, those where one is among the other's nearest.
+    """
     order = np.argsort(nodes.phrase, kind="stable")
     phrase = nodes.phrase[order]
-    place = phrase * (nodes.sentence[-1] + 1) + nodes.sentence[order]
+    place = phrase * (occasion[-1] + 1) + occasion[order]
     earlier_start, later_stop = np.searchsorted(phrase, phrase), np.searchsorted(phrase, phrase, side="right")
     earlier_stop, later_start = np.searchsorted(place, place), np.searchsorted(place, place, side="right")
     if max_twins is None:

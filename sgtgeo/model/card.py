@@ -3,17 +3,16 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from sgtgeo.model.trained import TrainedModel
 
 
 def model_card(model: TrainedModel) -> str:
     """Markdown, with the front matter that the Hugging Face Hub reads."""
-    run, dev = model.training, model.training["dev"]
-    threshold = run["epochs"][run["best_epoch"] - 1]["threshold"]
-    encoder = model.settings.encoder
+    run, encoder = model.training, model.settings.encoder
+    labelled = "dictionary matches" if run.get("supervision") == "distant" else "entities"
     is_local = Path(encoder).exists()
-    rows = [*dev["by_type"].items(), ("all types", dev)]
     return "\n".join(
         [
             "---",
@@ -35,26 +34,34 @@ def model_card(model: TrainedModel) -> str:
             "",
             "## Dev scores",
             "",
-            f"Exact match on character offsets, on {'held-out training' if run['held_out'] else 'dev'} data, at "
-            f"epoch {run['best_epoch']} of {len(run['epochs'])} and threshold {threshold:g}. These data "
-            "chose the model, so expect a little less on new text.",
-            "",
-            "| Type | Precision | Recall | F1 | Entities |",
-            "|---|--:|--:|--:|--:|",
-            *(
-                f"| {_plain(label)} | {100 * row['precision']:.1f} | {100 * row['recall']:.1f} "
-                f"| {100 * row['f1']:.1f} | {row['gold']} |"
-                for label, row in rows
-            ),
+            *(_dev_scores(run) if run["dev"] else ["None: it was trained without dev data."]),
             "",
             "## Training",
             "",
-            f"{run['words']:,} words with {run['entities']:,} entities; preset `{model.settings.preset}`, graph "
+            f"{run['words']:,} words with {run['entities']:,} {labelled}; preset `{model.settings.preset}`, graph "
             f"`{model.settings.graph}`, seed {model.settings.seed}; {run['seconds'] / 60:.1f} minutes on "
             f"{run['device']} in {run['precision']}. `sgtgeo.json` has every setting and each epoch's scores.",
             "",
         ]
     )
+
+
+def _dev_scores(run: dict[str, Any]) -> list[str]:
+    threshold = run["epochs"][run["best_epoch"] - 1]["threshold"]
+    rows = [*run["dev"]["by_type"].items(), ("all types", run["dev"])]
+    return [
+        f"Exact match on character offsets, on {'held-out training' if run['held_out'] else 'dev'} data, at "
+        f"epoch {run['best_epoch']} of {len(run['epochs'])} and threshold {threshold:g}. These data "
+        "chose the model, so expect a little less on new text.",
+        "",
+        "| Type | Precision | Recall | F1 | Entities |",
+        "|---|--:|--:|--:|--:|",
+        *(
+            f"| {_plain(label)} | {100 * row['precision']:.1f} | {100 * row['recall']:.1f} "
+            f"| {100 * row['f1']:.1f} | {row['gold']} |"
+            for label, row in rows
+        ),
+    ]
 
 
 def _plain(text: str) -> str:

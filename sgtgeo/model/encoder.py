@@ -6,15 +6,14 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
-from torch_geometric.utils import scatter
 from transformers import AutoModel, PretrainedConfig, PreTrainedModel
 
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph import SpanGraphData
+from sgtgeo.graph.characters import NUM_GRAMS
 from sgtgeo.graph.subwords import NUM_SHAPES, Subwords
+from sgtgeo.model import packing
 from sgtgeo.model.precision import autocast, uses_bfloat16
 from sgtgeo.settings import Settings
 
@@ -22,7 +21,10 @@ logger = logging.getLogger(__name__)
 
 _ATTENTION_DROPOUT_NAMES = ("attention_probs_dropout_prob", "attention_dropout")
 _UNUSED_PARTS = ("pooler", "decoder")
+_GRAM_CHANNELS = 32
 _MAX_PADDING_SHARE = 0.1
+# Packed windows are padded only for attention. This many idle pairs of tokens cost about as much as another call.
+_MAX_PADDING_PAIRS = 80_000
 # oneDNN compiles and caches a kernel for every shape. Free lengths overflow that cache and fragment the heap.
 _LENGTH_STEP = 32
 # Tokens in one call of the encoder. A CPU is quickest while a call's activations stay in its cache.
@@ -55,41 +57,43 @@ def pretrained_transformer(config: PretrainedConfig, settings: Settings) -> PreT
 class WordEncoder(nn.Module):
     """Encodes every window, and gives each word the mean of its pieces."""
 
-    def __init__(self, transformer: PreTrainedModel, subwords: Subwords, word_shapes: bool) -> None:
+    def __init__(self, transformer: PreTrainedModel, subwords: Subwords, settings: Settings) -> None:
         super().__init__()
         self.transformer: Any = transformer.get_encoder() if transformer.config.is_encoder_decoder else transformer
         self.channels: int = transformer.config.hidden_size
         self._pad_id = subwords.pad_id
         self._max_tokens = subwords.max_tokens
+        self._packs = packing.can_pack(transformer)
+        if self._packs:
+            transformer.set_attn_implementation(packing.IMPLEMENTATION)
         self.shapes = None
-        if word_shapes:
+        if settings.word_shapes:
             embeddings: Any = transformer.get_input_embeddings()
             width = embeddings.weight.size(1)
             # Zero, so that training starts from the pretrained encoder as it is.
             self.shapes = nn.Embedding(NUM_SHAPES, width)
             nn.init.zeros_(self.shapes.weight)
+        self.characters = _Characters(self.channels) if settings.word_characters else None
 
     def forward(self, data: SpanGraphData) -> Tensor:
         """``[num_words, channels]``."""
-        lengths: list[int] = data.window_length.tolist()
-        ids, shapes = data.token_ids.split(lengths), data.token_shape.split(lengths)
-        limit = _TOKENS_AT_ONCE.get(data.token_ids.device.type, _TOKENS_AT_ONCE_ELSEWHERE)
+        num_words, device = len(data.word_offsets), data.token_ids.device
+        limit = _TOKENS_AT_ONCE.get(device.type, _TOKENS_AT_ONCE_ELSEWHERE)
         # Keeping every window's activations for the backward pass would make memory grow with the document.
         recompute = self.training and len(data.token_ids) > 2 * limit
-        wanted = torch.zeros_like(data.token_ids, dtype=torch.bool).index_fill_(0, data.piece_token, True)
-        targets = wanted.split(lengths)
-        pieces: dict[int, Tensor] = {}
-        for group in _similar_lengths(lengths, limit):
-            inputs = (
-                pad_sequence([ids[w] for w in group], batch_first=True, padding_value=self._pad_id),
-                pad_sequence([shapes[w] for w in group], batch_first=True),
-                data.window_length[group],
-            )
+        # Markers and context go to one row more, which is dropped.
+        token_word = torch.full_like(data.token_ids, num_words).index_copy_(0, data.piece_token, data.piece_word)
+        sums = torch.zeros(num_words + 1, self.channels, device=device)
+        starts = data.window_length.cumsum(0) - data.window_length
+        for group in _similar_lengths(data.window_length.tolist(), limit, self._packs):
+            lengths = data.window_length[group]
+            places = torch.arange(int(lengths[0]), device=device)
+            tokens = (starts[group][:, None] + places)[places < lengths[:, None]]
+            inputs = data.token_ids[tokens], data.token_shape[tokens], lengths
             states = checkpoint(self._encode, *inputs, use_reentrant=False) if recompute else self._encode(*inputs)
-            for window, state in zip(group, states, strict=True):
-                pieces[window] = state[: lengths[window]][targets[window]]
-        ordered = torch.cat([pieces[window] for window in range(len(lengths))]).float()
-        return scatter(ordered, data.piece_word, dim_size=len(data.word_offsets), reduce="mean")
+            sums.index_add_(0, token_word[tokens], states.float())
+        words = sums[:-1] / torch.bincount(data.piece_word)[:, None]
+        return words if self.characters is None else words + self.characters(data)
 
     @torch.no_grad()
     def working_precision(self, precision: str) -> str:
@@ -97,7 +101,7 @@ class WordEncoder(nn.Module):
         device: torch.device = self.transformer.device
         if not uses_bfloat16(precision, device):
             return precision
-        ids = torch.zeros(1, 2, dtype=torch.long, device=device)
+        ids = torch.zeros(2, dtype=torch.long, device=device)
         try:
             with autocast(precision, device):
                 self._encode(ids, ids, torch.tensor([2], device=device))
@@ -109,24 +113,50 @@ class WordEncoder(nn.Module):
         return precision
 
     def _encode(self, ids: Tensor, shapes: Tensor, lengths: Tensor) -> Tensor:
-        """``[windows, tokens, channels]`` from ``[windows, tokens]`` ids and shapes, padded on the right."""
-        padding = (0, min(ids.size(1) + -ids.size(1) % _LENGTH_STEP, self._max_tokens) - ids.size(1))
-        ids, shapes = functional.pad(ids, padding, value=self._pad_id), functional.pad(shapes, padding)
-        mask = (torch.arange(ids.size(1), device=ids.device) < lengths[:, None]).long()
+        """``[tokens, channels]`` from the ``[tokens]`` ids and shapes of windows of ``lengths``, end to end."""
+        if self._packs:
+            return packing.encode_packed(self.transformer, self._embed(ids, shapes), lengths)
+        longest = int(lengths.max())
+        places = torch.arange(min(longest + -longest % _LENGTH_STEP, self._max_tokens), device=ids.device)
+        is_token = places < lengths[:, None]
+        ids = ids.new_full(is_token.shape, self._pad_id).masked_scatter_(is_token, ids)
+        shapes = shapes.new_zeros(is_token.shape).masked_scatter_(is_token, shapes)
+        output = self.transformer(inputs_embeds=self._embed(ids, shapes), attention_mask=is_token.long())
+        return output.last_hidden_state[is_token]
+
+    def _embed(self, ids: Tensor, shapes: Tensor) -> Tensor:
         embeddings = self.transformer.get_input_embeddings()(ids)
-        if self.shapes is not None:
-            embeddings = embeddings + self.shapes(shapes)
-        return self.transformer(inputs_embeds=embeddings, attention_mask=mask).last_hidden_state
+        return embeddings if self.shapes is None else embeddings + self.shapes(shapes)
 
 
-def _similar_lengths(lengths: list[int], max_tokens: int) -> Iterator[list[int]]:
-    """Indices in groups that pad to at most ``max_tokens`` with little waste."""
+class _Characters(nn.Module):
+    """``[num_words, channels]`` from the mean of each word's character n-grams."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.grams = nn.EmbeddingBag(NUM_GRAMS, _GRAM_CHANNELS)
+        nn.init.normal_(self.grams.weight, std=0.1)
+        self.linear = nn.Linear(_GRAM_CHANNELS, channels)
+
+    def forward(self, data: SpanGraphData) -> Tensor:
+        with torch.autocast(data.gram_ids.device.type, enabled=False):
+            forms = self.grams(data.gram_ids, data.form_length.cumsum(0) - data.form_length)
+            return self.linear(forms).index_select(0, data.word_form)
+
+
+def _similar_lengths(lengths: list[int], max_tokens: int, packed: bool) -> Iterator[list[int]]:
+    """Indices, the longest first, in groups of at most ``max_tokens`` that pad with little waste."""
     group: list[int] = []
     filled = 0
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
         if group:
-            padded = lengths[group[0]] * (len(group) + 1)
-            if padded > max_tokens or filled + lengths[index] < (1 - _MAX_PADDING_SHARE) * padded:
+            longest, total = lengths[group[0]], filled + lengths[index]
+            padded = longest * (len(group) + 1)
+            if packed:
+                is_full = total > max_tokens or longest * (padded - total) > _MAX_PADDING_PAIRS
+            else:
+                is_full = padded > max_tokens or total < (1 - _MAX_PADDING_SHARE) * padded
+            if is_full:
                 yield group
                 group, filled = [], 0
         group.append(index)

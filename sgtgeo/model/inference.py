@@ -10,8 +10,9 @@ from torch_geometric.data import Batch
 
 from sgtgeo.document import Entity
 from sgtgeo.graph import SpanGraphData
+from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.decoding import select_spans
-from sgtgeo.model.network import SpanModel
+from sgtgeo.model.network import SpanModel, SpanScores
 from sgtgeo.model.precision import autocast
 from sgtgeo.model.scheme import Scheme
 
@@ -40,6 +41,7 @@ def find_entities(
     scheme: Scheme,
     graphs: Sequence[SpanGraphData],
     *,
+    calibration: Calibration,
     threshold: float,
     precision: str,
     attention: bool = False,
@@ -52,14 +54,14 @@ def find_entities(
     batch = Batch.from_data_list(list(graphs)).to(device)
     with autocast(precision, device):
         scores = model(batch)
-    probabilities = scores.logits.sigmoid().double()
+    probabilities = calibration(scores.logits)
     rows, labels = (probabilities >= threshold).nonzero().unbind(1)
     ranked, order = probabilities[rows, labels].sort(descending=True, stable=True)
     rows, labels = rows[order], labels[order]
     kept = list(select_spans(scores.words[rows].tolist(), nested=scheme.nested, multi_label=scheme.multi_label))
     rows, labels, ranked = rows[kept], labels[kept], ranked[kept]
 
-    attended = _attended(model, batch, scores.node_vectors, rows) if attention else {}
+    attended = _attended(model, batch, scores, rows) if attention else {}
     word_stops = torch.tensor([len(graph.word_offsets) for graph in graphs], device=device).cumsum(0)
     owners = torch.searchsorted(word_stops, scores.words[rows, 0], right=True)
     columns = (owners, rows, _characters(batch, scores.words[rows]), labels, ranked)
@@ -75,15 +77,16 @@ def _characters(batch: Batch, words: Tensor) -> Tensor:
 
 
 def _attended(
-    model: SpanModel, batch: Batch, vectors: Tensor, nodes: Tensor
+    model: SpanModel, batch: Batch, scores: SpanScores, rows: Tensor
 ) -> dict[int, list[tuple[int, int, float]]]:
-    """The other spans that each of ``nodes`` attended to, strongest first, as the mean over layers and heads."""
+    """The other spans that each of ``rows`` attended to, strongest first, as the mean over layers and heads."""
     attended: dict[int, list[tuple[int, int, float]]] = defaultdict(list)
-    if model.graph is None or not batch.num_edges:
+    graph = scores.graph
+    if model.graph is None or graph is None or scores.features is None or not graph.edge_index.numel():
         return attended
-    weights = model.graph.attention(vectors, batch.edge_index, batch.edge_attr).mean(dim=(0, 2))
-    source, target = batch.edge_index
-    edges = (torch.isin(target, nodes) & (source != target)).nonzero().flatten()
+    weights = model.graph.attention(scores.features, graph.edge_index, graph.edge_attr).mean(dim=(0, 2))
+    source, target = graph.nodes[graph.edge_index]
+    edges = (torch.isin(target, rows) & (source != target)).nonzero().flatten()
     edges = edges[weights[edges].argsort(descending=True, stable=True)]
     ranges = _characters(batch, batch.span_words[source[edges]]).tolist()
     for node, (start, end), weight in zip(target[edges].tolist(), ranges, weights[edges].tolist(), strict=True):

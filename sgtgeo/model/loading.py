@@ -18,6 +18,7 @@ from transformers.initialization import no_init_weights
 
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.subwords import Subwords
+from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.migration import upgraded
 from sgtgeo.model.network import SpanModel
@@ -32,6 +33,7 @@ _FILES = (CONFIG, WEIGHTS, MENTIONS, f"{ENCODER}/config.json", f"{ENCODER}/token
 
 class _Config(BaseModel):
     scheme: Scheme
+    calibration: Calibration
     threshold: Share
     settings: Settings
     training: dict[str, Any]
@@ -67,11 +69,18 @@ def load(source: str | PathLike[str]) -> TrainedModel:
         with no_init_weights():
             transformer = AutoModel.from_config(subwords.config, dtype=torch.float32, trust_remote_code=False)
         transformer.tie_weights()
-        encoder = WordEncoder(transformer, subwords, config.settings.word_shapes)
+        encoder = WordEncoder(transformer, subwords, config.settings)
         network = SpanModel(encoder, config.settings, config.scheme)
         load_model(network, folder / WEIGHTS)
     return TrainedModel(
-        network.eval(), subwords, config.settings, config.scheme, config.threshold, seen, config.training
+        network.eval(),
+        subwords,
+        config.settings,
+        config.scheme,
+        config.calibration,
+        config.threshold,
+        seen,
+        config.training,
     )
 
 

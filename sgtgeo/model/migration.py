@@ -8,6 +8,15 @@ _ADDED_SETTINGS: dict[int, dict[str, Any]] = {
         "checkpoint_minutes": 5,
         "context_encoder": "sentence-transformers/all-MiniLM-L6-v2",
         "context_pooling": "mean",
+        "twins": "exact",
+        "word_characters": False,
+        "inside_words": False,
+        "node_features": "vectors",
+        "score_channels": 32,
+        "score_noise": 3.0,
+        "calibration": False,
+        "matching": "exact",
+        "matched_share": 1.0,
     },
 }
 
@@ -18,4 +27,5 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     for version, added in _ADDED_SETTINGS.items():
         if int(stored["format_version"]) < version:
             settings = {**added, **settings}
-    return {**stored, "settings": settings}
+    uncalibrated = {"calibration": {"slope": 1.0, "shift": 0.0}} if int(stored["format_version"]) < 2 else {}
+    return {**stored, **uncalibrated, "settings": settings}

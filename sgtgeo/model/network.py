@@ -8,7 +8,9 @@ from torch.nn import functional
 from torch_geometric.data import Batch
 
 from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.rescoring import ScoreFeatures, plausible_nodes
 from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.subgraph import Subgraph
 from sgtgeo.nn import SpanGraphTransformer
 from sgtgeo.nn.biaffine import Biaffine
 from sgtgeo.nn.dropout import CheapDropout
@@ -16,6 +18,8 @@ from sgtgeo.settings import Settings
 
 # Nearly no span is an entity. Starting there saves the first steps from learning only that.
 _INITIAL_LOGIT = -5.0
+# The words inside bring the rest.
+_INITIAL_LOGIT_WITH_INSIDE = -2.0
 
 
 class SpanScores(NamedTuple):
@@ -24,36 +28,47 @@ class SpanScores(NamedTuple):
     Attributes:
         words: ``[num_spans, 2]`` first and last word.
         logits: ``[num_spans, num_labels]``.
-        node_vectors: ``[num_nodes, span_channels]`` as they enter the graph layers.
+        first_pass: The logits before the graph, where they have a loss of their own.
+        graph: What the graph layers ran on.
+        features: ``[len(graph.nodes), channels]`` as they entered those layers.
     """
 
     words: Tensor
     logits: Tensor
-    node_vectors: Tensor
+    first_pass: Tensor | None = None
+    graph: Subgraph | None = None
+    features: Tensor | None = None
 
 
 class SpanModel(nn.Module):
-    """Encoder, biaffine span vectors (Eq. 3), graph layers (Eq. 4-11) and the classifier (Eq. 12-13)."""
+    """Encoder, biaffine span vectors (Eq. 3), graph layers (Eq. 4-11) and the classifier (Eq. 12-13).
+
+    The classifier is linear, so a span's logits are those of its own vector plus a correction from the graph.
+    """
 
     def __init__(self, encoder: WordEncoder, settings: Settings, scheme: Scheme) -> None:
         super().__init__()
+        num_labels = len(scheme.labels)
         self._full = settings.graph == "full"
         self._max_width = scheme.max_width
         self.encoder = encoder
         self.dropout = nn.Dropout(settings.dropout)
         self.biaffine = Biaffine(encoder.channels, settings.boundary_channels, settings.span_channels, settings.dropout)
-        self.classifier = nn.Linear(settings.span_channels, len(scheme.labels))
-        nn.init.constant_(self.classifier.bias, _INITIAL_LOGIT)
-        self.graph = None
+        self.classifier = nn.Linear(settings.span_channels, num_labels)
+        nn.init.constant_(self.classifier.bias, _INITIAL_LOGIT_WITH_INSIDE if settings.inside_words else _INITIAL_LOGIT)
+        self.inside = nn.Linear(encoder.channels, num_labels) if settings.inside_words else None
+        self.graph = self.score_features = None
         if settings.graph != "none":
             self.graph = SpanGraphTransformer(
-                settings.span_channels,
+                settings.graph_channels,
                 settings.layers,
                 settings.heads,
                 dropout=settings.dropout,
                 pre_norm=settings.pre_norm,
                 max_distance=settings.max_distance,
             )
+            if settings.node_features == "scores":
+                self.score_features = ScoreFeatures(num_labels, settings.graph_channels, settings.score_noise)
         for name, module in list(self.named_modules()):
             if type(module) is nn.Dropout:
                 self.set_submodule(name, CheapDropout(module.p).train(module.training))
@@ -62,22 +77,49 @@ class SpanModel(nn.Module):
         """Score the nodes, and all other spans of up to ``max_width`` words within a sentence."""
         words = self.dropout(self.encoder(batch))
         starts, ends = (side[: len(words)] for side in self.biaffine.boundaries(_pad_rows(words)))
-        first, last = _pad_rows(batch.span_words).unbind(1)
-        # index_select, because the backward pass of plain indexing is not reproducible on a CPU.
-        vectors = self.biaffine(starts.index_select(0, first), ends.index_select(0, last)).float()
-        nodes = vectors[: batch.num_nodes]
-        if self.graph is not None and self._full:
-            nodes = nodes + self.graph.forward_full(nodes, batch.ptr, batch.positions)
-        elif self.graph is not None:
-            nodes = nodes + self.graph(vectors, batch.edge_index, batch.edge_attr)[: batch.num_nodes]
-
-        in_band = self._band_without_nodes(batch)
         # bfloat16 logits would tie too often for greedy decoding.
         with torch.autocast(words.device.type, enabled=False):
-            band = self.biaffine.band(starts.float(), ends.float(), in_band.size(1), self.classifier)
-            logits = torch.cat([self.classifier(nodes), band[in_band]])
+            spans, logits = self._first_pass(batch, words, starts.float(), ends.float())
+            if self.graph is None:
+                return SpanScores(spans, logits)
+            if self.score_features is not None:
+                graph = Subgraph.of(batch, plausible_nodes(logits[: batch.num_nodes], batch))
+                own = self.score_features.blurred(logits[graph.nodes])
+                features = self.score_features(own, graph.nodes, batch)
+                revised = own + self.score_features.correction(self._attend(self.graph, features, graph))
+                return SpanScores(spans, logits.detach().index_copy(0, graph.nodes, revised), logits, graph, features)
+        graph = Subgraph.of(batch, torch.arange(batch.num_nodes, device=words.device))
+        first, last = _pad_rows(batch.span_words).unbind(1)
+        # index_select, because the backward pass of plain indexing is not reproducible on a CPU.
+        features = self.biaffine(starts.index_select(0, first), ends.index_select(0, last))[: batch.num_nodes].float()
+        attended = self._attend(self.graph, features, graph)
+        with torch.autocast(words.device.type, enabled=False):
+            correction = functional.linear(attended.float(), self.classifier.weight)
+        return SpanScores(spans, logits.index_add(0, graph.nodes, correction), None, graph, features)
+
+    def separate_weights(self) -> list[list[nn.Parameter]]:
+        """The trained weights, in groups that share no loss."""
+        apart = nn.ModuleList([self.graph, self.score_features] if self.graph and self.score_features else [])
+        own = set(apart.parameters())
+        rest = [weight for weight in self.parameters() if weight.requires_grad and weight not in own]
+        return [rest, list(apart.parameters())] if own else [rest]
+
+    def _attend(self, layers: SpanGraphTransformer, features: Tensor, graph: Subgraph) -> Tensor:
+        if self._full:
+            return layers.forward_full(features, graph.ptr, graph.positions)
+        return layers(features, graph.edge_index, graph.edge_attr)
+
+    def _first_pass(self, batch: Batch, words: Tensor, starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
+        """``SpanScores.words`` and their logits, each span by itself."""
+        in_band = self._band_without_nodes(batch)
         spans = torch.cat([batch.span_words, in_band.nonzero().cumsum(dim=1)])
-        return SpanScores(spans, logits, vectors[: batch.num_nodes])
+        scorer = self.biaffine.projected(starts, ends, self.classifier)
+        logits = torch.cat([scorer.pairs(*batch.span_words.unbind(1)), scorer.band(in_band.size(1))[in_band]])
+        if self.inside is not None:
+            # In float32, a difference of running sums would depend on how much text comes before it.
+            sums = functional.pad(functional.logsigmoid(self.inside(words)).double().cumsum(0), (0, 0, 1, 0))
+            logits = logits + (sums.index_select(0, spans[:, 1] + 1) - sums.index_select(0, spans[:, 0])).float()
+        return spans, logits
 
     def _band_without_nodes(self, batch: Batch) -> Tensor:
         """``[num_words, width]``: words ``i`` to ``i + w`` lie in one sentence and are not a node."""

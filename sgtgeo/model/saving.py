@@ -70,6 +70,7 @@ def _write(model: TrainedModel, folder: Path) -> None:
     config = {
         "format_version": FORMAT_VERSION,
         "scheme": asdict(model.scheme),
+        "calibration": asdict(model.calibration),
         "threshold": model.threshold,
         "settings": model.settings.model_dump(),
         "training": model.training,

@@ -8,6 +8,7 @@ from hashlib import blake2b
 from typing import Any
 
 from sgtgeo.graph.subwords import Subwords
+from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.settings import Settings
@@ -36,7 +37,8 @@ class TrainedModel:
     """All that a model folder holds.
 
     Attributes:
-        threshold: ``settings.threshold``, or the one fitted on dev where that is ``None``.
+        threshold: ``settings.threshold``, or the one fitted on dev where that is ``None``. It applies to
+            calibrated scores.
         training: The record of the run: sizes, time, and dev scores for each epoch.
     """
 
@@ -44,6 +46,7 @@ class TrainedModel:
     subwords: Subwords
     settings: Settings
     scheme: Scheme
+    calibration: Calibration
     threshold: float
     seen: SeenMentions
     training: dict[str, Any]

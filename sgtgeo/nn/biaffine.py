@@ -1,11 +1,31 @@
 """Span vectors from word vectors."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 # Bounds the outer products, which take hidden_channels² numbers for each span.
 _SPANS_AT_ONCE = 2048
+
+
+class Projected(NamedTuple):
+    """The span from word ``i`` to word ``j`` has ``queries[i] @ ends[j] + constants[i]``, of ``[out_features]``."""
+
+    queries: Tensor
+    ends: Tensor
+    constants: Tensor
+
+    def pairs(self, first: Tensor, last: Tensor) -> Tensor:
+        """``[num_spans, out_features]``."""
+        products = self.queries.index_select(0, first) * self.ends.index_select(0, last)[:, None]
+        return products.sum(dim=2) + self.constants.index_select(0, first)
+
+    def band(self, width: int) -> Tensor:
+        """``[num_words, width, out_features]`` for words ``i`` to ``i + w``; meaningless past the last word."""
+        following = functional.pad(self.ends, (0, 0, 0, width - 1)).unfold(0, width, 1)
+        return torch.bmm(self.queries, following).transpose(1, 2) + self.constants[:, None]
 
 
 class Biaffine(nn.Module):
@@ -31,22 +51,15 @@ class Biaffine(nn.Module):
         ]
         return torch.cat(products) + self.linear(torch.cat([starts, ends], dim=1))
 
-    def band(self, starts: Tensor, ends: Tensor, width: int, projection: nn.Linear) -> Tensor:
-        """``projection(R(i, i + w))`` for every word ``i`` and ``w < width``, without making any ``R``.
-
-        Both maps are linear, so the projection folds into ``U`` and ``W``.
+    def projected(self, starts: Tensor, ends: Tensor, projection: nn.Linear) -> Projected:
+        """``projection(R(i, j))`` without making any ``R``: both maps are linear, so it folds into ``U`` and ``W``.
 
         Args:
             starts: ``[num_words, hidden_channels]``.
             ends: ``[num_words, hidden_channels]``.
-
-        Returns:
-            ``[num_words, width, projection.out_features]``; meaningless where ``i + w`` is past the last word.
         """
         hidden = starts.size(1)
         bilinear = (projection.weight @ self.bilinear.weight).view(-1, hidden, hidden)
         start_weight, end_weight = (projection.weight @ self.linear.weight).split(hidden, dim=1)
         queries = torch.einsum("ns,cse->nce", starts, bilinear) + end_weight
-        following = functional.pad(ends, (0, 0, 0, width - 1)).unfold(0, width, 1)
-        constant = starts @ start_weight.T + projection(self.linear.bias)
-        return torch.bmm(queries, following).transpose(1, 2) + constant[:, None]
+        return Projected(queries, ends, starts @ start_weight.T + projection(self.linear.bias))

@@ -1,8 +1,11 @@
 """Spellings that count as the same name."""
 
+from functools import lru_cache
+
 _HYPHENS = frozenset("-‐‑–")
 
 
+@lru_cache(maxsize=1 << 16)
 def folded(word: str) -> str:
     """``word`` without its case and its plural s; empty for a hyphen. A phrase is its folded words run together."""
     if word in _HYPHENS:

@@ -22,11 +22,12 @@ Corpus = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Document
 
 @dataclass(frozen=True)
 class TrainingData:
-    """``dev`` may be empty."""
+    """``dev`` may be empty. ``labelled_share`` is that of the entities in ``examples`` that have their label."""
 
     examples: list[Example]
     dev: list[Example]
     scheme: Scheme
+    labelled_share: float
 
     @property
     def graphs(self) -> list[SpanGraphData]:
@@ -53,7 +54,9 @@ def annotated(corpus: Corpus, name: str) -> list[Document]:
     return documents
 
 
-def prepare(documents: Sequence[Document], dev: Sequence[Document] | None, builder: GraphBuilder) -> TrainingData:
+def prepare(
+    documents: Sequence[Document], dev: Sequence[Document] | None, builder: GraphBuilder, labelled_share: float = 1.0
+) -> TrainingData:
     """Build the graphs. Where ``dev`` is ``None``, a part of ``documents`` is held out."""
     settings = builder.settings
     examples = _examples(documents, builder, settings.train_section_words)
@@ -69,7 +72,7 @@ def prepare(documents: Sequence[Document], dev: Sequence[Document] | None, build
     scheme = infer_scheme((graph for example in examples for graph in example.graphs), builder.labels, settings)
     for name, corpus in corpora.items():
         warn_of_misses(name, ((example.document, example.graphs) for example in corpus), scheme, settings)
-    return TrainingData(examples, dev_examples, scheme)
+    return TrainingData(examples, dev_examples, scheme, labelled_share)
 
 
 def _examples(documents: Sequence[Document], builder: GraphBuilder, section_words: int | None) -> list[Example]:

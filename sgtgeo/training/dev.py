@@ -3,22 +3,27 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from accelerate import Accelerator
 from accelerate.utils import gather_object
+from numpy.typing import NDArray
 
 from sgtgeo.document import Document, Entity
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.metrics import Report, score
+from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.inference import BATCH_TOKENS, by_token_count, find_entities
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.settings import Settings
+from sgtgeo.text.segmentation import Flags
 
 _THRESHOLDS = [step / 20 for step in range(2, 19)]
-_USUAL_THRESHOLD = 0.5
+USUAL_THRESHOLD = 0.5
+_LOWEST_SCORE = 0.02
 # F1 is often flat across thresholds, and then its highest point is noise that does not hold on other data.
 _MIN_F1_GAIN = 0.005
 
@@ -63,42 +68,60 @@ def _parts(example: Example) -> list[Example]:
     return [Example(Document(document.text, own), [graph]) for own, graph in zip(entities, example.graphs, strict=True)]
 
 
+class DevScores(NamedTuple):
+    """``report`` is what a tagger with this calibration and threshold scores."""
+
+    report: Report
+    calibration: Calibration
+    threshold: float
+
+
 def score_dev(
     model: SpanModel, scheme: Scheme, examples: Sequence[Example], settings: Settings, accelerator: Accelerator
-) -> tuple[Report, float]:
-    """The scores and their threshold: ``settings.threshold``, or else a fitted one. Each process tags a share."""
-    lowest = settings.threshold or min(_THRESHOLDS)
+) -> DevScores:
+    """Fit what ``settings`` leave open, and score. Each process tags a share."""
     work = (((i, graph), len(graph.token_ids)) for i, example in enumerate(examples) for graph in example.graphs)
-    tagged: list[tuple[int, list[Entity]]] = []
-    for batch in list(by_token_count(work, BATCH_TOKENS))[accelerator.process_index :: accelerator.num_processes]:
-        owners, graphs = zip(*batch, strict=True)
-        results = find_entities(model, scheme, graphs, threshold=lowest, precision=settings.precision)
-        tagged += zip(owners, results, strict=True)
-    found: list[list[Entity]] = [[] for _ in examples]
-    for owner, entities in gather_object(tagged):
-        found[owner] += entities
-
+    batches = list(by_token_count(work, BATCH_TOKENS))[accelerator.process_index :: accelerator.num_processes]
     gold = [example.document for example in examples]
-    best = settings.threshold or fit_threshold(gold, found)
-    predicted = (
-        replace(document, entities=[e for e in entities if (e.score or 0.0) >= best])
-        for document, entities in zip(gold, found, strict=True)
-    )
-    return score(gold, predicted), best
+
+    def tag(calibration: Calibration, threshold: float) -> list[list[Entity]]:
+        tagged: list[tuple[int, list[Entity]]] = []
+        for batch in batches:
+            owners, graphs = zip(*batch, strict=True)
+            results = find_entities(
+                model, scheme, graphs, calibration=calibration, threshold=threshold, precision=settings.precision
+            )
+            tagged += zip(owners, results, strict=True)
+        found: list[list[Entity]] = [[] for _ in examples]
+        for owner, entities in gather_object(tagged):
+            found[owner] += entities
+        return found
+
+    # Decoding goes down the scores, so a higher threshold only cuts the result at the lowest short.
+    found = tag(Calibration(), _LOWEST_SCORE)
+    scores, correct = _outcomes(gold, found)
+    calibration = Calibration.fit(scores, correct) if settings.calibration else Calibration()
+    scores = calibration.rescale(scores)
+    threshold = settings.threshold or fit_threshold(scores, correct, sum(len(truth.entities) for truth in gold))
+    if threshold < calibration.rescale(np.array([_LOWEST_SCORE]))[0]:
+        found = tag(calibration, threshold)
+    else:
+        is_kept = iter(scores >= threshold)
+        found = [[entity for entity in entities if next(is_kept)] for entities in found]
+    predicted = (replace(document, entities=entities) for document, entities in zip(gold, found, strict=True))
+    return DevScores(score(gold, predicted), calibration, threshold)
 
 
-def fit_threshold(gold: Sequence[Document], found: Sequence[Sequence[Entity]]) -> float:
-    """The threshold with the best F1, if that is clearly better than the usual one's.
+def _outcomes(gold: Sequence[Document], found: Sequence[Sequence[Entity]]) -> tuple[NDArray[np.float64], Flags]:
+    """Each found entity's score, and whether it is right."""
+    keys = [{entity.key for entity in document.entities} for document in gold]
+    scores = [entity.score for entities in found for entity in entities]
+    correct = [entity.key in own for entities, own in zip(found, keys, strict=True) for entity in entities]
+    return np.array(scores, dtype=np.float64), np.array(correct, dtype=bool)
 
-    Decoding goes down the scores, so a higher threshold only cuts ``found``, its result at the lowest, short.
-    """
-    scored = [
-        (entity.score, entity.key in keys)
-        for entities, keys in zip(found, ({e.key for e in document.entities} for document in gold), strict=True)
-        for entity in entities
-    ]
-    scores, correct = np.array(scored, dtype=float).reshape(-1, 2).T
-    num_gold = sum(len(document.entities) for document in gold)
+
+def fit_threshold(scores: NDArray[np.float64], correct: Flags, num_gold: int) -> float:
+    """The threshold with the best F1 on entities with these scores, if that is clearly better than the usual one's."""
     f1 = {t: 2 * correct[scores >= t].sum() / (num_gold + (scores >= t).sum()) for t in _THRESHOLDS}
-    best = max(_THRESHOLDS, key=lambda t: (f1[t], -abs(t - _USUAL_THRESHOLD)))
-    return best if f1[best] - f1[_USUAL_THRESHOLD] >= _MIN_F1_GAIN else _USUAL_THRESHOLD
+    best = max(_THRESHOLDS, key=lambda t: (f1[t], -abs(t - USUAL_THRESHOLD)))
+    return best if f1[best] - f1[USUAL_THRESHOLD] >= _MIN_F1_GAIN else USUAL_THRESHOLD

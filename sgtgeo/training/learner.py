@@ -23,10 +23,14 @@ class Learner:
     A step depends only on its number, its batches and ``tensors()``, so that a resumed run repeats it exactly.
     """
 
-    def __init__(self, model: SpanModel, settings: Settings, steps: int, accelerator: Accelerator) -> None:
+    def __init__(
+        self, model: SpanModel, settings: Settings, steps: int, accelerator: Accelerator, labelled_share: float = 1.0
+    ) -> None:
         model.encoder.transformer.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)
         self._settings, self._steps, self._accelerator = settings, steps, accelerator
         self._weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+        self._separate_weights = model.separate_weights()
+        self._labelled_share = labelled_share
         self._best: dict[str, Tensor] = {}
         self._optimizer = make_optimizer(model, settings)
         self._peaks = [group["lr"] for group in self._optimizer.param_groups]
@@ -42,10 +46,11 @@ class Learner:
         batch = Batch.from_data_list(list(batches[0][:1] if is_idle else batches[process])).to(accelerator.device)
         sentences = sum(len(graph.sentence_start) for graphs in batches for graph in graphs)
         with autocast(settings.precision, accelerator.device):
-            loss = span_loss(self._model(batch), batch) * (0.0 if is_idle else 1 / sentences)
+            loss = span_loss(self._model(batch), batch, self._labelled_share) * (0.0 if is_idle else 1 / sentences)
         # The processes' gradients are averaged.
         accelerator.backward(loss * accelerator.num_processes)
-        accelerator.clip_grad_norm_(self._weights.values(), _MAX_GRADIENT_NORM)
+        for weights in self._separate_weights:
+            accelerator.clip_grad_norm_(weights, _MAX_GRADIENT_NORM)
         for group, peak in zip(self._optimizer.param_groups, self._peaks, strict=True):
             group["lr"] = peak * rate_share(number, self._steps, settings.warmup)
         self._optimizer.step()

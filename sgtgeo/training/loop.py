@@ -3,8 +3,9 @@
 import logging
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 
 from accelerate import Accelerator
 from accelerate.utils import gather_object
@@ -12,12 +13,11 @@ from rich import progress as bars
 from rich.console import Console
 
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.graph import SpanGraphData
 from sgtgeo.model.network import SpanModel
-from sgtgeo.model.scheme import Scheme
 from sgtgeo.settings import Settings
 from sgtgeo.training.checkpoint import Checkpoint, Progress
-from sgtgeo.training.dev import Example, score_dev
+from sgtgeo.training.data import TrainingData
+from sgtgeo.training.dev import score_dev
 from sgtgeo.training.learner import Learner
 from sgtgeo.training.schedule import plan_epochs
 
@@ -26,9 +26,7 @@ logger = logging.getLogger(__name__)
 
 def fit(
     model: SpanModel,
-    scheme: Scheme,
-    graphs: Sequence[SpanGraphData],
-    dev: Sequence[Example],
+    data: TrainingData,
     settings: Settings,
     accelerator: Accelerator,
     checkpoint: Checkpoint | None = None,
@@ -36,15 +34,15 @@ def fit(
 ) -> Progress:
     """Train ``model``, already on the device, and leave it in evaluation mode at its best dev epoch.
 
-    Without ``dev`` that is the last epoch.
+    Without dev data that is the last epoch.
     """
-    processes = accelerator.num_processes
+    processes, graphs = accelerator.num_processes, data.graphs
     epochs = [
         [batches[first : first + processes] for first in range(0, len(batches), processes)]
         for batches in plan_epochs([len(graph.token_ids) for graph in graphs], settings)
     ]
     total = sum(map(len, epochs))
-    learner = Learner(model, settings, total, accelerator)
+    learner = Learner(model, settings, total, accelerator, data.labelled_share)
     progress = _starting_point(learner, checkpoint, resume)
     started, last_saved = time.monotonic() - progress.seconds, time.monotonic()
 
@@ -74,8 +72,9 @@ def fit(
                     bar.update(task, advance=1, description=description)
 
             row, scores = {"loss": progress.epoch_loss / len(steps)}, ""
-            if dev:
-                report, threshold = score_dev(model, scheme, dev, settings, accelerator)
+            if data.dev:
+                report, calibration, threshold = score_dev(model, data.scheme, data.dev, settings, accelerator)
+                row |= asdict(calibration)
                 row |= {"threshold": threshold, "precision": report.precision, "recall": report.recall, "f1": report.f1}
                 scores = (
                     f"  dev P {100 * report.precision:.2f} R {100 * report.recall:.2f} F1 {100 * report.f1:.2f} "

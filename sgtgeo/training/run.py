@@ -14,6 +14,7 @@ from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph import GraphBuilder
 from sgtgeo.graph.builder import TreePaths
 from sgtgeo.model import saving
+from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.encoder import WordEncoder, pretrained_transformer
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.precision import uses_bfloat16
@@ -24,6 +25,8 @@ from sgtgeo.tagger import Tagger
 from sgtgeo.training import processes
 from sgtgeo.training.checkpoint import Checkpoint, describe_run
 from sgtgeo.training.data import Corpus, TrainingData, annotated, prepare
+from sgtgeo.training.dev import USUAL_THRESHOLD
+from sgtgeo.training.distant import Entries, matched
 from sgtgeo.training.loop import fit
 
 logger = logging.getLogger(__name__)
@@ -39,6 +42,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
     trees: TreePaths = (),
+    dictionary: Entries | None = None,
     resume: bool = False,
 ) -> Tagger:
     """Train a model and return it as it was at its best dev epoch.
@@ -54,6 +58,8 @@ def train(
         config: A TOML or JSON file of settings, which ``settings``, ``encoder`` and ``seed`` overrule.
         settings: Values by name, such as ``{"preset": "paper", "graph": "same"}``.
         trees: Files of bracketed trees for ``data`` and ``dev``, under ``candidates=trees``.
+        dictionary: A file with a type, a tab and a name on each line, or such pairs. Its matches in the text of
+            ``data`` take the place of any entities there. Nothing is held out: without ``dev``, the last epoch is kept.
         resume: Go on from the checkpoint of ``out``, if there is one. The other arguments must be as they were.
 
     Raises:
@@ -67,16 +73,22 @@ def train(
     with processes.joined() as accelerator:
         if folder is not None:
             processes.on_main_process(accelerator, lambda: saving.check_destination(folder))
-        documents = annotated(data, "training data")
-        dev_documents = None if dev is None else annotated(dev, "dev data")
+        if dictionary is None:
+            documents, dev_documents, labelled_share = annotated(data, "training data"), None, 1.0
+        else:
+            documents, dev_documents, labelled_share = matched(data, dictionary, chosen), [], chosen.matched_share
+        if dev is not None:
+            dev_documents = annotated(dev, "dev data")
         builder = GraphBuilder.from_settings(chosen, labels=entity_types(documents), trees=trees)
-        prepared = prepare(documents, dev_documents, builder)
+        prepared = prepare(documents, dev_documents, builder, labelled_share)
         checkpoint = None
         if folder is not None:
-            run = describe_run(chosen, builder.labels, prepared.examples + prepared.dev, accelerator.num_processes)
+            run = describe_run(
+                builder.settings, builder.labels, prepared.examples + prepared.dev, accelerator.num_processes
+            )
             checkpoint = Checkpoint(folder, run)
         model = _learn(prepared, builder, accelerator, checkpoint, resume, started)
-        model.training["held_out"] = dev_documents is None
+        model.training.update(held_out=dev_documents is None, supervision="full" if dictionary is None else "distant")
         if folder is not None and checkpoint is not None:
             processes.on_main_process(accelerator, lambda: saving.save(model, folder))
             processes.on_main_process(accelerator, checkpoint.remove)
@@ -94,7 +106,7 @@ def _learn(
     settings, scheme, graphs = builder.settings, data.scheme, data.graphs
     set_seed(settings.seed)
     transformer = pretrained_transformer(builder.subwords.config, settings)
-    network = SpanModel(WordEncoder(transformer, builder.subwords, settings.word_shapes), settings, scheme)
+    network = SpanModel(WordEncoder(transformer, builder.subwords, settings), settings, scheme)
     network.to(accelerator.device)
     settings = settings.model_copy(update={"precision": network.encoder.working_precision(settings.precision)})
     mentions = [entity.text for example in data.examples for entity in example.document.entities]
@@ -105,7 +117,7 @@ def _learn(
         "training on %d %s entities of %d types, on %s in %s", len(mentions), kind, len(scheme.labels), place, precision
     )
     preparation = time.monotonic() - started
-    progress = fit(network, scheme, graphs, data.dev, settings, accelerator, checkpoint, resume)
+    progress = fit(network, data, settings, accelerator, checkpoint, resume)
     if progress.best_dev is not None:
         logger.info("kept epoch %d, with dev F1 %.2f", progress.best_epoch, 100 * progress.best_dev["f1"])
         if not progress.best_dev["f1"]:
@@ -124,5 +136,9 @@ def _learn(
         "dev": progress.best_dev,
         "epochs": progress.history,
     }
-    threshold = progress.history[progress.best_epoch - 1]["threshold"]
-    return TrainedModel(network, builder.subwords, settings, scheme, threshold, SeenMentions.of(mentions), record)
+    calibration, threshold = Calibration(), settings.threshold or USUAL_THRESHOLD
+    if data.dev:
+        best = progress.history[progress.best_epoch - 1]
+        calibration, threshold = Calibration(best["slope"], best["shift"]), best["threshold"]
+    seen = SeenMentions.of(mentions)
+    return TrainedModel(network, builder.subwords, settings, scheme, calibration, threshold, seen, record)

@@ -1,0 +1,53 @@
+"""Distant supervision: bare text, labelled by a dictionary."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+
+from sgtgeo.document import Document
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.corpus import load_corpus
+from sgtgeo.formats.dictionary import read_dictionary
+from sgtgeo.settings import Settings
+from sgtgeo.text import segment
+from sgtgeo.text.dictionary import Dictionary
+from sgtgeo.training.data import Corpus
+
+logger = logging.getLogger(__name__)
+
+Entries = str | PathLike[str] | Iterable[tuple[str, str]]
+
+
+def matched(corpus: Corpus, dictionary: Entries, settings: Settings) -> list[Document]:
+    """The documents, with the dictionary's matches in place of their own entities."""
+    entries = read_dictionary(dictionary) if isinstance(dictionary, str | PathLike) else _checked(dictionary)
+    matcher = Dictionary(entries, loose=settings.matching == "loose")
+    given = load_corpus(corpus)
+    if ignored := sum(len(document.entities) for document in given):
+        logger.warning("training data: its %d entities are ignored, since the dictionary labels the text", ignored)
+    documents = [replace(d, entities=matcher.find(segment(d, settings.max_sentence_words))) for d in given]
+    counts = Counter(entity.label for document in documents for entity in document.entities)
+    if not counts:
+        raise SgtgeoError(
+            f"dictionary: none of its {len(entries)} names, such as {entries[0][1]!r}, stands in the "
+            f"{len(documents)} documents. Check that the type comes first in each entry, and the text's language."
+        )
+    if unmatched := sorted({label for label, _ in entries} - counts.keys()):
+        logger.warning("dictionary: types with no match, which the model will not know: %s", ", ".join(unmatched))
+    logger.info("dictionary matches: %s", ", ".join(f"{count} {label}" for label, count in counts.most_common()))
+    return documents
+
+
+def _checked(dictionary: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    if isinstance(dictionary, Mapping) or not isinstance(dictionary, Iterable):
+        raise SgtgeoError(f"dictionary: a {type(dictionary).__name__} is neither a path nor pairs of (type, name).")
+    entries = list(dictionary)
+    for index, entry in enumerate(entries):
+        is_pair = isinstance(entry, tuple | list) and len(entry) == 2
+        if not is_pair or not all(isinstance(part, str) and part.strip() for part in entry):
+            raise SgtgeoError(f"dictionary: entry {index} is {entry!r}. Give a type and a name, neither blank.")
+    if not entries:
+        raise SgtgeoError("dictionary: no entries. Give pairs of (type, name).")
+    return entries
