@@ -35,13 +35,13 @@ def work(run: Run, corpus: Corpus, store: Store, models: Path, commit: str) -> N
     logger.setLevel(logging.INFO)
     quiet_libraries()
     try:
-        _work(run, corpus, store, models, commit)
+        record_run(run, corpus, store, models, commit)
     except SgtgeoError as error:
         logger.error("%s", error)
         sys.exit(1)
 
 
-def _work(run: Run, corpus: Corpus, store: Store, models: Path, commit: str) -> None:
+def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str) -> None:
     system, data = load_system(run.system), corpus.digest()
     settings = json.dumps(run.settings, separators=(",", ":"))
     # What is left there from other data or another preset's values must not be taken for this run's.

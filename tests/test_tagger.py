@@ -79,7 +79,7 @@ def test_any_text_gives_valid_offsets(eager_tagger, text):
 
 @pytest.fixture(scope="module")
 def eager_tagger(tiny_model):
-    return Tagger.from_pretrained(tiny_model, settings={"threshold": 1e-30, "decoding": "flat"})
+    return Tagger.from_pretrained(tiny_model, settings={"threshold": 1e-300, "decoding": "flat"})
 
 
 @pytest.mark.parametrize("text", ["Anja went to Kessel " * 2500, "It rained in Kessel all day\n" * 5000], ids=range(2))

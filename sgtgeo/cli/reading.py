@@ -13,8 +13,8 @@ from sgtgeo.formats import read
 from sgtgeo.formats.detection import READ_FORMATS
 from sgtgeo.formats.writing import WRITE_FORMATS
 
-Reader = Callable[[list[Path]], Iterator[Document]]
-"""Chains the documents of files, having checked at the call that all of them exist."""
+Reader = functools.partial[Iterator[Document]]
+"""``read`` with the flags as its keywords. It checks at the call that all the files exist."""
 
 Files = Annotated[
     list[Path],

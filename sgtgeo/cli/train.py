@@ -10,6 +10,7 @@ import sgtgeo
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.cli.options import Assignments, Config, Encoder, Trees, assigned
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
+from sgtgeo.formats.dictionary import read_dictionary
 
 
 @with_reader_options
@@ -25,12 +26,17 @@ def train(
     assignments: Assignments = None,
     seed: Annotated[int | None, typer.Option("--seed", metavar="N", help="0 by default.")] = None,
     trees: Trees = None,
+    dictionary: Annotated[
+        Path | None,
+        typer.Option("--dictionary", metavar="FILE", help="Label the text by these names: TYPE, a tab, NAME a line."),
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the stopped run of this command.")] = False,
     *,
     reader: Reader,
 ) -> None:
-    """Train a model on annotated files."""
+    """Train a model on annotated files, or on bare text with a dictionary."""
     settings, data, dev_data = assigned(assignments), reader(files), reader(dev) if dev else None
+    entries = None if dictionary is None else read_dictionary(dictionary, reader.keywords.get("encoding"))
     quiet_libraries()
     sgtgeo.train(
         data,
@@ -41,6 +47,7 @@ def train(
         settings=settings,
         seed=seed,
         trees=trees or (),
+        dictionary=entries,
         resume=resume,
     )
     if os.environ.get("RANK", "0") == "0":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from math import pi, sqrt
 
 import numpy as np
@@ -35,16 +36,22 @@ class Relevance:
 
     def __init__(self, nodes: Nodes, num_sentences: int, alpha: float, sigma: float) -> None:
         self._alpha, self._sigma = alpha, sigma
-        size = len(nodes) + 1
-        self._sentence, self._phrase = np.divmod(np.unique(nodes.sentence * size + nodes.phrase), size)
-        self._bounds = np.searchsorted(self._sentence, np.arange(num_sentences + 1))
+        self._nodes, self._num_sentences = nodes, num_sentences
+
+    @cached_property
+    def _phrases(self) -> tuple[Ints, Ints, Ints]:
+        """Each sentence with each of its phrases, and where each sentence's start. A short text never needs them."""
+        size = len(self._nodes) + 1
+        sentence, phrase = np.divmod(np.unique(self._nodes.sentence * size + self._nodes.phrase), size)
+        return sentence, phrase, np.searchsorted(sentence, np.arange(self._num_sentences + 1))
 
     def __call__(self, block: range, others: range) -> NDArray[np.float64]:
         """``[len(others)]`` scores. Distance is to the block's nearest sentence."""
-        own = self._phrase[self._bounds[block.start] : self._bounds[block.stop]]
-        rows = slice(self._bounds[others.start], self._bounds[others.stop])
-        sharing = self._sentence[rows][np.isin(self._phrase[rows], own)] - others.start
-        sizes = np.diff(self._bounds[others.start : others.stop + 1])
+        sentence, phrase, bounds = self._phrases
+        own = phrase[bounds[block.start] : bounds[block.stop]]
+        rows = slice(bounds[others.start], bounds[others.stop])
+        sharing = sentence[rows][np.isin(phrase[rows], own)] - others.start
+        sizes = np.diff(bounds[others.start : others.stop + 1])
         overlap = np.bincount(sharing, minlength=len(others)) / np.maximum(sizes, 1)
         closeness = np.exp(-0.5 * (_distances(block, others) / self._sigma) ** 2) / (self._sigma * sqrt(2 * pi))
         return self._alpha * overlap + (1 - self._alpha) * closeness

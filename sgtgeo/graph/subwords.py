@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
@@ -18,6 +19,7 @@ from sgtgeo.text.words import is_unspaced
 
 NUM_SHAPES = 8
 _MARKERS_PER_WINDOW = 3
+_WORDS_KEPT = 1 << 16
 
 
 def word_shape(word: str) -> int:
@@ -59,8 +61,13 @@ class Subwords:
         self._opener = self._marker("cls", "bos", "eos")
         self._unknown = self._marker("unk", "pad", "sep", "eos")
         self._bare_space = self._backend.token_to_id("▁")
+        self._known = lru_cache(_WORDS_KEPT)(self._split_word)
         self.pad_id = self._marker("pad", "sep", "eos")
         self.max_tokens = min(tokenizer.model_max_length, _usable_positions(config) or tokenizer.model_max_length)
+
+    def __reduce__(self) -> tuple[type[Subwords], tuple[PreTrainedTokenizerBase, PretrainedConfig]]:
+        # The cache can't be pickled, and a data loader's workers need a copy.
+        return type(self), (self.tokenizer, self.config)
 
     @classmethod
     def from_pretrained(cls, encoder: str) -> Subwords:
@@ -86,23 +93,12 @@ class Subwords:
 
     def split(self, text: Segmentation) -> Pieces:
         """Each word is split alone, so that no piece straddles a possible entity boundary."""
-        joined = text.continues_compound.tolist()
-        forms = [
-            word if is_joined or is_unspaced(word) else " " + word
-            for word, is_joined in zip(text.words, joined, strict=True)
-        ]
-        distinct = list(dict.fromkeys(forms))
-        # The tokenizer refuses a lone surrogate, which JSON can carry.
-        valid = [form.encode(errors="replace").decode() for form in distinct]
-        encodings = self._backend.encode_batch_fast(valid, add_special_tokens=False)
-        known = {
-            form: (self._tidy(form, encoding.ids), word_shape(form.lstrip(" ")))
-            for form, encoding in zip(distinct, encodings, strict=True)
-        }
-        ids = [known[form][0] for form in forms]
-        words = np.repeat(np.arange(len(forms)), np.array([len(pieces) for pieces in ids], dtype=np.int64))
-        shapes = np.array([known[form][1] for form in forms], dtype=np.int64)
-        return Pieces(np.fromiter(chain.from_iterable(ids), dtype=np.int64), shapes[words], words)
+        ids, shapes = list(zip(*map(self._known, text.words, text.continues_compound.tolist()), strict=True)) or (
+            (),
+            (),
+        )
+        words = np.repeat(np.arange(len(ids)), np.fromiter(map(len, ids), np.int64))
+        return Pieces(np.fromiter(chain.from_iterable(ids), np.int64), np.array(shapes, dtype=np.int64)[words], words)
 
     def lay_out(self, pieces: Pieces, windows: Iterable[Window]) -> dict[str, Ints]:
         """Eq. 2 for each window, as the encoder's attributes of ``SpanGraphData``."""
@@ -126,11 +122,15 @@ class Subwords:
             "piece_word": pieces.words,
         }
 
-    def _tidy(self, form: str, ids: list[int]) -> list[int]:
+    def _split_word(self, word: str, is_joined: bool) -> tuple[list[int], int]:
+        """Its pieces and its shape."""
+        space = "" if is_joined or is_unspaced(word) else " "
+        # The tokenizer refuses a lone surrogate, which JSON can carry.
+        ids = self._backend.encode((space + word).encode(errors="replace").decode(), add_special_tokens=False).ids
         # SentencePiece starts every input with a space, even inside a compound or a line of Chinese.
-        if len(ids) > 1 and ids[0] == self._bare_space and not form.startswith(" "):
-            return ids[1:]
-        return ids or [self._unknown]
+        if len(ids) > 1 and ids[0] == self._bare_space and not space:
+            ids = ids[1:]
+        return ids or [self._unknown], word_shape(word)
 
     def _marker(self, *names: str) -> int:
         for name in names:

@@ -160,3 +160,12 @@ def test_what_runs_without_a_library(library, program):
     blocked = f"import sys; sys.modules[{library!r}] = None; {program}"
     run = subprocess.run([sys.executable, "-c", blocked], capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stderr
+
+
+def test_train_on_bare_text_with_a_dictionary(run, tiny_encoder, tmp_path):
+    (tmp_path / "names.txt").write_text("PERSON\tAnja\nPLACE\tKässel\n", encoding="cp1252")
+    (tmp_path / "text.txt").write_text("Anja went to Kässel. Anja left.", encoding="cp1252")
+    options = ["--dictionary", "names.txt", "--encoding", "cp1252", "--encoder", tiny_encoder, "--set", "epochs=1"]
+    status, out, messages = run("train", "text.txt", "--out", "model", *options)
+    assert (status, out) == (0, "model\n")
+    assert "dictionary matches: 2 PERSON, 1 PLACE" in messages

@@ -64,7 +64,7 @@ def test_each_sentence_gets_its_best_context(make_builder, document, mode, max_t
 
 @given(documents, st.integers(8, 70), st.sampled_from([None, 1, 2]))
 def test_every_piece_is_read_once_from_a_window_that_fits(make_builder, document, max_tokens, block):
-    builder = make_builder(max_tokens=max_tokens, block_sentences=block)
+    builder = make_builder(context="both", max_tokens=max_tokens, block_sentences=block)
     data = builder(document)
     pieces = builder.subwords.tokenizer(document.text, add_special_tokens=False)["input_ids"]
     assert data.token_ids[data.piece_token].tolist() == pieces
@@ -77,5 +77,5 @@ def test_every_piece_is_read_once_from_a_window_that_fits(make_builder, document
 @pytest.mark.parametrize(("reach", "context"), [(256, "Anja ."), (2, "Dov .")])
 def test_a_block_s_spare_room_goes_to_the_sentence_that_shares_most(make_builder, reach, context):
     document = Document("Anja. Pell. Kessel. Lindow. Arden. Dov. Marrow. Bay. Anja.")
-    builder = make_builder(max_tokens=11, context_reach=reach)
+    builder = make_builder(context="both", max_tokens=11, context_reach=reach)
     assert " ".join(windows(builder, builder(document))[-1]) == f"[CLS] {context} [SEP] Marrow . Bay . Anja . [SEP]"

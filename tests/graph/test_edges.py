@@ -7,16 +7,22 @@ from hypothesis import strategies as st
 
 from sgtgeo import Document, SgtgeoError
 from sgtgeo.graph.edges import IDENTICAL, NESTED, SELF
-from tests.graph.strategies import documents, spans_of
+from tests.graph.strategies import documents, node_texts, spans_of
 
 
 def twins(a, b):
     return a.words == b.words and a.sentence != b.sentence
 
 
-def expected_edges(spans, variant, cap):
+def expected_edges(spans, variant, cap, loose):
+    def is_like(a, b):
+        return a != b and a.words == b.words if loose else twins(a, b)
+
+    def overlap(a, b):
+        return a.sentence == b.sentence and a.start <= b.end and b.start <= a.end
+
     def nearest(i):
-        others = [j for j, other in enumerate(spans) if twins(spans[i], other)]
+        others = [j for j, other in enumerate(spans) if is_like(spans[i], other)]
         return sorted(others, key=lambda j: (abs(spans[j].first - spans[i].first), j))[:cap]
 
     edges = {}
@@ -27,7 +33,7 @@ def expected_edges(spans, variant, cap):
                 edges[i, j] = SELF
             elif variant == "sparse" and a.sentence == b.sentence and contains:
                 edges[i, j] = NESTED
-            elif twins(a, b) and (j in nearest(i) or i in nearest(j)):
+            elif is_like(a, b) and not overlap(a, b) and (j in nearest(i) or i in nearest(j)):
                 edges[i, j] = IDENTICAL
     return edges
 
@@ -38,12 +44,14 @@ def expected_position(target, source):
     return [target.sentence - source.sentence, target.start - source.start, target.end - source.end]
 
 
-@given(documents, st.sampled_from(["sparse", "same"]), st.sampled_from([None, 1, 2, 3]))
-def test_edges_and_positions(make_builder, document, variant, cap):
-    data = make_builder(graph=variant, max_twins=cap, candidate_words=3)(document)
+@given(documents, st.sampled_from(["sparse", "same"]), st.sampled_from([None, 1, 2, 3]), st.booleans())
+def test_edges_and_positions(make_builder, document, variant, cap, loose):
+    data = make_builder(graph=variant, max_twins=cap, candidate_words=3, twins="loose" if loose else "exact")(document)
     spans = spans_of(data, document)
     pairs = [(target, source) for source, target in data.edge_index.t().tolist()]
-    assert list(zip(pairs, data.edge_type.tolist(), strict=True)) == sorted(expected_edges(spans, variant, cap).items())
+    assert list(zip(pairs, data.edge_type.tolist(), strict=True)) == sorted(
+        expected_edges(spans, variant, cap, loose).items()
+    )
     assert data.edge_attr.tolist() == [expected_position(spans[i], spans[j]) for i, j in pairs]
     assert data.validate()
 
@@ -54,6 +62,26 @@ def test_positions_of_the_full_graph(make_builder, document):
     spans = spans_of(data, document)
     expected = [[expected_position(target, source) for source in spans] for target in spans[1:]]
     assert data.positions(slice(1, None), slice(None)).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "loose", "exact"),
+    [
+        ("Tumors of the tumor.", {("Tumors", "tumor")}, set()),
+        ("It is IL-2. It is IL2.", {("IL-2", "IL2")}, set()),
+        (
+            "The loss of heterozygosity (LOH). The LOH.",
+            {("loss of heterozygosity", "LOH"), ("LOH", "LOH")},
+            {("LOH", "LOH")},
+        ),
+    ],
+)
+def test_loose_twins(make_builder, text, loose, exact):
+    for kind, expected in (("loose", loose), ("exact", exact)):
+        data = make_builder(twins=kind)(Document(text))
+        texts = node_texts(data, Document(text))
+        pairs = data.edge_index[:, data.edge_type == IDENTICAL].t().tolist()
+        assert {(texts[i], texts[j]) for i, j in pairs if i < j} == expected
 
 
 def test_variants_share_their_nodes(make_builder):

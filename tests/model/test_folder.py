@@ -42,7 +42,7 @@ def test_a_loaded_model_is_the_trained_one_and_needs_no_encoder(tmp_path, family
 def test_the_folder_holds_no_pickle_and_its_card_has_the_scores(tiny_model):
     assert set(contents(tiny_model)) == {*FILES, "README.md", "encoder/tokenizer_config.json"}
     config = json.loads((tiny_model / "sgtgeo.json").read_text())
-    assert config["format_version"] == 1
+    assert config["format_version"] == 2
     assert f"| {100 * config['training']['dev']['f1']:.1f} | " in (tiny_model / "README.md").read_text()
     assert _plain("<b>|x_y") == "&#60;b&#62;&#124;x_y"
 
@@ -87,7 +87,7 @@ def test_a_broken_folder_gets_one_line(copy, name, damage):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda config: config.update(format_version=2, settings={"new": 1}), "format 2.* Upgrade sgtgeo"),
+        (lambda config: config.update(format_version=99, settings={"new": 1}), "format 99.* Upgrade sgtgeo"),
         (lambda config: config["settings"].pop("heads"), "sgtgeo.json: .*no 'heads'"),
         (lambda config: config["settings"].update(layers=3), "model.safetensors: missing or damaged"),
         (lambda config: config["settings"].update(layers="x"), "sgtgeo.json: .*settings: layers"),

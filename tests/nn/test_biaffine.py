@@ -26,10 +26,13 @@ def test_span_vectors(layer, count):
 
 
 @pytest.mark.parametrize("width", [1, 3, 7])
-def test_the_band_equals_projected_span_vectors(layer, width):
+def test_the_band_and_pairs_equal_projected_span_vectors(layer, width):
     projection = torch.nn.Linear(5, 2).double()
     starts, ends = layer.boundaries(torch.randn(7, 6).double())
-    band = layer.band(starts, ends, width, projection)
+    projected = layer.projected(starts, ends, projection)
+    band = projected.band(width)
     for i in range(7):
         for j in range(i, min(i + width, 7)):
-            torch.testing.assert_close(band[i, j - i], projection(equation_3(layer, starts[i], ends[j])))
+            expected = projection(equation_3(layer, starts[i], ends[j]))
+            torch.testing.assert_close(band[i, j - i], expected)
+            torch.testing.assert_close(projected.pairs(torch.tensor([i]), torch.tensor([j]))[0], expected)

@@ -63,7 +63,7 @@ def test_they_learn_what_one_process_learns_from_their_batches_joined(launched):
     graphs = [builder(document) for document in TRAIN]
     assert graphs[-1].num_edges == 0
     torch.manual_seed(settings.seed)
-    encoder = WordEncoder(pretrained_transformer(builder.subwords.config, settings), builder.subwords, True)
+    encoder = WordEncoder(pretrained_transformer(builder.subwords.config, settings), builder.subwords, settings)
     model = SpanModel(encoder, settings, infer_scheme(graphs, builder.labels, settings)).train()
     initial = model.classifier.weight.detach().clone()
     [batches] = plan_epochs([len(graph.token_ids) for graph in graphs], settings)

@@ -2,13 +2,14 @@ import json
 import logging
 import shutil
 
+import numpy as np
 import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
 import sgtgeo
-from sgtgeo import Document, Entity, SgtgeoError
+from sgtgeo import Document, SgtgeoError
 from sgtgeo.model.precision import has_bfloat16
 from sgtgeo.settings import Settings
 from sgtgeo.training.dev import Example, fit_threshold, hold_out
@@ -41,6 +42,16 @@ def test_one_seed_gives_one_model(train, tmp_path, values):
     assert weights[0] == weights[1] != weights[2]
 
 
+def test_a_graph_of_scores_leaves_the_first_pass_as_it_is_without_one(train, tmp_path):
+    if torch.cuda.is_available():
+        pytest.skip("only promised on a CPU")
+    for graph in ("sparse", "none"):
+        train(corpus(8), out=tmp_path / graph, epochs=1, graph=graph)
+    sparse, none = (load_file(tmp_path / graph / "model.safetensors") for graph in ("sparse", "none"))
+    assert none.keys() < sparse.keys()
+    assert all(torch.equal(sparse[name], weight) for name, weight in none.items())
+
+
 def test_the_best_dev_epoch_is_kept(train, tmp_path):
     # Dev holds only a boundary that training speaks against, so more training makes its score worse.
     dev = [marked("[Mira]PERSON [Holt]PERSON went to [Port]PLACE [Vell]PLACE.")]
@@ -61,9 +72,8 @@ def test_the_threshold_is_the_best_on_dev(train, tmp_path):
 
 @pytest.mark.parametrize(("num_gold", "expected"), [(10, 0.75), (1000, 0.5)])
 def test_the_threshold_leaves_one_half_only_for_a_clear_gain(num_gold, expected):
-    right = [Entity(index, index + 1, "X", score=0.9) for index in range(num_gold)]
-    wrong = Entity(0, 2, "X", score=0.72)
-    assert fit_threshold([Document("x" * num_gold, right)], [[*right, wrong]]) == expected
+    scores = np.array([0.9] * num_gold + [0.72])
+    assert fit_threshold(scores, scores > 0.8, num_gold) == expected
 
 
 def test_a_failed_run_leaves_the_old_model(train, tiny_model, tmp_path):

@@ -1,0 +1,84 @@
+"""The studies that ship, and the format."""
+
+from pathlib import Path
+
+import pytest
+
+from experiments.corpora import find_corpus
+from experiments.report import write_report
+from experiments.run import distinct
+from experiments.store import Store
+from experiments.study import make_study, read_study
+from experiments.worker import record_run
+from sgtgeo import SgtgeoError
+from tests.tiny import SMALL
+
+STUDIES = Path(__file__).parents[2] / "experiments/studies"
+PAPER = sorted(STUDIES.glob("paper/*.toml"))
+
+
+def study(**changes):
+    return make_study({"title": "T", "corpora": {"c": {}}, "arms": {"a": {}}} | changes, "s", "s.toml")
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    return Store(tmp_path_factory.mktemp("results"))
+
+
+@pytest.mark.parametrize("path", PAPER, ids=lambda path: path.stem)
+def test_each_of_the_paper_s_studies_runs_on_fixtures(path, data, tiny_encoder, store):
+    tiny = {"encoder": str(tiny_encoder), "context_encoder": str(tiny_encoder), "candidates": "runs", "epochs": 1}
+    study = read_study(path, SMALL | tiny, seeds=[0])
+    for run in study.runs:
+        if not store.finished(run):
+            corpus = find_corpus(data, run.corpus, trees=False, dictionary=run.supervision == "distant")
+            record_run(run, corpus, store, store.folder / "models", "abc")
+    rows = [line for line in write_report([study], store).read_text().splitlines() if "| 1 of 1 |" in line]
+    assert len(rows) == len(study.runs)
+    assert "| Paper |" in (store.folder / "report.md").read_text()
+
+
+def test_the_paper_s_studies_cover_its_tables_and_corpora_at_its_settings(data):
+    studies = [read_study(path) for path in PAPER]
+    runs = distinct(run for study in studies for run in study.runs)
+    assert [study.table for study in studies] == [1, 2, 3, 4, 5, 6]
+    assert {run.corpus for run in runs} == {folder.name for folder in data.iterdir()}
+    assert {run.settings["learning_rate"] for run in runs if run.system == "sgtgeo"} == {2e-5}
+
+
+@pytest.mark.parametrize("path", sorted(STUDIES.glob("small/*.toml")), ids=lambda path: path.stem)
+def test_no_two_arms_of_a_small_study_are_the_same(path):
+    runs = read_study(path).runs
+    assert len(distinct(runs)) == len(runs) > 0
+
+
+def test_an_arm_overrules_its_corpus_and_all_arms_of_a_seed_come_first():
+    arms = {"a": {"layers": 3}, "b": {"only_on": ["c"]}}
+    runs = study(every={"layers": 1, "seeds": [5, 6]}, corpora={"c": {"layers": 2}, "d": {}}, arms=arms).runs
+    expected = [("c", "a", 3), ("c", "b", 2), ("d", "a", 3)]
+    assert [(r.seed, r.corpus, r.arm, r.settings["layers"]) for r in runs] == [
+        (s, *e) for s in (5, 6) for e in expected
+    ]
+
+
+def test_a_run_has_one_id_however_it_is_written():
+    ids = [run.id for run in study(arms={"a": {}, "b": {"graph": "sparse"}, "c": {"graph": "same"}}).runs]
+    assert ids[0] == ids[1] != ids[2]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"arms": {"a": {"grahp": "same"}}}, "s.toml, arm 'a': unknown setting 'grahp'"),
+        ({"arms": {"a": {"seed": 1}}}, "give seeds"),
+        ({"arms": {"a": {"only_on": ["x"]}}}, "no corpus here"),
+        ({"arms": {"a": {"system": "token_classifier", "supervision": "distant"}}}, "can't be distantly"),
+        ({"arms": {}}, "s.toml: arms"),
+        ({"corpora": {"../c": {}}}, "s.toml: corpora"),
+        ({"figure_baseline": "b"}, "which is no arm"),
+    ],
+)
+def test_mistakes(changes, message):
+    with pytest.raises(SgtgeoError, match=message):
+        study(**changes)

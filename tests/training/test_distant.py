@@ -1,0 +1,69 @@
+import json
+
+import pytest
+import torch
+
+import sgtgeo
+from sgtgeo import Document, SgtgeoError
+from tests.tiny import PEOPLE, PLACES, QUICK, corpus
+
+NAMES = [("PERSON", name) for name in PEOPLE] + [("PLACE", name) for name in PLACES]
+
+
+@pytest.fixture
+def train(tiny_encoder):
+    def run(data, dictionary=NAMES, dev=None, out=None, **values):
+        return sgtgeo.train(
+            data, dictionary=dictionary, dev=dev, out=out, encoder=tiny_encoder, settings=QUICK | values
+        )
+
+    return run
+
+
+def bare(documents):
+    return [Document(document.text) for document in documents]
+
+
+def test_bare_text_and_names_give_a_model(train, tmp_path):
+    train(bare(corpus(30)), out=tmp_path, epochs=6)
+    [tagged] = sgtgeo.Tagger.from_pretrained(tmp_path).predict("Dov went to Port Vell.")
+    assert [(entity.text, entity.label) for entity in tagged.entities] == [("Dov", "PERSON"), ("Port Vell", "PLACE")]
+    stored = json.loads((tmp_path / "sgtgeo.json").read_text())
+    assert (stored["threshold"], stored["training"]["best_epoch"], stored["training"]["dev"]) == (0.5, 6, None)
+    assert "dictionary matches" in (tmp_path / "README.md").read_text()
+
+
+def test_gold_labels_in_the_text_change_nothing(train, tmp_path, caplog):
+    if torch.cuda.is_available():
+        pytest.skip("equal weights are only promised on a CPU")
+    train(corpus(6), out=tmp_path / "gold", epochs=2)
+    assert "entities are ignored" in caplog.text
+    train(bare(corpus(6)), out=tmp_path / "bare", epochs=2)
+    for name in ("model.safetensors", "mentions.json"):
+        assert (tmp_path / "gold" / name).read_bytes() == (tmp_path / "bare" / name).read_bytes()
+
+
+def test_dev_data_is_used_when_it_is_given(train, tmp_path):
+    dev = corpus(5, seed=1)
+    tagger = train(bare(corpus(10)), dev=dev, out=tmp_path, epochs=4)
+    assert json.loads((tmp_path / "sgtgeo.json").read_text())["training"]["dev"]["f1"] == tagger.evaluate(dev).f1 > 0
+
+
+def test_a_type_without_a_match_is_pointed_out(train, caplog):
+    assert train(bare(corpus(3)), [*NAMES, ("SHIP", "Tidewright")], epochs=1).labels == ("PERSON", "PLACE")
+    assert "types with no match, which the model will not know: SHIP" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("dictionary", "message"),
+    [
+        ([("Anja", "PERSON")], "none of its 1 names, such as 'PERSON'"),
+        ([], "no entries"),
+        ({"PERSON": "Anja"}, "a dict is neither a path nor pairs"),
+        (["Anja"], "entry 0 is 'Anja'"),
+        ([("PERSON", "Anja"), ("PERSON", " ")], "entry 1"),
+    ],
+)
+def test_bad_dictionaries(train, dictionary, message):
+    with pytest.raises(SgtgeoError, match=message):
+        train(bare(corpus(3)), dictionary)
