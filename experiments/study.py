@@ -15,6 +15,8 @@ from sgtgeo import SgtgeoError
 
 Layer = dict[str, Any]
 
+_OF_DISTANT_SUPERVISION = ("matching", "matched_share")
+
 
 class _File(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -119,6 +121,8 @@ def _run(corpus: str, arm: str, choices: _Choices, seed: int, place: str) -> Run
     if choices.supervision == "distant" and choices.system not in ("sgtgeo", "dictionary"):
         raise SgtgeoError(f"{place}: {choices.system} can't be distantly supervised.")
     settings = system.resolve({**values, "seed": seed}, place)
+    if choices.supervision == "full":
+        settings = {name: value for name, value in settings.items() if name not in _OF_DISTANT_SUPERVISION}
     gold_trees = choices.gold_trees and settings.get("candidates") == "trees"
     usual = system.resolve({"preset": settings["preset"]} if "preset" in settings else {}, place)
     changed = {name: value for name, value in settings.items() if value != usual[name] and name != "seed"}

@@ -10,9 +10,16 @@ from experiments.corpora import Corpus
 from sgtgeo import Document
 from sgtgeo.settings import make_settings
 
+_OF_THE_GRAPH = {
+    *("node_features", "score_channels", "score_noise"),
+    *("layers", "heads", "max_distance", "pre_norm", "max_twins"),
+}
+
 
 def resolve(values: Mapping[str, Any], place: str) -> dict[str, Any]:
-    return make_settings(values, place).model_dump()
+    """Without those that have no effect, so that retuning them does not outdate the run."""
+    settings = make_settings(values, place)
+    return settings.model_dump(exclude=_OF_THE_GRAPH if settings.graph == "none" else set())
 
 
 def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
