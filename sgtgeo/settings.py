@@ -35,6 +35,7 @@ _PAPER: dict[str, Any] = {
     "inside_words": False,
     "node_features": "vectors",
     "layers": 4,
+    "bias_per_head": False,
     "pre_norm": False,
     "max_width": 512,
     "calibration": False,
@@ -70,7 +71,7 @@ class Settings(BaseModel):
 
     preset: Literal["default", "paper"] = "default"
     encoder: Annotated[str, Field(min_length=1)] = "FacebookAI/roberta-base"
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
 
     language: str = "en"
     max_sentence_words: Count = 512
@@ -105,6 +106,7 @@ class Settings(BaseModel):
     layers: Count = 2
     heads: Count = 4
     max_distance: Count = 32
+    bias_per_head: bool = True
     pre_norm: bool = True
     dropout: Chance = 0.1
 

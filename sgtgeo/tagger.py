@@ -19,7 +19,7 @@ from sgtgeo.formats.tables import is_table
 from sgtgeo.graph import GraphBuilder, SpanGraphData
 from sgtgeo.graph.builder import TreePaths
 from sgtgeo.metrics import Report, score
-from sgtgeo.model import loading, saving
+from sgtgeo.model import int8, loading, saving
 from sgtgeo.model.inference import BATCH_TOKENS, by_token_count, find_entities
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import TAGGING_SETTINGS, make_settings
@@ -60,6 +60,8 @@ class Tagger:
         trained = loading.load(model)
         chosen = make_settings(trained.settings.model_dump() | changes)
         precision = trained.network.to(place).encoder.working_precision(chosen.precision)
+        if precision == "int8":
+            int8.quantize(trained.network.encoder.transformer)
         nested = trained.scheme.nested if chosen.decoding == "auto" else chosen.decoding == "nested"
         trained = replace(
             trained,

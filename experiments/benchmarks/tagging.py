@@ -1,6 +1,6 @@
 """Tagging speed on a CPU, from raw text to entities, beside the peers'.
 
-python -m experiments.benchmarks.tagging TEXTS MODEL --token-classifier DIR [--spanmarker DIR]
+python -m experiments.benchmarks.tagging TEXTS MODEL --token-classifier DIR [--spanmarker DIR] [--int8]
 """
 
 import argparse
@@ -69,6 +69,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("model", type=Path)
     parser.add_argument("--token-classifier", type=Path, required=True, metavar="DIR")
     parser.add_argument("--spanmarker", type=Path, metavar="DIR")
+    parser.add_argument("--int8", action="store_true", help="also time precision=int8")
     parser.add_argument("--rounds", type=int, default=3, help="each system runs once a round; the median counts")
     options = parser.parse_args(arguments)
     quiet_libraries()
@@ -85,6 +86,10 @@ def main(arguments: list[str] | None = None) -> int:
         for by_length, order in ((False, ""), (True, ", inputs sorted by length")):
             size, tag = fastest_pipeline(pipeline, sample, by_length)
             systems[f"pipeline, {precision}, batches of {size}{order}"] = tag
+    if options.int8:
+        tagger = sgtgeo.Tagger.from_pretrained(options.model, device=_CPU, settings={"precision": "int8"})
+        tagger.predict(sample)
+        systems["sgtgeo, int8"] = tagger.predict
 
     rounds = [{name: timed(tag, documents) for name, tag in systems.items()} for _ in range(options.rounds)]
     words = count_words(documents)

@@ -12,7 +12,7 @@ from sgtgeo.settings import make_settings
 
 _OF_THE_GRAPH = {
     *("node_features", "score_channels", "score_noise"),
-    *("layers", "heads", "max_distance", "pre_norm", "max_twins"),
+    *("layers", "heads", "max_distance", "bias_per_head", "pre_norm", "max_twins"),
 }
 
 

@@ -14,6 +14,7 @@ _ADDED_SETTINGS: dict[int, dict[str, Any]] = {
         "node_features": "vectors",
         "score_channels": 32,
         "score_noise": 3.0,
+        "bias_per_head": False,
         "calibration": False,
         "matching": "exact",
         "matched_share": 1.0,

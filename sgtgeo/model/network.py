@@ -11,7 +11,7 @@ from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.rescoring import ScoreFeatures, plausible_nodes
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.model.subgraph import Subgraph
-from sgtgeo.nn import SpanGraphTransformer
+from sgtgeo.nn import RelativePositionBias, SpanGraphTransformer
 from sgtgeo.nn.biaffine import Biaffine
 from sgtgeo.nn.dropout import CheapDropout
 from sgtgeo.settings import Settings
@@ -20,6 +20,7 @@ from sgtgeo.settings import Settings
 _INITIAL_LOGIT = -5.0
 # The words inside bring the rest.
 _INITIAL_LOGIT_WITH_INSIDE = -2.0
+_HEAD_START = 4.0
 
 
 class SpanScores(NamedTuple):
@@ -66,7 +67,10 @@ class SpanModel(nn.Module):
                 dropout=settings.dropout,
                 pre_norm=settings.pre_norm,
                 max_distance=settings.max_distance,
+                bias_per_head=settings.bias_per_head,
             )
+            if settings.bias_per_head:
+                _divide_heads(self.graph.position_bias)
             if settings.node_features == "scores":
                 self.score_features = ScoreFeatures(num_labels, settings.graph_channels, settings.score_noise)
         for name, module in list(self.named_modules()):
@@ -133,6 +137,16 @@ class SpanModel(nn.Module):
         narrow = last - first < width
         in_band[first[narrow], (last - first)[narrow]] = False
         return in_band
+
+
+@torch.no_grad()
+def _divide_heads(bias: RelativePositionBias) -> None:
+    """Start half the heads on other sentences, where twins speak for a span, and half on its rivals in its own."""
+    by_sentence = bias.embeddings[0]
+    is_own = torch.arange(len(by_sentence)) == bias.max_distance[0]
+    by_sentence[:, :2] = _HEAD_START * torch.stack([~is_own, is_own], dim=1)
+    looks_away = torch.arange(bias.heads) < bias.heads / 2
+    bias.weight[:, 0, :2] = torch.stack([looks_away, ~looks_away], dim=1)
 
 
 def _pad_rows(rows: Tensor) -> Tensor:

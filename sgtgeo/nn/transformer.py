@@ -49,6 +49,7 @@ class SpanGraphTransformer(nn.Module):
         pre_norm: ``True`` is ``h = x + attention(norm(x))`` and then ``h + FFN(norm(h))``. ``False`` is Eq. 8
             as printed, ``FFN(norm(x + attention(x)))``.
         max_distance: see ``RelativePositionBias``.
+        bias_per_head: each head learns its own position bias.
         backend: see ``SpanTransformerConv``.
     """
 
@@ -62,6 +63,7 @@ class SpanGraphTransformer(nn.Module):
         dropout: float = 0.0,
         pre_norm: bool = True,
         max_distance: int | Sequence[int] = 32,
+        bias_per_head: bool = False,
         backend: str = "auto",
     ) -> None:
         super().__init__()
@@ -74,7 +76,7 @@ class SpanGraphTransformer(nn.Module):
         if channels % heads:
             raise ValueError(f"channels ({channels}) must be a multiple of heads ({heads}).")
         self.channels, self.num_layers, self.heads = channels, num_layers, heads
-        self.position_bias = RelativePositionBias(max_distance=max_distance)
+        self.position_bias = RelativePositionBias(max_distance=max_distance, heads=heads if bias_per_head else 1)
         self.layers = nn.ModuleList(
             _Block(
                 SpanTransformerConv(channels, channels // heads, heads, backend=backend),

@@ -67,6 +67,8 @@ def train(
     """
     started = time.monotonic()
     chosen = choose_settings(config, settings, encoder=encoder, seed=seed)
+    if chosen.precision == "int8":
+        raise SgtgeoError("settings: precision=int8 is for tagging. Leave it out, and set it on the trained model.")
     folder = None if out is None else Path(out).expanduser()
     if resume and folder is None:
         raise SgtgeoError("resume needs out, since the checkpoint lies beside that folder. Give the out of the run.")

@@ -21,10 +21,11 @@ def small_chunks(monkeypatch):
 
 
 @pytest.mark.parametrize("pre_norm", [False, True])
-def test_layers_follow_equation_8(backend, graph, pre_norm):
-    stack = SpanGraphTransformer(8, 2, 2, pre_norm=pre_norm, backend=backend)
+@pytest.mark.parametrize("per_head", [False, True])
+def test_layers_follow_equation_8(backend, graph, pre_norm, per_head):
+    stack = SpanGraphTransformer(8, 2, 2, pre_norm=pre_norm, bias_per_head=per_head, backend=backend)
     x, edge_index, positions = graph
-    bias, weights = stack.position_bias(positions).repeat(1, 2), []
+    bias, weights = stack.position_bias(positions).repeat(1, 1 if per_head else 2), []
     for layer in stack.layers:
         features = layer.attention_norm(x) if pre_norm else x
         attended, layer_weights = attention_by_loops(layer.conv, features, features, edge_index, bias)

@@ -1,0 +1,40 @@
+import sys
+
+import pytest
+import torch
+
+import sgtgeo
+from sgtgeo import SgtgeoError, Tagger
+from sgtgeo.model.int8 import quantize
+from tests.tiny import corpus
+
+
+@pytest.mark.parametrize("bias", [True, False])
+@torch.no_grad()
+def test_a_layer_is_off_by_no_more_than_rounding(bias):
+    torch.manual_seed(0)
+    layers, x = torch.nn.Sequential(torch.nn.Linear(64, 24, bias=bias)), torch.randn(3, 5, 64)
+    layers[0].weight[0] = 0
+    expected = layers(x)
+    quantize(layers)
+    assert 0 < (layers(x) - expected).abs().max() < 0.05
+
+
+def test_it_finds_the_same_entities_and_saves_the_same_weights(tagger, tiny_model, tmp_path):
+    quick = Tagger.from_pretrained(tiny_model, device="cpu", settings={"precision": "int8"})
+    exact, rounded = ([e for d in t.predict(corpus(10, seed=2)) for e in d.entities] for t in (tagger, quick))
+    assert [entity.key for entity in rounded] == [entity.key for entity in exact]
+    assert [entity.score for entity in rounded] != [entity.score for entity in exact]
+    quick.save_pretrained(tmp_path)
+    assert (tmp_path / "model.safetensors").read_bytes() == (tiny_model / "model.safetensors").read_bytes()
+
+
+def test_training_refuses_it():
+    with pytest.raises(SgtgeoError, match="int8 is for tagging"):
+        sgtgeo.train(corpus(4), settings={"precision": "int8"})
+
+
+def test_without_the_extra_it_says_what_to_install(tiny_model, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(SgtgeoError, match=r"needs onnxruntime.* extra int8"):
+        Tagger.from_pretrained(tiny_model, device="cpu", settings={"precision": "int8"})
