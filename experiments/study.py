@@ -15,7 +15,7 @@ from sgtgeo import SgtgeoError
 
 Layer = dict[str, Any]
 
-_OF_DISTANT_SUPERVISION = ("matching", "matched_share")
+_OF_DISTANT_SUPERVISION = ("matching", "matched_share", "renamed_copies")
 
 
 class _File(BaseModel):

@@ -48,6 +48,7 @@ _PAPER: dict[str, Any] = {
     "train_section_words": None,
     "matching": "exact",
     "matched_share": 1.0,
+    "renamed_copies": 0,
 }
 
 # No weight depends on these, so they may differ between training and tagging.
@@ -102,7 +103,7 @@ class Settings(BaseModel):
     span_channels: Count = 128
     node_features: Literal["scores", "vectors"] = "scores"
     score_channels: Count = 32
-    score_noise: Annotated[float, Field(ge=0)] = 3.0
+    twin_dropout: Chance = 0.3
     layers: Count = 2
     heads: Count = 4
     max_distance: Count = 32
@@ -129,7 +130,8 @@ class Settings(BaseModel):
     checkpoint_minutes: Annotated[float, Field(ge=0)] = 5
 
     matching: Literal["loose", "exact"] = "loose"
-    matched_share: Annotated[float, Field(gt=0, le=1)] = 0.4
+    matched_share: Annotated[float, Field(gt=0, le=1)] = 0.3
+    renamed_copies: Annotated[int, Field(ge=0)] = 4
 
     @property
     def graph_channels(self) -> int:

@@ -11,7 +11,7 @@ from sgtgeo import Document
 from sgtgeo.settings import make_settings
 
 _OF_THE_GRAPH = {
-    *("node_features", "score_channels", "score_noise"),
+    *("node_features", "score_channels", "twin_dropout"),
     *("layers", "heads", "max_distance", "bias_per_head", "pre_norm", "max_twins"),
 }
 

@@ -13,11 +13,12 @@ _ADDED_SETTINGS: dict[int, dict[str, Any]] = {
         "inside_words": False,
         "node_features": "vectors",
         "score_channels": 32,
-        "score_noise": 3.0,
+        "twin_dropout": 0.3,
         "bias_per_head": False,
         "calibration": False,
         "matching": "exact",
         "matched_share": 1.0,
+        "renamed_copies": 0,
     },
 }
 

@@ -72,7 +72,7 @@ class SpanModel(nn.Module):
             if settings.bias_per_head:
                 _divide_heads(self.graph.position_bias)
             if settings.node_features == "scores":
-                self.score_features = ScoreFeatures(num_labels, settings.graph_channels, settings.score_noise)
+                self.score_features = ScoreFeatures(num_labels, settings.graph_channels, settings.twin_dropout)
         for name, module in list(self.named_modules()):
             if type(module) is nn.Dropout:
                 self.set_submodule(name, CheapDropout(module.p).train(module.training))
@@ -87,11 +87,12 @@ class SpanModel(nn.Module):
             if self.graph is None:
                 return SpanScores(spans, logits)
             if self.score_features is not None:
-                graph = Subgraph.of(batch, plausible_nodes(logits[: batch.num_nodes], batch))
-                own = self.score_features.blurred(logits[graph.nodes])
+                tempered = self.score_features.tempered(logits)
+                graph = Subgraph.of(batch, plausible_nodes(tempered[: batch.num_nodes], batch))
+                own = self.score_features.hidden(tempered[graph.nodes], graph.nodes, batch)
                 features = self.score_features(own, graph.nodes, batch)
                 revised = own + self.score_features.correction(self._attend(self.graph, features, graph))
-                return SpanScores(spans, logits.detach().index_copy(0, graph.nodes, revised), logits, graph, features)
+                return SpanScores(spans, tempered.index_copy(0, graph.nodes, revised), logits, graph, features)
         graph = Subgraph.of(batch, torch.arange(batch.num_nodes, device=words.device))
         first, last = _pad_rows(batch.span_words).unbind(1)
         # index_select, because the backward pass of plain indexing is not reproducible on a CPU.

@@ -14,6 +14,7 @@ from sgtgeo.settings import Settings
 from sgtgeo.text import segment
 from sgtgeo.text.dictionary import Dictionary
 from sgtgeo.training.data import Corpus
+from sgtgeo.training.renaming import renamed_copies
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ Entries = str | PathLike[str] | Iterable[tuple[str, str]]
 
 
 def matched(corpus: Corpus, dictionary: Entries, settings: Settings) -> list[Document]:
-    """The documents, with the dictionary's matches in place of their own entities."""
+    """The documents, with the dictionary's matches in place of their own entities, and their renamed copies."""
     entries = read_dictionary(dictionary) if isinstance(dictionary, str | PathLike) else _checked(dictionary)
     matcher = Dictionary(entries, loose=settings.matching == "loose")
     given = load_corpus(corpus)
@@ -37,7 +38,7 @@ def matched(corpus: Corpus, dictionary: Entries, settings: Settings) -> list[Doc
     if unmatched := sorted({label for label, _ in entries} - counts.keys()):
         logger.warning("dictionary: types with no match, which the model will not know: %s", ", ".join(unmatched))
     logger.info("dictionary matches: %s", ", ".join(f"{count} {label}" for label, count in counts.most_common()))
-    return documents
+    return documents + renamed_copies(documents, entries, settings.renamed_copies, settings.seed)
 
 
 def _checked(dictionary: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:

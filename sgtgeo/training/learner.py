@@ -28,7 +28,10 @@ class Learner:
     ) -> None:
         model.encoder.transformer.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)
         self._settings, self._steps, self._accelerator = settings, steps, accelerator
-        self._weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+        self._weights: dict[str, Tensor] = {name: w for name, w in model.named_parameters() if w.requires_grad}
+        self._score_features = model.score_features
+        if model.score_features is not None:
+            self._weights |= model.score_features.named_buffers("score_features")
         self._separate_weights = model.separate_weights()
         self._labelled_share = labelled_share
         self._best: dict[str, Tensor] = {}
@@ -46,7 +49,8 @@ class Learner:
         batch = Batch.from_data_list(list(batches[0][:1] if is_idle else batches[process])).to(accelerator.device)
         sentences = sum(len(graph.sentence_start) for graphs in batches for graph in graphs)
         with autocast(settings.precision, accelerator.device):
-            loss = span_loss(self._model(batch), batch, self._labelled_share) * (0.0 if is_idle else 1 / sentences)
+            scores = self._model(batch)
+            loss = span_loss(scores, batch, self._labelled_share) * (0.0 if is_idle else 1 / sentences)
         # The processes' gradients are averaged.
         accelerator.backward(loss * accelerator.num_processes)
         for weights in self._separate_weights:
@@ -55,6 +59,11 @@ class Learner:
             group["lr"] = peak * rate_share(number, self._steps, settings.warmup)
         self._optimizer.step()
         self._optimizer.zero_grad()
+        if self._score_features is not None:
+            found = scores.first_pass.detach().relu() * (not is_idle)
+            self._score_features.track(
+                *accelerator.reduce(torch.stack([found.sum(), found.sign().sum()]), "sum").tolist()
+            )
         return accelerator.reduce(loss.detach(), "sum").item()
 
     def keep_as_best(self) -> None:

@@ -39,7 +39,7 @@ def fit(
     processes, graphs = accelerator.num_processes, data.graphs
     epochs = [
         [batches[first : first + processes] for first in range(0, len(batches), processes)]
-        for batches in plan_epochs([len(graph.token_ids) for graph in graphs], settings)
+        for batches in plan_epochs([len(graph.token_ids) for graph in graphs], settings, data.labelled_share < 1)
     ]
     total = sum(map(len, epochs))
     learner = Learner(model, settings, total, accelerator, data.labelled_share)

@@ -12,12 +12,14 @@ from sgtgeo.settings import Settings
 # Small corpora need many passes and large ones few, so the default is a number of steps.
 _STEPS = 2300
 _MIN_EPOCHS, _MAX_EPOCHS = 3, 40
+# Longer training learns which entities lack their labels.
+_STEPS_ON_PARTIAL_LABELS = 1300
 # The rate that suits 6 layers of 384 channels. It gives 5e-5 for a base model and 2e-5 for a large one.
 _RATE_TIMES_SIZE = 2e-4 * 6 * 384
 _MAX_ENCODER_RATE = 1e-3
 
 
-def plan_epochs(token_counts: Sequence[int], settings: Settings) -> list[list[list[int]]]:
+def plan_epochs(token_counts: Sequence[int], settings: Settings, partial_labels: bool = False) -> list[list[list[int]]]:
     """For each epoch, its shuffled batches of graph indices."""
     generator = random.Random(settings.seed)
 
@@ -26,7 +28,8 @@ def plan_epochs(token_counts: Sequence[int], settings: Settings) -> list[list[li
         return list(by_token_count(((index, token_counts[index]) for index in order), settings.batch_tokens))
 
     first = epoch()
-    count = settings.epochs or min(max(round(_STEPS / len(first)), _MIN_EPOCHS), _MAX_EPOCHS)
+    steps, fewest = (_STEPS_ON_PARTIAL_LABELS, 1) if partial_labels else (_STEPS, _MIN_EPOCHS)
+    count = settings.epochs or min(max(round(steps / len(first)), fewest), _MAX_EPOCHS)
     return [first, *(epoch() for _ in range(count - 1))]
 
 

@@ -141,6 +141,22 @@ def test_logits_and_loss_with_scores_as_features(build, variant):
     assert span_loss(scores, batch).item() == pytest.approx(total, rel=1e-4)
 
 
+def test_training_lowers_only_scores_that_a_twin_still_shows(build):
+    builder, model = build(twin_dropout=0.5)
+    batch = Batch.from_data_list([builder(Document(text)) for text in ("Anja. Anja. Anja. Dov. Pell. Pell.", "Anja.")])
+    logits = torch.full((7, 3), -3.0)
+    logits[:5, 1] = logits[6, 1] = 4
+    features = model.score_features.train()
+    assert all(torch.equal(features.hidden(logits, torch.arange(7), batch), logits) for _ in range(20))
+    for _ in range(400):
+        features.track(80, 10)
+    torch.testing.assert_close(features.tempered(logits), logits / 2, atol=0.01, rtol=0)
+    lowered = torch.stack([features.hidden(logits, torch.arange(7), batch) < logits for _ in range(50)])
+    assert lowered.any(dim=0).nonzero().tolist() == [[0, 1], [1, 1], [2, 1]]
+    assert not lowered[:, :3, 1].all(dim=1).any()
+    assert torch.equal(features.eval().hidden(logits, torch.arange(7), batch), logits)
+
+
 @pytest.mark.parametrize("features", ["scores", "vectors"])
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_batch_equals_its_documents_one_at_a_time(build, variant, features):

@@ -1,11 +1,13 @@
 import json
+import re
 
 import pytest
 import torch
 
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
-from tests.tiny import PEOPLE, PLACES, QUICK, corpus
+from sgtgeo.training.renaming import renamed_copies
+from tests.tiny import PEOPLE, PLACES, QUICK, corpus, marked
 
 NAMES = [("PERSON", name) for name in PEOPLE] + [("PLACE", name) for name in PLACES]
 
@@ -14,7 +16,12 @@ NAMES = [("PERSON", name) for name in PEOPLE] + [("PLACE", name) for name in PLA
 def train(tiny_encoder):
     def run(data, dictionary=NAMES, dev=None, out=None, **values):
         return sgtgeo.train(
-            data, dictionary=dictionary, dev=dev, out=out, encoder=tiny_encoder, settings=QUICK | values
+            data,
+            dictionary=dictionary,
+            dev=dev,
+            out=out,
+            encoder=tiny_encoder,
+            settings=QUICK | {"renamed_copies": 1} | values,
         )
 
     return run
@@ -25,7 +32,7 @@ def bare(documents):
 
 
 def test_bare_text_and_names_give_a_model(train, tmp_path):
-    train(bare(corpus(30)), out=tmp_path, epochs=6)
+    train(bare(corpus(30)), out=tmp_path, epochs=4)
     [tagged] = sgtgeo.Tagger.from_pretrained(tmp_path).predict("Dov went to Port Vell.")
     assert [(entity.text, entity.label) for entity in tagged.entities] == [("Dov", "PERSON"), ("Port Vell", "PLACE")]
     stored = json.loads((tmp_path / "sgtgeo.json").read_text())
@@ -47,6 +54,30 @@ def test_dev_data_is_used_when_it_is_given(train, tmp_path):
     dev = corpus(5, seed=1)
     tagger = train(bare(corpus(10)), dev=dev, out=tmp_path, epochs=4)
     assert json.loads((tmp_path / "sgtgeo.json").read_text())["training"]["dev"]["f1"] == tagger.evaluate(dev).f1 > 0
+
+
+def test_renamed_copies_keep_repeats_acronyms_and_boundaries():
+    source = marked("[Flu]ILL hit. [HIV]ILL or [flu]ILL-like [bad cold]ILL.")
+    words = [match.span() for match in re.finditer(r"[\w-]+|\.", source.text)]
+    document = Document(source.text, source.entities, sentences=[(0, 8), (9, 34)], words=words)
+    entries = [("ILL", "mumps"), ("ILL", "hay  fever"), ("ILL", "both"), ("DRUG", "both")]
+    [copy] = renamed_copies([document], entries, 1, seed=0)
+    first, second = copy.entities[2].text, copy.entities[3].text
+    assert {first, second} == {"mumps", "hay fever"}
+    assert [entity.text for entity in copy.entities] == [first.capitalize(), "HIV", first, second]
+    assert [copy.text[a:b] for a, b in copy.sentences] == [
+        f"{first.capitalize()} hit.",
+        f"HIV or {first}-like {second}.",
+    ]
+    assert [copy.text[a:b] for a, b in copy.words] == [
+        first.capitalize(),
+        "hit",
+        ".",
+        "HIV",
+        "or",
+        f"{first}-like",
+        ".",
+    ]
 
 
 def test_a_type_without_a_match_is_pointed_out(train, caplog):

@@ -27,7 +27,7 @@ from tests.tiny import SMALL, corpus, save_encoder
 TRAIN = [*corpus(6), Document("of the")]
 # More than one batch of tagging.
 DEV = corpus(400, seed=1)
-SETTINGS = SMALL | {"epochs": 1, "batch_tokens": 1, "dropout": 0, "warmup": 0, "score_noise": 0}
+SETTINGS = SMALL | {"epochs": 1, "batch_tokens": 1, "dropout": 0, "warmup": 0, "twin_dropout": 0}
 SETTINGS |= {"threshold": 0.008}
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="launches CPU processes")
