@@ -31,7 +31,6 @@ _PAPER: dict[str, Any] = {
     "context_sentences": 50,
     "context_reach": None,
     "word_shapes": False,
-    "word_characters": False,
     "inside_words": False,
     "node_features": "vectors",
     "layers": 4,
@@ -97,7 +96,6 @@ class Settings(BaseModel):
     max_tokens: Annotated[int, Field(ge=8)] = 512
 
     word_shapes: bool = True
-    word_characters: bool = True
     inside_words: bool = True
     boundary_channels: Count = 64
     span_channels: Count = 128

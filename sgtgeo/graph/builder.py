@@ -12,7 +12,6 @@ import torch
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph.candidates import Nodes, make_nodes, run_spans
-from sgtgeo.graph.characters import character_grams
 from sgtgeo.graph.context import Ranking, Relevance, plan_windows, usual_context
 from sgtgeo.graph.data import SpanGraphData
 from sgtgeo.graph.edges import build_edges
@@ -134,7 +133,6 @@ class GraphBuilder:
             "gold_words": gold[:, :2],
             "gold_label": gold[:, 2],
             **self.subwords.lay_out(pieces, windows),
-            **character_grams(text.words),
         }
         data = SpanGraphData(**{name: torch.from_numpy(np.array(array, order="C")) for name, array in arrays.items()})
         data.num_nodes = len(nodes)

@@ -16,7 +16,6 @@ _POINTS_INTO = {
     "sentence_start": "word_offsets",
     "word_sentence": "sentence_start",
     "piece_token": "token_ids",
-    "word_form": "form_length",
 }
 
 
@@ -41,9 +40,6 @@ class SpanGraphData(Data):
         window_length: ``[num_windows]``.
         piece_token: ``[num_pieces]`` the token that each piece's vector is read from.
         piece_word: ``[num_pieces]``.
-        word_form: ``[num_words]`` places among the distinct words.
-        form_length: ``[num_forms]`` how many character n-grams each of those has.
-        gram_ids: ``[num_grams]`` their hashes, all forms end to end.
         gold_words: ``[num_gold, 2]`` first and last word of the entities to train on.
         gold_label: ``[num_gold]`` places in the builder's ``labels``.
     """

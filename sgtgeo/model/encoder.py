@@ -11,7 +11,6 @@ from transformers import AutoModel, PretrainedConfig, PreTrainedModel
 
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph import SpanGraphData
-from sgtgeo.graph.characters import NUM_GRAMS
 from sgtgeo.graph.subwords import NUM_SHAPES, Subwords
 from sgtgeo.model import packing
 from sgtgeo.model.precision import autocast, uses_bfloat16
@@ -21,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 _ATTENTION_DROPOUT_NAMES = ("attention_probs_dropout_prob", "attention_dropout")
 _UNUSED_PARTS = ("pooler", "decoder")
-_GRAM_CHANNELS = 32
 _MAX_PADDING_SHARE = 0.1
 # Packed windows are padded only for attention. This many idle pairs of tokens cost about as much as another call.
 _MAX_PADDING_PAIRS = 80_000
@@ -73,7 +71,6 @@ class WordEncoder(nn.Module):
             # Zero, so that training starts from the pretrained encoder as it is.
             self.shapes = nn.Embedding(NUM_SHAPES, width)
             nn.init.zeros_(self.shapes.weight)
-        self.characters = _Characters(self.channels) if settings.word_characters else None
 
     def forward(self, data: SpanGraphData) -> Tensor:
         """``[num_words, channels]``."""
@@ -92,8 +89,7 @@ class WordEncoder(nn.Module):
             inputs = data.token_ids[tokens], data.token_shape[tokens], lengths
             states = checkpoint(self._encode, *inputs, use_reentrant=False) if recompute else self._encode(*inputs)
             sums.index_add_(0, token_word[tokens], states.float())
-        words = sums[:-1] / torch.bincount(data.piece_word)[:, None]
-        return words if self.characters is None else words + self.characters(data)
+        return sums[:-1] / torch.bincount(data.piece_word)[:, None]
 
     @torch.no_grad()
     def working_precision(self, precision: str) -> str:
@@ -127,21 +123,6 @@ class WordEncoder(nn.Module):
     def _embed(self, ids: Tensor, shapes: Tensor) -> Tensor:
         embeddings = self.transformer.get_input_embeddings()(ids)
         return embeddings if self.shapes is None else embeddings + self.shapes(shapes)
-
-
-class _Characters(nn.Module):
-    """``[num_words, channels]`` from the mean of each word's character n-grams."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.grams = nn.EmbeddingBag(NUM_GRAMS, _GRAM_CHANNELS)
-        nn.init.normal_(self.grams.weight, std=0.1)
-        self.linear = nn.Linear(_GRAM_CHANNELS, channels)
-
-    def forward(self, data: SpanGraphData) -> Tensor:
-        with torch.autocast(data.gram_ids.device.type, enabled=False):
-            forms = self.grams(data.gram_ids, data.form_length.cumsum(0) - data.form_length)
-            return self.linear(forms).index_select(0, data.word_form)
 
 
 def _similar_lengths(lengths: list[int], max_tokens: int, packed: bool) -> Iterator[list[int]]:

@@ -9,7 +9,6 @@ _ADDED_SETTINGS: dict[int, dict[str, Any]] = {
         "context_encoder": "sentence-transformers/all-MiniLM-L6-v2",
         "context_pooling": "mean",
         "twins": "exact",
-        "word_characters": False,
         "inside_words": False,
         "node_features": "vectors",
         "score_channels": 32,

@@ -1,7 +1,6 @@
 """The whole forward pass and the loss against a span-by-span reading of Eq. 12-14."""
 
 import math
-import zlib
 
 import pytest
 import torch
@@ -47,7 +46,7 @@ def by_span(scores, shift=0):
 @pytest.mark.parametrize(("repeats", "training"), [(1, False), (12, False), (12, True)])
 def test_a_word_is_the_mean_of_its_pieces_in_their_own_window(tmp_path, family, repeats, training):
     save_encoder(tmp_path, family, positions=200)
-    settings = Settings(encoder=str(tmp_path), context="both", max_tokens=16 * repeats, word_characters=False)
+    settings = Settings(encoder=str(tmp_path), context="both", max_tokens=16 * repeats)
     builder = GraphBuilder.from_settings(settings)
     encoder = WordEncoder(pretrained_transformer(builder.subwords.config, settings), builder.subwords, settings)
     for module in encoder.train(training).modules():
@@ -60,17 +59,6 @@ def test_a_word_is_the_mean_of_its_pieces_in_their_own_window(tmp_path, family, 
     states = torch.cat([plain(ids[None]).last_hidden_state[0] for ids in windows])
     expected = [states[data.piece_token[data.piece_word == word]].mean(0) for word in range(len(data.word_offsets))]
     torch.testing.assert_close(encoder(data), torch.stack(expected))
-
-
-def test_a_word_s_characters_are_the_mean_of_its_n_grams(build):
-    builder, model = build()
-    characters = model.encoder.characters
-    found = characters(Batch.from_data_list([builder(Document("x Bay x")), builder(Document("Bay"))]))
-    x, bay = (
-        characters.linear(characters.grams.weight[[zlib.crc32(gram.encode()) % 20_000 for gram in grams]].mean(0))
-        for grams in (["<x", "x>", "<x>"], ["<B", "Ba", "ay", "y>", "<Ba", "Bay", "ay>", "<Bay", "Bay>"])
-    )
-    torch.testing.assert_close(found, torch.stack([x, bay, x, bay]))
 
 
 def span_vectors(model, data):
