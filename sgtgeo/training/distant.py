@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import combinations
 from os import PathLike
 
 from sgtgeo.document import Document
@@ -37,6 +38,9 @@ def matched(corpus: Corpus, dictionary: Entries, settings: Settings) -> list[Doc
         )
     if unmatched := sorted({label for label, _ in entries} - counts.keys()):
         logger.warning("dictionary: types with no match, which the model will not know: %s", ", ".join(unmatched))
+    for one, other in combinations(sorted(counts), 2):
+        if one.casefold().strip(".") == other.casefold().strip("."):
+            logger.warning("dictionary: %r and %r are learnt as two types", one, other)
     logger.info("dictionary matches: %s", ", ".join(f"{count} {label}" for label, count in counts.most_common()))
     return documents + renamed_copies(documents, entries, settings.renamed_copies, settings.seed)
 

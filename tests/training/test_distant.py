@@ -80,6 +80,11 @@ def test_renamed_copies_keep_repeats_acronyms_and_boundaries():
     ]
 
 
+def test_types_that_look_alike_are_pointed_out(train, caplog):
+    train([Document("Anja met Dov.")], [("PERSON", "Anja"), ("Person", "Dov")], epochs=1)
+    assert "'PERSON' and 'Person' are learnt as two types" in caplog.text
+
+
 def test_a_type_without_a_match_is_pointed_out(train, caplog):
     assert train(bare(corpus(3)), [*NAMES, ("SHIP", "Tidewright")], epochs=1).labels == ("PERSON", "PLACE")
     assert "types with no match, which the model will not know: SHIP" in caplog.text
