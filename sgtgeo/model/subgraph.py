@@ -28,8 +28,8 @@ class Subgraph:
 
     @classmethod
     def of(cls, batch: Batch, nodes: Tensor) -> "Subgraph":
-        edges = subgraph(nodes, batch.edge_index, batch.edge_attr, relabel_nodes=True, num_nodes=batch.num_nodes)
-        return cls(nodes, *edges, torch.searchsorted(nodes, batch.ptr), batch.places(nodes))
+        index, attr = subgraph(nodes, batch.edge_index, batch.edge_attr, relabel_nodes=True, num_nodes=batch.num_nodes)
+        return cls(nodes, index, attr, torch.searchsorted(nodes, batch.ptr), batch.places(nodes))
 
     def positions(self, targets: slice, sources: slice) -> Tensor:
         """``[len(targets), len(sources), 3]``: Eq. 9 between two ranges of one graph's kept nodes."""
