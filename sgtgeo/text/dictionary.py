@@ -44,18 +44,25 @@ class _Names:
 class Dictionary:
     """Names with their types. They match whole words, however those are spaced, within a sentence.
 
+    Attributes:
+        names: The type of each name that is not left out, with single spaces.
+
     Args:
         entries: Pairs of a type and a name. A name with several types is left out.
         loose: Also match across case, plural and hyphens, and the abbreviations that a text defines for a match.
     """
 
-    def __init__(self, entries: Iterable[tuple[str, str]], *, loose: bool) -> None:
-        names = [([name[start:end] for start, end in split_words(name)], label) for label, name in entries]
+    def __init__(self, entries: Sequence[tuple[str, str]], *, loose: bool) -> None:
+        words_of = {name: tuple(name[start:end] for start, end in split_words(name)) for _, name in entries}
+        names = [(words_of[name], label) for label, name in entries]
         self._loose = loose
         self._exact = _Names(names)
         self._folded = _Names(
             (list(filter(None, map(folded, words))), label) for words, label in names if loose and _may_vary(words)
         )
+        self.names = {
+            " ".join(name.split()): label for label, name in entries if len(self._exact.types[words_of[name]]) == 1
+        }
         if unclear := [words for words, types in self._exact.types.items() if len(types) > 1]:
             logger.warning(
                 "dictionary: names with several types, such as %r, are left out: %d", " ".join(unclear[0]), len(unclear)

@@ -42,7 +42,7 @@ def matched(corpus: Corpus, dictionary: Entries, settings: Settings) -> list[Doc
         if one.casefold().strip(".") == other.casefold().strip("."):
             logger.warning("dictionary: %r and %r are learnt as two types", one, other)
     logger.info("dictionary matches: %s", ", ".join(f"{count} {label}" for label, count in counts.most_common()))
-    return documents + renamed_copies(documents, entries, settings.renamed_copies, settings.seed)
+    return documents + renamed_copies(documents, matcher.names, settings.renamed_copies, settings.seed)
 
 
 def _checked(dictionary: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -6,23 +6,17 @@ They teach the dictionary's names that the text lacks, and that a name's place c
 import random
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 
 from sgtgeo.document import Document, Entity, Range
 
 
-def renamed_copies(
-    documents: Sequence[Document], entries: Iterable[tuple[str, str]], copies: int, seed: int
-) -> list[Document]:
-    """``copies`` of each document, whose entities don't overlap. All names of a type take their turn."""
-    types = defaultdict(set)
-    for label, name in entries:
-        types[" ".join(name.split())].add(label)
+def renamed_copies(documents: Sequence[Document], types: Mapping[str, str], copies: int, seed: int) -> list[Document]:
+    """``copies`` of each document, whose entities don't overlap. All names in ``types`` take their turn."""
     names = defaultdict(list)
     for name in random.Random(seed).sample(sorted(types), len(types)):
-        if len(types[name]) == 1:
-            names[min(types[name])].append(name)
+        names[types[name]].append(name)
     turns = {label: cycle(of_type) for label, of_type in names.items()}
     return [_renamed(document, turns) for _ in range(copies) for document in documents]
 

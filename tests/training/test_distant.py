@@ -6,6 +6,7 @@ import torch
 
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
+from sgtgeo.text.dictionary import Dictionary
 from sgtgeo.training.renaming import renamed_copies
 from tests.tiny import PEOPLE, PLACES, QUICK, corpus, marked
 
@@ -60,8 +61,9 @@ def test_renamed_copies_keep_repeats_acronyms_and_boundaries():
     source = marked("[Flu]ILL hit. [HIV]ILL or [flu]ILL-like [bad cold]ILL.")
     words = [match.span() for match in re.finditer(r"[\w-]+|\.", source.text)]
     document = Document(source.text, source.entities, sentences=[(0, 8), (9, 34)], words=words)
-    entries = [("ILL", "mumps"), ("ILL", "hay  fever"), ("ILL", "both"), ("DRUG", "both")]
-    [copy] = renamed_copies([document], entries, 1, seed=0)
+    entries = [("ILL", "mumps"), ("ILL", "hay  fever"), ("ILL", "b-oth"), ("DRUG", "b - oth")]
+    [copy] = renamed_copies([document], Dictionary(entries, loose=False).names, 1, seed=0)
+    assert "oth" not in renamed_copies([document], Dictionary(entries[2:], loose=False).names, 1, seed=0)[0].text
     first, second = copy.entities[2].text, copy.entities[3].text
     assert {first, second} == {"mumps", "hay fever"}
     assert [entity.text for entity in copy.entities] == [first.capitalize(), "HIV", first, second]
