@@ -1,9 +1,13 @@
+import os
+from functools import cache
+
 import pytest
 
-from experiments.benchmarks.peers import common, token_classifier
+from experiments.benchmarks import tagging
+from experiments.benchmarks.peers import common, spanmarker, token_classifier
 from experiments.corpora import Corpus
-from sgtgeo import Document, score, write
-from tests.tiny import corpus, marked
+from sgtgeo import Document, SgtgeoError, score, write
+from tests.tiny import corpus, marked, save_encoder
 
 
 def test_flat_tags_keep_the_outer_entities_apart():
@@ -12,20 +16,63 @@ def test_flat_tags_keep_the_outer_entities_apart():
     assert common.bio_tags(words, common.outermost(document.entities)) == ["B-Y", "I-Y", "B-Y", "O"]
 
 
-@pytest.mark.parametrize("unit", ["sentence", "document"])
-def test_the_token_classifier_learns_and_tags_at_the_right_offsets(unit, tiny_encoder, tmp_path):
-    write(corpus(40), tmp_path / "train.jsonl")
-    write(corpus(3, seed=1), tmp_path / "dev.jsonl")
-    files = Corpus({split: tmp_path / f"{split}.jsonl" for split in ("train", "dev")})
-    values = {
-        "encoder": str(tiny_encoder),
-        "unit": unit,
-        "epochs": 10 if unit == "sentence" else 40,
-        "learning_rate": 5e-3,
-        "batch_size": 4,
-    }
-    token_classifier.train(files, token_classifier.resolve(values, "test"), tmp_path / "model")
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    write(corpus(40), folder / "train.jsonl")
+    write(corpus(3, seed=1), folder / "dev.jsonl")
+    return Corpus({split: folder / f"{split}.jsonl" for split in ("train", "dev")})
+
+
+@pytest.fixture(scope="module")
+def train(files, tiny_encoder, tmp_path_factory):
+    @cache
+    def run(peer, **values):
+        folder = tmp_path_factory.mktemp("peer") / "model"
+        usual = {"encoder": str(tiny_encoder), "epochs": 10, "learning_rate": 5e-3, "batch_size": 4}
+        peer.train(files, peer.resolve(usual | values, "test"), folder)
+        return folder
+
+    return run
+
+
+@pytest.mark.parametrize(("values", "least_f1"), [({}, 1.0), ({"unit": "document", "epochs": 40}, 0.7)])
+def test_the_token_classifier_learns_and_tags_at_the_right_offsets(values, least_f1, train, files):
+    # Two windows or more, when it is read whole.
     gold = marked(" ".join(["[Mira Holt]PERSON went to [Kessel]PLACE."] * 20))
-    [tagged] = token_classifier.tag(tmp_path / "model", files, [Document(gold.text)])
-    assert score([gold], [tagged]).f1 > 0.7
+    [tagged] = token_classifier.tag(train(token_classifier, **values), files, [Document(gold.text)])
+    # Trained on short documents, the tiny encoder has never seen a window's later positions.
+    assert score([gold], [tagged]).f1 >= least_f1
     assert tagged.entities[-1].end == gold.entities[-1].end
+
+
+@pytest.mark.skipif("SPANMARKER_PYTHON" not in os.environ, reason="needs SpanMarker's environment")
+def test_spanmarker_learns_and_tags_at_the_right_offsets(train, files, tmp_path):
+    config = save_encoder(tmp_path) / "tokenizer_config.json"
+    # The class's name in transformers 4.
+    config.write_text(config.read_text().replace("TokenizersBackend", "PreTrainedTokenizerFast"))
+    lengths = {"entity_max_length": 4, "model_max_length": 32, "marker_max_length": 16}
+    folder = train(spanmarker, encoder=str(tmp_path), epochs=20, **lengths)
+    gold = [marked("Nothing else happened. [Mira Holt]PERSON went to [Kessel]PLACE."), marked(""), corpus(1)[0]]
+    tagged = spanmarker.tag(folder, files, [Document(document.text) for document in gold])
+    assert [[e.key for e in d.entities] for d in tagged] == [
+        [e.key for e in common.outermost(d.entities)] for d in gold
+    ]
+
+
+def test_spanmarker_without_its_environment(files, monkeypatch, tmp_path):
+    monkeypatch.delenv("SPANMARKER_PYTHON", raising=False)
+    with pytest.raises(SgtgeoError, match="Set SPANMARKER_PYTHON"):
+        spanmarker.tag(tmp_path, files, [Document("Dov left.")])
+
+
+def test_the_tagging_benchmark_has_a_row_for_each_system(train, files, tiny_model, capsys):
+    arguments = [files.splits["dev"], tiny_model, "--token-classifier", train(token_classifier), "--rounds", 1]
+    capsys.readouterr()
+    assert tagging.main(list(map(str, arguments))) == 0
+    rows = [line.strip("|").split("|") for line in capsys.readouterr().out.splitlines()[4:]]
+    assert [name.split(",")[0].strip() for name, *_ in rows[-3:]] == ["sgtgeo", "pipeline", "pipeline"]
+    speeds = [float(speed.replace(",", "")) for _, speed, _, _ in rows]
+    ratios = [float(ratio.strip(" ×")) for _, _, ratio, _ in rows]
+    assert ratios == pytest.approx([speeds[0] / speed for speed in speeds], rel=0.05, abs=0.01)
+    assert 0 <= int(rows[0][3].strip(" %")) <= 100
