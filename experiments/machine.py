@@ -7,10 +7,12 @@ import sys
 import torch
 from llvmlite.binding import get_host_cpu_name
 
+from sgtgeo.device import choose_device
+
 
 def describe(device: torch.device | None = None) -> str:
     """By default the device that training takes."""
-    device = device or torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = choose_device(device)
     if device.type == "cuda":
         return f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}"
     processor = f"{platform.machine()} {get_host_cpu_name()}"

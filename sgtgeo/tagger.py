@@ -12,8 +12,9 @@ from typing import Any
 
 import torch
 
+from sgtgeo.device import choose_device
 from sgtgeo.document import Document, Entity
-from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
 from sgtgeo.formats.tables import is_table
 from sgtgeo.graph import GraphBuilder, SpanGraphData
@@ -56,7 +57,7 @@ class Tagger:
             raise SgtgeoError(
                 f"settings: {fixed[0]} is fixed by training. For tagging there are: {', '.join(TAGGING_SETTINGS)}."
             )
-        place = _device(device)
+        place = choose_device(device)
         trained = loading.load(model)
         chosen = make_settings(trained.settings.model_dump() | changes)
         precision = trained.network.to(place).encoder.working_precision(chosen.precision)
@@ -148,11 +149,3 @@ def _documents(texts: Any) -> Iterator[Document]:
                 f"input {index} is a {type(text).__name__}. Give strings or Documents; sgtgeo.read reads a file."
             )
         yield Document(text) if isinstance(text, str) else text
-
-
-def _device(name: str | torch.device | None) -> torch.device:
-    try:
-        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
-    # A build without CUDA fails an assertion.
-    except (RuntimeError, AssertionError) as error:
-        raise SgtgeoError(f"device {name!r} can't be used: {first_line(error)}. Leave it out, or give 'cpu'.") from None

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import AutoModel
 
+from sgtgeo.device import choose_device
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.text import Segmentation
@@ -42,7 +43,7 @@ class SentenceEncoder:
             raise SgtgeoError(
                 f"context_encoder {name!r} has no weights for {missing[0]}. Set context_pooling=mean, or take another."
             )
-        self._model = model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+        self._model = model.eval().to(choose_device())
 
     @torch.no_grad()
     def __call__(self, sentences: list[str]) -> Tensor:

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import torch
 from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, ValidationError
 
 from sgtgeo import Document, Entity, SgtgeoError
+from sgtgeo.device import choose_device
 from sgtgeo.document import Range
 from sgtgeo.model.precision import has_bfloat16
+from sgtgeo.model.scheme import entity_types
 
 
 class PeerSettings(BaseModel):
@@ -31,7 +32,7 @@ class PeerSettings(BaseModel):
 
 def trains_in_bfloat16() -> bool:
     """As sgtgeo does, so that the training times compare."""
-    return has_bfloat16(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    return has_bfloat16(choose_device())
 
 
 def trainer_arguments(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,7 +44,7 @@ def trainer_arguments(settings: Mapping[str, Any]) -> dict[str, Any]:
         "weight_decay": 0.01,
         "seed": settings["seed"],
         "bf16": trains_in_bfloat16(),
-        "use_cpu": not torch.cuda.is_available(),
+        "use_cpu": choose_device().type == "cpu",
         "optim": "adamw_torch_fused",
         "save_strategy": "no",
         "logging_strategy": "no",
@@ -53,8 +54,7 @@ def trainer_arguments(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def tag_names(documents: Iterable[Document]) -> list[str]:
-    labels = sorted({entity.label for document in documents for entity in document.entities})
-    return ["O", *(f"{prefix}-{label}" for label in labels for prefix in "BI")]
+    return ["O", *(f"{prefix}-{label}" for label in entity_types(documents) for prefix in "BI")]
 
 
 def outermost(entities: Iterable[Entity]) -> list[Entity]:

@@ -16,6 +16,7 @@ import sgtgeo
 from experiments.benchmarks.peers import common
 from experiments.corpora import Corpus
 from sgtgeo import Document, Entity, SgtgeoError
+from sgtgeo.device import choose_device
 from sgtgeo.document import Range
 from sgtgeo.text import segment
 
@@ -64,7 +65,7 @@ def timed_tag(
     """The tagged documents, and the seconds that ``predict`` took once the model was loaded and warm."""
     sentences = [(index, words) for index, document in enumerate(documents) for words in _sentences(document)]
     tokens = [[documents[index].text[start:end] for start, end in words] for index, words in sentences]
-    result = _call("tag", folder=str(folder), tokens=tokens, batch_size=batch_size, device=device)
+    result = _call("tag", folder=str(folder), tokens=tokens, batch_size=batch_size, device=str(choose_device(device)))
     found: list[list[Entity]] = [[] for _ in documents]
     for (index, words), spans in zip(sentences, result["spans"], strict=True):
         found[index] += [Entity(words[a][0], words[b - 1][1], label, score=score) for a, b, label, score in spans]

@@ -9,7 +9,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import torch
 from datasets import Dataset
 from span_marker import SpanMarkerModel, Trainer
 from span_marker.model_card import ModelCardCallback
@@ -37,8 +36,8 @@ def train(
     trainer.save_model(folder)
 
 
-def tag(folder: str, tokens: list[list[str]], batch_size: int, device: str | None) -> dict[str, Any]:
-    model = SpanMarkerModel.from_pretrained(folder).to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+def tag(folder: str, tokens: list[list[str]], batch_size: int, device: str) -> dict[str, Any]:
+    model = SpanMarkerModel.from_pretrained(folder).to(device)
     model.predict(tokens[:batch_size], batch_size=batch_size)
     started = time.perf_counter()
     found = model.predict(tokens, batch_size=batch_size)

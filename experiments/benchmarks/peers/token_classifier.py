@@ -14,6 +14,7 @@ import sgtgeo
 from experiments.benchmarks.peers import common
 from experiments.corpora import Corpus
 from sgtgeo import Document, Entity
+from sgtgeo.device import choose_device
 from sgtgeo.document import Range
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.text import segment
@@ -98,7 +99,7 @@ class Pipeline:
     @classmethod
     def load(cls, folder: Path, dtype: torch.dtype = torch.float32, device: str | None = None) -> "Pipeline":
         model = transformers.AutoModelForTokenClassification.from_pretrained(folder, dtype=dtype)
-        model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        model.to(choose_device(device))
         return cls(model, transformers.AutoTokenizer.from_pretrained(folder))
 
     def __call__(self, documents: Sequence[Document], batch_size: int = 8, by_length: bool = True) -> list[Document]:
