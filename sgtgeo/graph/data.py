@@ -6,8 +6,6 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from sgtgeo.graph.positions import relative_positions
-
 # Each pointer, and the attribute that has one row for each thing it points at.
 _POINTS_INTO = {
     "span_words": "word_offsets",
@@ -54,7 +52,3 @@ class SpanGraphData(Data):
         words = self.span_words[nodes]
         sentence = self.word_sentence[words[:, :1]]
         return torch.cat([sentence, words - self.sentence_start[sentence], self.span_phrase[nodes][:, None]], dim=1)
-
-    def positions(self, targets: slice, sources: slice) -> Tensor:
-        """``[len(targets), len(sources), 3]``: Eq. 9 between two ranges of one document's nodes."""
-        return relative_positions(self.places(targets)[:, None], self.places(sources)[None])

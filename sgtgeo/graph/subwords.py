@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
+from operator import itemgetter
 
 import numpy as np
 import torch
@@ -93,10 +94,8 @@ class Subwords:
 
     def split(self, text: Segmentation) -> Pieces:
         """Each word is split alone, so that no piece straddles a possible entity boundary."""
-        ids, shapes = list(zip(*map(self._known, text.words, text.continues_compound.tolist()), strict=True)) or (
-            (),
-            (),
-        )
+        known = list(map(self._known, text.words, text.continues_compound.tolist()))
+        ids, shapes = list(map(itemgetter(0), known)), list(map(itemgetter(1), known))
         words = np.repeat(np.arange(len(ids)), np.fromiter(map(len, ids), np.int64))
         return Pieces(np.fromiter(chain.from_iterable(ids), np.int64), np.array(shapes, dtype=np.int64)[words], words)
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -64,6 +64,7 @@ class WordEncoder(nn.Module):
         self._packs = packing.can_pack(transformer)
         if self._packs:
             transformer.set_attn_implementation(packing.IMPLEMENTATION)
+        self._has_fused_attention = self.transformer.config._attn_implementation == "sdpa"
         self.shapes = None
         if settings.word_shapes:
             embeddings: Any = transformer.get_input_embeddings()
@@ -71,6 +72,13 @@ class WordEncoder(nn.Module):
             # Zero, so that training starts from the pretrained encoder as it is.
             self.shapes = nn.Embedding(NUM_SHAPES, width)
             nn.init.zeros_(self.shapes.weight)
+
+    def train(self, mode: bool = True) -> Self:
+        """On a CPU, plain attention trains faster than PyTorch's fused one, which is the faster to tag with."""
+        if self._has_fused_attention:
+            is_plain = mode and self.transformer.device.type == "cpu"
+            self.transformer.set_attn_implementation("eager" if is_plain else "sdpa")
+        return super().train(mode)
 
     def forward(self, data: SpanGraphData) -> Tensor:
         """``[num_words, channels]``."""

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-# The settings that each format added, with the values under which an older model behaves as it did.
+# The keys and the settings that each format added, with the values under which an older model behaves as it did.
+_ADDED_KEYS: dict[int, dict[str, Any]] = {2: {"calibration": {"slope": 1.0, "shift": 0.0}}}
 _ADDED_SETTINGS: dict[int, dict[str, Any]] = {
     2: {
         "checkpoint_minutes": 5,
@@ -24,9 +25,10 @@ _ADDED_SETTINGS: dict[int, dict[str, Any]] = {
 
 def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     """The content of a ``sgtgeo.json`` of any known format, as the newest would have it."""
-    settings = stored["settings"]
-    for version, added in _ADDED_SETTINGS.items():
-        if int(stored["format_version"]) < version:
-            settings = {**added, **settings}
-    uncalibrated = {"calibration": {"slope": 1.0, "shift": 0.0}} if int(stored["format_version"]) < 2 else {}
-    return {**stored, **uncalibrated, "settings": settings}
+    version = int(stored["format_version"])
+    settings = {**_added_since(version, _ADDED_SETTINGS), **stored["settings"]}
+    return {**_added_since(version, _ADDED_KEYS), **stored, "settings": settings}
+
+
+def _added_since(version: int, added: dict[int, dict[str, Any]]) -> dict[str, Any]:
+    return {name: value for later, values in added.items() if later > version for name, value in values.items()}

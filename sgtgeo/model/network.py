@@ -83,24 +83,10 @@ class SpanModel(nn.Module):
         starts, ends = (side[: len(words)] for side in self.biaffine.boundaries(_pad_rows(words)))
         # bfloat16 logits would tie too often for greedy decoding.
         with torch.autocast(words.device.type, enabled=False):
-            spans, logits = self._first_pass(batch, words, starts.float(), ends.float())
-            if self.graph is None:
-                return SpanScores(spans, logits)
-            if self.score_features is not None:
-                tempered = self.score_features.tempered(logits)
-                graph = Subgraph.of(batch, plausible_nodes(tempered[: batch.num_nodes], batch))
-                own = self.score_features.hidden(tempered[graph.nodes], graph.nodes, batch)
-                features = self.score_features(own, graph.nodes, batch)
-                revised = own + self.score_features.correction(self._attend(self.graph, features, graph))
-                return SpanScores(spans, tempered.index_copy(0, graph.nodes, revised), logits, graph, features)
-        graph = Subgraph.of(batch, torch.arange(batch.num_nodes, device=words.device))
-        first, last = _pad_rows(batch.span_words).unbind(1)
-        # index_select, because the backward pass of plain indexing is not reproducible on a CPU.
-        features = self.biaffine(starts.index_select(0, first), ends.index_select(0, last))[: batch.num_nodes].float()
-        attended = self._attend(self.graph, features, graph)
-        with torch.autocast(words.device.type, enabled=False):
-            correction = functional.linear(attended.float(), self.classifier.weight)
-        return SpanScores(spans, logits.index_add(0, graph.nodes, correction), None, graph, features)
+            scores = SpanScores(*self._first_pass(batch, words, starts.float(), ends.float()))
+            if self.graph is not None and self.score_features is not None:
+                return self._revised_from_scores(scores, batch, self.graph, self.score_features)
+        return scores if self.graph is None else self._revised_from_vectors(scores, batch, self.graph, starts, ends)
 
     def separate_weights(self) -> list[list[nn.Parameter]]:
         """The trained weights, in groups that share no loss."""
@@ -108,6 +94,28 @@ class SpanModel(nn.Module):
         own = set(apart.parameters())
         rest = [weight for weight in self.parameters() if weight.requires_grad and weight not in own]
         return [rest, list(apart.parameters())] if own else [rest]
+
+    def _revised_from_scores(
+        self, scores: SpanScores, batch: Batch, layers: SpanGraphTransformer, reader: ScoreFeatures
+    ) -> SpanScores:
+        tempered = reader.tempered(scores.logits)
+        graph = Subgraph.of(batch, plausible_nodes(tempered[: batch.num_nodes], batch))
+        own = reader.hidden(tempered[graph.nodes], graph.nodes, batch)
+        features = reader(own, graph.nodes, batch)
+        revised = own + reader.correction(self._attend(layers, features, graph))
+        return SpanScores(scores.words, tempered.index_copy(0, graph.nodes, revised), scores.logits, graph, features)
+
+    def _revised_from_vectors(
+        self, scores: SpanScores, batch: Batch, layers: SpanGraphTransformer, starts: Tensor, ends: Tensor
+    ) -> SpanScores:
+        graph = Subgraph.whole(batch)
+        first, last = _pad_rows(batch.span_words).unbind(1)
+        # index_select, because the backward pass of plain indexing is not reproducible on a CPU.
+        features = self.biaffine(starts.index_select(0, first), ends.index_select(0, last))[: batch.num_nodes].float()
+        attended = self._attend(layers, features, graph)
+        with torch.autocast(features.device.type, enabled=False):
+            correction = functional.linear(attended.float(), self.classifier.weight)
+        return SpanScores(scores.words, scores.logits.index_add(0, graph.nodes, correction), None, graph, features)
 
     def _attend(self, layers: SpanGraphTransformer, features: Tensor, graph: Subgraph) -> Tensor:
         if self._full:

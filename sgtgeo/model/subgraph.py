@@ -31,6 +31,11 @@ class Subgraph:
         index, attr = subgraph(nodes, batch.edge_index, batch.edge_attr, relabel_nodes=True, num_nodes=batch.num_nodes)
         return cls(nodes, index, attr, torch.searchsorted(nodes, batch.ptr), batch.places(nodes))
 
+    @classmethod
+    def whole(cls, batch: Batch) -> "Subgraph":
+        nodes = torch.arange(batch.num_nodes, device=batch.ptr.device)
+        return cls(nodes, batch.edge_index, batch.edge_attr, batch.ptr, batch.places())
+
     def positions(self, targets: slice, sources: slice) -> Tensor:
         """``[len(targets), len(sources), 3]``: Eq. 9 between two ranges of one graph's kept nodes."""
         return relative_positions(self.places[targets, None], self.places[None, sources])

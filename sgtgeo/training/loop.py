@@ -3,8 +3,6 @@
 import logging
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 
 from accelerate import Accelerator
@@ -57,19 +55,20 @@ def fit(
         task = bar.add_task("", total=total, completed=progress.step)
         for epoch in range(len(progress.history) + 1, len(epochs) + 1):
             steps, done = epochs[epoch - 1], progress.step - sum(map(len, epochs[: epoch - 1]))
-            with _training_mode(model):
-                for step, batches in enumerate(steps[done:], start=done + 1):
-                    progress.epoch_loss += learner.step(progress.step, [[graphs[i] for i in b] for b in batches])
-                    progress.step += 1
-                    if not math.isfinite(progress.epoch_loss):
-                        raise SgtgeoError(
-                            f"epoch {epoch}, step {step}: the loss is not finite. "
-                            "Lower learning_rate and encoder_learning_rate."
-                        )
-                    if time.monotonic() - last_saved >= 60 * settings.checkpoint_minutes:
-                        save()
-                    description = f"epoch {epoch}/{len(epochs)}  loss {progress.epoch_loss / step:.3f}"
-                    bar.update(task, advance=1, description=description)
+            model.train()
+            for step, batches in enumerate(steps[done:], start=done + 1):
+                progress.epoch_loss += learner.step(progress.step, [[graphs[i] for i in b] for b in batches])
+                progress.step += 1
+                if not math.isfinite(progress.epoch_loss):
+                    raise SgtgeoError(
+                        f"epoch {epoch}, step {step}: the loss is not finite. "
+                        "Lower learning_rate and encoder_learning_rate."
+                    )
+                if time.monotonic() - last_saved >= 60 * settings.checkpoint_minutes:
+                    save()
+                description = f"epoch {epoch}/{len(epochs)}  loss {progress.epoch_loss / step:.3f}"
+                bar.update(task, advance=1, description=description)
+            model.eval()
 
             row, scores = {"loss": progress.epoch_loss / len(steps)}, ""
             if data.dev:
@@ -116,20 +115,6 @@ def _starting_point(learner: Learner, checkpoint: Checkpoint | None, resume: boo
     if len(set(gather_object([progress.step]))) > 1:
         raise SgtgeoError(f"{checkpoint.path}: not all processes see this file. Put --out on a shared file system.")
     return progress
-
-
-@contextmanager
-def _training_mode(model: SpanModel) -> Iterator[None]:
-    """On a CPU, plain attention trains faster than PyTorch's fused one, which is the faster to tag with."""
-    transformer = model.encoder.transformer
-    implementation = transformer.config._attn_implementation
-    if transformer.device.type == "cpu" and implementation == "sdpa":
-        transformer.set_attn_implementation("eager")
-    model.train()
-    yield
-    model.eval()
-    if transformer.config._attn_implementation != implementation:
-        transformer.set_attn_implementation(implementation)
 
 
 def _progress_bar(shown: bool) -> bars.Progress:

@@ -4,9 +4,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch_geometric.data import Batch
 
 from sgtgeo import Document, SgtgeoError
 from sgtgeo.graph.edges import IDENTICAL, NESTED, SELF
+from sgtgeo.model.subgraph import Subgraph
 from tests.graph.strategies import documents, node_texts, spans_of
 
 
@@ -61,7 +63,7 @@ def test_positions_of_the_full_graph(make_builder, document):
     data = make_builder(graph="full")(document)
     spans = spans_of(data, document)
     expected = [[expected_position(target, source) for source in spans] for target in spans[1:]]
-    assert data.positions(slice(1, None), slice(None)).tolist() == expected
+    assert Subgraph.whole(Batch.from_data_list([data])).positions(slice(1, None), slice(None)).tolist() == expected
 
 
 @pytest.mark.parametrize(

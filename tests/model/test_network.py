@@ -9,6 +9,7 @@ from transformers import AutoModel
 
 from sgtgeo import Document
 from sgtgeo.graph import GraphBuilder
+from sgtgeo.graph.positions import relative_positions
 from sgtgeo.model.encoder import WordEncoder, pretrained_transformer
 from sgtgeo.model.loss import span_loss
 from sgtgeo.model.network import SpanModel
@@ -76,7 +77,7 @@ def run_graph(model, data, variant, kept, features):
     """The graph layers on the nodes ``kept``, from an edge list that is made pair by pair."""
     listed = set(map(tuple, data.edge_index.t().tolist()))
     pairs = [(j, i) for i in kept for j in kept if variant == "full" or (j, i) in listed]
-    positions = data.positions(slice(None), slice(None))
+    positions = relative_positions(data.places()[:, None], data.places()[None])
     edge_index = torch.tensor([[kept.index(node) for node in pair] for pair in pairs]).t()
     return model.graph(features, edge_index, torch.stack([positions[i, j] for j, i in pairs]))
 
