@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from experiments.arms import Arm
+from experiments.uncertainty import mean_f1
 from sgtgeo.metrics.groups import GROUP_ORDER
 
 _LENGTH_GROUPS = 5
@@ -44,5 +45,4 @@ def draw(arms: Sequence[Arm], title: str, path: Path) -> None:
 
 def _f1(counts: NDArray[np.int64]) -> float:
     """The mean over the seeds of ``[seeds, documents, 3]``, in points."""
-    gold, predicted, correct = counts.sum(axis=1).T
-    return float(np.mean(200 * correct / np.maximum(gold + predicted, 1)))
+    return 100 * float(mean_f1(counts.sum(axis=1)))

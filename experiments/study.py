@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from experiments.systems import load_system
+from experiments.systems import MODULES, load_system
 from sgtgeo import SgtgeoError
 
 Layer = dict[str, Any]
@@ -34,7 +34,7 @@ class _Choices(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    system: Literal["sgtgeo", "dictionary", "token_classifier", "spanmarker"] = "sgtgeo"
+    system: Literal[*MODULES] = "sgtgeo"
     supervision: Literal["full", "distant"] = "full"
     seeds: Annotated[list[int], Field(min_length=1)] = [0]
     gold_trees: bool = False

@@ -20,6 +20,12 @@ class Difference(NamedTuple):
     high: float
 
 
+def mean_f1(counts: NDArray[np.number]) -> NDArray[np.float64]:
+    """The mean over the seeds of ``[seeds, ..., 3]`` gold, predicted and correct mentions."""
+    gold, predicted, correct = np.moveaxis(counts, -1, 0)
+    return (2 * correct / np.maximum(gold + predicted, 1)).mean(axis=0)
+
+
 def paired_bootstrap(first: NDArray[np.int64], second: NDArray[np.int64]) -> Difference:
     """``first`` minus ``second`` in micro F1, each a mean over its seeds, with the documents resampled for both alike.
 
@@ -32,12 +38,7 @@ def paired_bootstrap(first: NDArray[np.int64], second: NDArray[np.int64]) -> Dif
     count = first.shape[1]
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
     weights = np.vstack([np.ones(count), draws])
-
-    def mean_f1(counts: NDArray[np.int64]) -> NDArray[np.float64]:
-        gold, predicted, correct = np.moveaxis(weights @ counts, -1, 0)
-        return (2 * correct / np.maximum(gold + predicted, 1)).mean(axis=0)
-
-    differences = mean_f1(first) - mean_f1(second)
+    differences = mean_f1(weights @ first) - mean_f1(weights @ second)
     return Difference(differences[0], *np.quantile(differences[1:], [0.025, 0.975]))
 
 

@@ -57,13 +57,17 @@ def describe_run(
     return {**chosen, "the number of processes": processes, "the data's digest": digest.hexdigest()[:16]}
 
 
+def checkpoint_path(folder: Path) -> Path:
+    folder = folder.resolve()
+    return folder.with_name(f"{folder.name}.checkpoint")
+
+
 class Checkpoint:
     """The file ``FOLDER.checkpoint`` of the run that ``describe_run`` gave ``run`` for."""
 
     def __init__(self, folder: Path, run: Mapping[str, Any]) -> None:
-        folder = folder.resolve()
-        self.path = folder.with_name(f"{folder.name}.checkpoint")
-        self._draft = folder.with_name(f".{folder.name}.checkpoint.partial")
+        self.path = checkpoint_path(folder)
+        self._draft = self.path.with_name(f".{self.path.name}.partial")
         self._run = dict(run)
 
     def save(self, progress: Progress, tensors: Mapping[str, Tensor]) -> None:
