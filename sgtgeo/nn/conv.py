@@ -223,6 +223,9 @@ class SpanTransformerConv(MessagePassing):
         index, size = edges.index, edges.size
         if _can_read(index):
             edges.check()
+        elif torch.compiler.is_compiling():
+            # Compiled indexing refuses an index that is too large, but counts a negative one from the end.
+            torch._assert_async((index >= 0).all(), "edge_index has a negative node.")
         if self.flow != "source_to_target":
             index, size = index.flip(0), (size[1], size[0])
         exact = score_dtype(projected.dtype)

@@ -375,6 +375,14 @@ def test_compiles_once_for_all_sizes(backend, compiler):
             assert_close(with_gradients([compiled(*graph)], inputs), with_gradients([conv(*graph)], inputs))
 
 
+def test_compiled_scatter_refuses_a_negative_index(graph):
+    torch.compiler.reset()
+    compiled = torch.compile(SpanTransformerConv(8, 4, 2, backend="scatter"), fullgraph=True, backend="aot_eager")
+    graph[1][0, 4] = -1
+    with pytest.raises(RuntimeError, match="negative node"):
+        compiled(*graph)
+
+
 def test_scatter_uses_torch_scatter_if_it_is_installed(graph):
     conv = SpanTransformerConv(8, 4, 2, backend="scatter")
     assert ("torch_scatter::scatter_max" in operators_run(lambda: conv(*graph))) == WITH_TORCH_SCATTER
