@@ -46,6 +46,13 @@ def test_the_token_classifier_learns_and_tags_at_the_right_offsets(values, least
     assert tagged.entities[-1].end == gold.entities[-1].end
 
 
+@pytest.mark.parametrize("family", ["roberta", "xlm-roberta"])
+def test_the_token_classifier_keeps_spaces_and_stops_out_of_its_entities(family, train, files, tmp_path):
+    folder = train(token_classifier, encoder=str(save_encoder(tmp_path, family)))
+    gold = marked("[Mira Holt]PERSON went to [Port Vell]PLACE.")
+    assert score([gold], token_classifier.tag(folder, files, [Document(gold.text)])).f1 == 1
+
+
 @pytest.mark.skipif("SPANMARKER_PYTHON" not in os.environ, reason="needs SpanMarker's environment")
 def test_spanmarker_learns_and_tags_at_the_right_offsets(train, files, tmp_path):
     config = save_encoder(tmp_path) / "tokenizer_config.json"

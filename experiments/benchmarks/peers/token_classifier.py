@@ -91,7 +91,7 @@ class Pipeline:
             "token-classification",
             model=model,
             tokenizer=tokenizer,
-            aggregation_strategy="first",
+            aggregation_strategy="first" if _marks_later_pieces(tokenizer) else "simple",
             stride=_overlap(tokenizer),
             device=model.device,
         )
@@ -111,11 +111,12 @@ class Pipeline:
         found: list[list[Entity]] = [[] for _ in documents]
         results = self._pipeline(texts, batch_size=batch_size) if texts else []
         for (index, shift, _), groups in zip(pieces, results, strict=True):
-            found[index] += [
-                Entity(shift + g["start"], shift + g["end"], g["entity_group"], score=float(g["score"]))
-                for g in groups
-                if g["start"] < g["end"]
-            ]
+            for group in groups:
+                end = shift + group["end"]
+                # A subword's offsets may take in the space before it.
+                start = end - len(documents[index].text[shift + group["start"] : end].lstrip())
+                if start < end:
+                    found[index].append(Entity(start, end, group["entity_group"], score=float(group["score"])))
         return [replace(document, entities=entities) for document, entities in zip(documents, found, strict=True)]
 
 
@@ -125,12 +126,17 @@ def _units(document: Document, unit: str) -> list[Range]:
     return [(int(text.starts[first]), int(text.ends[stop - 1])) for first, stop in pairwise(bounds)]
 
 
+def _marks_later_pieces(tokenizer: Any) -> bool:
+    """Without such a mark, the pipeline takes all that stands between two spaces for a word, commas included."""
+    return bool(getattr(tokenizer.backend_tokenizer.model, "continuing_subword_prefix", None))
+
+
 def _overlap(tokenizer: Any) -> int:
     return tokenizer.model_max_length // 4
 
 
 def _windows(document: Document, unit: str, tokenizer: Any, names: list[str]) -> Iterator[dict[str, list[int]]]:
-    """Training inputs, labelled on each word's first subword."""
+    """Training inputs, labelled on each word's first subword, or on every subword where the pipeline reads each."""
     entities = common.outermost(document.entities)
     for shift, end in _units(document, unit):
         encoded = tokenizer(
@@ -139,6 +145,8 @@ def _windows(document: Document, unit: str, tokenizer: Any, names: list[str]) ->
         for window in encoded.encodings:
             by_word = groupby(range(len(window.ids)), window.word_ids.__getitem__)
             words = [list(tokens) for word, tokens in by_word if word is not None]
+            if not _marks_later_pieces(tokenizer):
+                words = [[token] for tokens in words for token in tokens]
             ranges = [(shift + window.offsets[w[0]][0], shift + window.offsets[w[-1]][1]) for w in words]
             labels = [_IGNORED] * len(window.ids)
             for tokens, name in zip(words, common.bio_tags(ranges, entities), strict=True):
