@@ -40,10 +40,14 @@ class Arm:
 def gather(study: Study, store: Store) -> dict[str, dict[str, Arm]]:
     """The arms by corpus and name, in the study's order."""
     arms: dict[str, dict[str, Arm]] = {}
+    digests: dict[tuple[str, str, bool], str] = {}
     for corpus, name in dict.fromkeys((run.corpus, run.arm) for run in study.runs):
         runs = [run for run in study.runs if (run.corpus, run.arm) == (corpus, name)]
         split = "test" if runs[0].score_test else "dev"
         rows = [row for run in runs if (row := store.finished(run))]
+        for row in rows:
+            if digests.setdefault((corpus, runs[0].supervision, runs[0].gold_trees), row["data"]) != row["data"]:
+                raise SgtgeoError(f"{study.name}: its runs on {corpus} were made from different files. Run it again.")
         tables = [pd.read_csv(store.documents(row["run"])) for row in rows]
         documents = [table[table["split"] == split] for table in tables]
         arms.setdefault(corpus, {})[name] = Arm(name, len(runs), split, rows, documents)

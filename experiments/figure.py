@@ -25,18 +25,23 @@ def f1_by_length(arm: Arm) -> dict[str, float]:
     }
 
 
-def f1_by_repeats(arm: Arm) -> dict[str, float]:
-    return {group: _f1(counts) for group in GROUP_ORDER["by_repeats"] if (counts := arm.counts(group))[..., 0].any()}
+def recall_by_repeats(arm: Arm) -> dict[str, float]:
+    """Not F1: a model that repeats a wrong mention moves it to another group, so the arms' groups would differ."""
+    totals = {group: arm.counts(group).sum(axis=(0, 1)) for group in GROUP_ORDER["by_repeats"]}
+    return {group: float(100 * correct / gold) for group, (gold, _, correct) in totals.items() if gold}
 
 
 def draw(arms: Sequence[Arm], title: str, path: Path) -> None:
     figure = Figure(figsize=(9, 3.4), layout="constrained")
-    plots = {"(a) Words in the document": f1_by_length, "(b) Mentions of the entity in the document": f1_by_repeats}
-    for axes, (label, breakdown) in zip(figure.subplots(1, 2), plots.items(), strict=True):
+    plots = [
+        ("(a) Words in the document", "F1", f1_by_length),
+        ("(b) Mentions of the entity in the document", "Recall", recall_by_repeats),
+    ]
+    for axes, (label, measure, breakdown) in zip(figure.subplots(1, 2), plots, strict=True):
         for arm, marker in zip(arms, "os", strict=True):
             scores = breakdown(arm)
             axes.plot(list(scores), list(scores.values()), marker=marker, label=arm.name.replace("$", r"\$"))
-        axes.set(xlabel=label, ylabel="F1")
+        axes.set(xlabel=label, ylabel=measure)
         axes.grid(alpha=0.3)
     axes.legend()
     figure.suptitle(title)

@@ -20,7 +20,8 @@ _HEAD = """# Studies
 
 Written by `python -m experiments.report` from `runs.csv`. Scores are exact-match micro F1, as mean ± standard deviation
 over seeds. A difference is from the first row, with a paired bootstrap interval over documents. Under each table stand
-its encoder, candidates, machine and precision."""
+its preset, encoder, candidates, machine and precision. Edges are those of the training graphs; `default` prunes most of
+them before its layers run. Tagging includes loading the model."""
 
 
 def write_report(studies: Iterable[Study], store: Store) -> Path:
@@ -34,7 +35,7 @@ def write_report(studies: Iterable[Study], store: Store) -> Path:
             if all(arm and arm.rows for arm in pair):
                 name = f"{study.name}-{corpus}.png"
                 draw(pair, corpus, store.folder / name)
-                parts.append(f"![F1 on {corpus} by document length and by repeats]({quote(name)})")
+                parts.append(f"![{corpus}: F1 by document length, and recall by repeats]({quote(name)})")
     path = store.folder / "report.md"
     path.write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
     return path

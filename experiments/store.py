@@ -12,6 +12,7 @@ from filelock import FileLock
 from experiments.study import Run
 from sgtgeo import SgtgeoError
 from sgtgeo.formats.output import open_file
+from sgtgeo.model.migration import settings_before_they_existed
 
 DEFAULT_FOLDER = Path(__file__).parent / "results"
 # Columns may be added. None is ever renamed or given another meaning.
@@ -45,8 +46,8 @@ class Store:
         row = self.rows().get(run.id)
         if row is None or not row["test_f1" if run.score_test else "dev_f1"] or data not in (None, row["data"]):
             return None
-        # A setting that was added since then says nothing against the row.
-        is_current = all(run.settings.get(name, then) == then for name, then in json.loads(row["settings"]).items())
+        then = settings_before_they_existed() | json.loads(row["settings"])
+        is_current = all(name in then and then[name] == value for name, value in run.settings.items())
         return row if is_current and self.documents(run.id).exists() else None
 
     def documents(self, run: str) -> Path:

@@ -16,7 +16,7 @@ _COSTS = {
     "Training, min": ("train_seconds", 60, ".1f"),
     "Peak GiB": ("peak_gib", 1, ".1f"),
     "Tagging, words/s": ("words_a_second", 1, ",.0f"),
-    "Training edges": ("edges", 1, ",.0f"),
+    "Edges": ("edges", 1, ",.0f"),
 }
 
 
@@ -34,7 +34,7 @@ def study_tables(study: Study, arms: dict[str, dict[str, Arm]]) -> str:
         lines = [[corpus, *table.columns[1:]], ["---", *["--:"] * (table.shape[1] - 1)], *table.to_numpy().tolist()]
         parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
         places = {
-            "; ".join(filter(None, (row["encoder"], row["candidates"], row["machine"], row["precision"])))
+            "; ".join(filter(None, map(row.get, ("preset", "encoder", "candidates", "machine", "precision"))))
             for arm in of_corpus.values()
             for row in arm.rows
             if row["encoder"]

@@ -30,5 +30,10 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     return {**_added_since(version, _ADDED_KEYS), **stored, "settings": settings}
 
 
+def settings_before_they_existed() -> dict[str, Any]:
+    """For each setting that was ever added, the value that behaves as the code did without it."""
+    return _added_since(0, _ADDED_SETTINGS)
+
+
 def _added_since(version: int, added: dict[int, dict[str, Any]]) -> dict[str, Any]:
     return {name: value for later, values in added.items() if later > version for name, value in values.items()}

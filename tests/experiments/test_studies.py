@@ -1,20 +1,25 @@
 """The studies that ship, and the format."""
 
+import json
 from pathlib import Path
 
 import pytest
 
+from experiments.arms import gather
 from experiments.corpora import find_corpus
+from experiments.figure import recall_by_repeats
 from experiments.report import write_report
 from experiments.run import distinct
 from experiments.store import Store
 from experiments.study import make_study, read_study
 from experiments.worker import record_run
 from sgtgeo import SgtgeoError
+from sgtgeo.metrics.groups import GROUP_ORDER
 from tests.tiny import SMALL
 
 STUDIES = Path(__file__).parents[2] / "experiments/studies"
 PAPER = sorted(STUDIES.glob("paper/*.toml"))
+KINDS = ("gold", "predicted", "correct")
 
 
 def study(**changes):
@@ -51,6 +56,37 @@ def test_the_paper_s_studies_cover_its_tables_and_corpora_at_its_settings(data):
 def test_no_two_arms_of_a_small_study_are_the_same(path):
     runs = read_study(path).runs
     assert len(distinct(runs)) == len(runs) > 0
+
+
+def put(store, run, *, without=(), data="d", singles=(10, 10, 8)):
+    settings = {name: value for name, value in run.settings.items() if name not in without}
+    counts = {f"{kind}_{group}": 0 for kind in KINDS for group in GROUP_ORDER["by_repeats"]}
+    counts |= {f"{kind}{group}": n for kind, n in zip(KINDS, singles, strict=True) for group in ("", "_1")}
+    row = {"run": run.id, "test_f1": 80, "data": data, "settings": json.dumps(settings)}
+    store.put(row, [{"split": "test", "words": 50, **counts}])
+
+
+def test_a_row_from_before_a_setting_is_current_only_at_the_value_that_changes_nothing(tmp_path):
+    store, (loose, exact) = Store(tmp_path), study(arms={"a": {}, "b": {"twins": "exact"}}).runs
+    for run in (loose, exact):
+        put(store, run, without=["twins"])
+    assert store.finished(exact)
+    assert not store.finished(loose)
+
+
+def test_runs_on_different_files_are_not_compared(tmp_path):
+    store, both = Store(tmp_path), study(arms={"a": {}, "b": {"graph": "none"}})
+    for run in both.runs:
+        put(store, run, data=run.arm)
+    with pytest.raises(SgtgeoError, match="made from different files"):
+        gather(both, store)
+
+
+def test_wrong_mentions_do_not_move_the_plot_by_repeats(tmp_path):
+    store, both = Store(tmp_path), study(arms={"a": {}, "b": {"graph": "none"}})
+    for run, predicted in zip(both.runs, (8, 20), strict=True):
+        put(store, run, singles=(10, predicted, 8))
+    assert [recall_by_repeats(arm) for arm in gather(both, store)["c"].values()] == [{"1": 80}] * 2
 
 
 def test_an_arm_overrules_its_corpus_and_all_arms_of_a_seed_come_first():
