@@ -6,8 +6,10 @@ python -m experiments.run STUDY.toml... --data CORPORA [--dry-run] [--shard I/N]
 import argparse
 import multiprocessing
 import re
+import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -71,7 +73,16 @@ def _work(run: Run, corpus: Corpus, store: Store, models: Path, commit: str) -> 
     # Imported here, so that a dry run does not wait for torch.
     from experiments.worker import work
 
+    # An exit and not a plain death, so that a peer's own process is ended too.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
     work(run, corpus, store, models, commit)
+
+
+def _end_with_the_parent() -> None:
+    """A run that outlived a killed script would share its checkpoint with the same run started again."""
+    multiprocessing.parent_process().join()
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
 
 
 def _commit() -> str:

@@ -2,7 +2,13 @@
 
 import csv
 import json
+import os
 import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -62,6 +68,21 @@ def test_a_study_goes_on_after_a_failure_skips_what_is_done_and_is_reported(comm
 
     sgtgeo.write(corpus(5), tmp_path / "data/genia/train.jsonl")
     assert command("--dry-run") == (0, ["to do"] * 3)
+
+
+def test_a_run_ends_when_its_script_is_killed(command, tmp_path):
+    places = [f"--{name}={tmp_path / name}" for name in ("data", "results", "models")]
+    arguments = [sys.executable, "-m", "experiments.run", tmp_path / "study.toml", *places, "--set", "epochs=200"]
+    root = Path(__file__).parents[2]
+    with subprocess.Popen(arguments, cwd=root, stderr=subprocess.PIPE, text=True, start_new_session=True) as script:
+        try:
+            assert any(line.startswith("epoch 1/") for line in script.stderr)
+            script.kill()
+            # The pipe ends once no process holds it.
+            assert not any(line.startswith("epoch 100/") for line in script.stderr)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(script.pid, signal.SIGKILL)
 
 
 def test_shards_split_the_runs(command):
