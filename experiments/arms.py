@@ -28,8 +28,10 @@ class Arm:
     rows: list[dict[str, str]]
     documents: list[pd.DataFrame]
 
-    def values(self, column: str) -> pd.Series:
-        return pd.Series([float(row[column]) for row in self.rows if row[column]], dtype=float)
+    def values(self, column: str, machine: str | None = None) -> pd.Series:
+        """Of the seeds that have one, and that ran on ``machine`` if it is given."""
+        rows = [row for row in self.rows if row[column] and machine in (None, row["machine"])]
+        return pd.Series([float(row[column]) for row in rows], dtype=float)
 
     def counts(self, group: str = "") -> NDArray[np.int64]:
         """``[seeds, documents, 3]``: gold, predicted and correct, in all or in a group of repeats."""

@@ -11,12 +11,11 @@ from experiments.study import Study
 from experiments.uncertainty import paired_bootstrap
 
 _PAPER = tomllib.loads((Path(__file__).parent / "studies/paper_figures.toml").read_text("utf-8"))
-# Each heading, with its column of runs.csv, its unit and its format.
+# What depends on the machine: each heading, with its column of runs.csv, its unit and its format.
 _COSTS = {
     "Training, min": ("train_seconds", 60, ".1f"),
     "Peak GiB": ("peak_gib", 1, ".1f"),
     "Tagging, words/s": ("words_a_second", 1, ",.0f"),
-    "Edges": ("edges", 1, ",.0f"),
 }
 
 
@@ -29,21 +28,30 @@ def study_tables(study: Study, arms: dict[str, dict[str, Arm]]) -> str:
             continue
         reference = next(iter(of_corpus.values()))
         paper = _PAPER.get(f"table{study.table}", {}).get(corpus, {})
-        table = pd.DataFrame(_row(arm, reference, paper.get(name)) for name, arm in of_corpus.items())
+        rows = [row for arm in of_corpus.values() for row in arm.rows]
+        machines = sorted({row["machine"] for row in rows})
+        table = pd.DataFrame(_row(arm, reference, paper.get(name), machines) for name, arm in of_corpus.items())
         table = table.dropna(axis=1, how="all").fillna("")
         lines = [[corpus, *table.columns[1:]], ["---", *["--:"] * (table.shape[1] - 1)], *table.to_numpy().tolist()]
         parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
-        places = {
-            "; ".join(filter(None, map(row.get, ("preset", "encoder", "candidates", "machine", "precision"))))
-            for arm in of_corpus.values()
-            for row in arm.rows
-            if row["encoder"]
-        }
-        parts.append("\n".join(f"- {_plain(place)}" for place in sorted(places)))
+        parts.append(_footer(rows, machines))
     return "\n\n".join(parts)
 
 
-def _row(arm: Arm, reference: Arm, paper: float | None) -> dict[str, str | None]:
+def _footer(rows: list[dict[str, str]], machines: list[str]) -> str:
+    models = {"; ".join(filter(None, map(row.get, ("preset", "encoder", "candidates")))) for row in rows}
+    lines = sorted(filter(None, models))
+    for machine in machines:
+        precisions = sorted({row["precision"] for row in rows if row["machine"] == machine and row["precision"]})
+        lines.append("; ".join([machine, *precisions]) + _mark(machine, machines))
+    return "\n".join(f"- {_plain(line)}" for line in lines)
+
+
+def _mark(machine: str, machines: list[str]) -> str:
+    return f" ({machines.index(machine) + 1})" if len(machines) > 1 else ""
+
+
+def _row(arm: Arm, reference: Arm, paper: float | None, machines: list[str]) -> dict[str, str | None]:
     row = {"": _plain(arm.name), "Seeds": f"{len(arm.rows)} of {arm.planned}", "Dev F1": _spread(arm.values("dev_f1"))}
     for heading, column in {"Test P": "test_precision", "Test R": "test_recall", "Test F1": "test_f1"}.items():
         row[heading] = _spread(arm.values(column)) if arm.split == "test" else None
@@ -52,10 +60,16 @@ def _row(arm: Arm, reference: Arm, paper: float | None) -> dict[str, str | None]
     if arm is not reference and arm.rows and reference.rows and arm.split == reference.split:
         value, low, high = (100 * part for part in paired_bootstrap(arm.counts(), reference.counts()))
         row["Difference [95%]"] = f"{value:+.2f} [{low:+.2f}, {high:+.2f}]"
-    for heading, (column, unit, spec) in {"ECE": (f"{arm.split}_ece", 1, ".3f"), **_COSTS}.items():
-        values = arm.values(column)
-        row[heading] = format(values.mean() / unit, spec) if len(values) else None
+    row["ECE"] = _mean(arm.values(f"{arm.split}_ece"), ".3f")
+    for heading, (column, unit, spec) in _COSTS.items():
+        means = {machine: _mean(arm.values(column, machine) / unit, spec) for machine in machines}
+        row[heading] = "; ".join(mean + _mark(machine, machines) for machine, mean in means.items() if mean) or None
+    row["Edges"] = _mean(arm.values("edges"), ",.0f")
     return row
+
+
+def _mean(values: pd.Series, spec: str) -> str | None:
+    return None if values.empty else format(values.mean(), spec)
 
 
 def _spread(values: pd.Series) -> str | None:
