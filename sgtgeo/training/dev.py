@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from accelerate import Accelerator
+from accelerate import PartialState
 from accelerate.utils import gather_object
 from numpy.typing import NDArray
 
@@ -77,11 +77,11 @@ class DevScores(NamedTuple):
 
 
 def score_dev(
-    model: SpanModel, scheme: Scheme, examples: Sequence[Example], settings: Settings, accelerator: Accelerator
+    model: SpanModel, scheme: Scheme, examples: Sequence[Example], settings: Settings, process: PartialState
 ) -> DevScores:
     """Fit what ``settings`` leave open, and score. Each process tags a share."""
     work = (((i, graph), len(graph.token_ids)) for i, example in enumerate(examples) for graph in example.graphs)
-    batches = list(by_token_count(work, BATCH_TOKENS))[accelerator.process_index :: accelerator.num_processes]
+    batches = list(by_token_count(work, BATCH_TOKENS))[process.process_index :: process.num_processes]
     gold = [example.document for example in examples]
 
     def tag(calibration: Calibration, threshold: float) -> list[list[Entity]]:

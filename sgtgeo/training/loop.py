@@ -5,7 +5,7 @@ import math
 import time
 from dataclasses import asdict
 
-from accelerate import Accelerator
+from accelerate import PartialState
 from accelerate.utils import gather_object
 from rich import progress as bars
 from rich.console import Console
@@ -26,7 +26,7 @@ def fit(
     model: SpanModel,
     data: TrainingData,
     settings: Settings,
-    accelerator: Accelerator,
+    process: PartialState,
     checkpoint: Checkpoint | None = None,
     resume: bool = False,
 ) -> Progress:
@@ -34,24 +34,24 @@ def fit(
 
     Without dev data that is the last epoch.
     """
-    processes, graphs = accelerator.num_processes, data.graphs
+    processes, graphs = process.num_processes, data.graphs
     epochs = [
         [batches[first : first + processes] for first in range(0, len(batches), processes)]
         for batches in plan_epochs([len(graph.token_ids) for graph in graphs], settings, data.labelled_share < 1)
     ]
     total = sum(map(len, epochs))
-    learner = Learner(model, settings, total, accelerator, data.labelled_share)
+    learner = Learner(model, settings, total, process, data.labelled_share)
     progress = _starting_point(learner, checkpoint, resume)
     started, last_saved = time.monotonic() - progress.seconds, time.monotonic()
 
     def save() -> None:
         nonlocal last_saved
         progress.seconds = time.monotonic() - started
-        if checkpoint is not None and accelerator.is_main_process:
+        if checkpoint is not None and process.is_main_process:
             checkpoint.save(progress, learner.tensors())
         last_saved = time.monotonic()
 
-    with _progress_bar(accelerator.is_main_process) as bar:
+    with _progress_bar(process.is_main_process) as bar:
         task = bar.add_task("", total=total, completed=progress.step)
         for epoch in range(len(progress.history) + 1, len(epochs) + 1):
             steps, done = epochs[epoch - 1], progress.step - sum(map(len, epochs[: epoch - 1]))
@@ -72,7 +72,7 @@ def fit(
 
             row, scores = {"loss": progress.epoch_loss / len(steps)}, ""
             if data.dev:
-                report, calibration, threshold = score_dev(model, data.scheme, data.dev, settings, accelerator)
+                report, calibration, threshold = score_dev(model, data.scheme, data.dev, settings, process)
                 row |= asdict(calibration)
                 row |= {"threshold": threshold, "precision": report.precision, "recall": report.recall, "f1": report.f1}
                 scores = (

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from accelerate import Accelerator
+from accelerate import PartialState
 from accelerate.utils import set_seed
 
 from sgtgeo.errors import SgtgeoError
@@ -72,9 +72,9 @@ def train(
     folder = None if out is None else Path(out).expanduser()
     if resume and folder is None:
         raise SgtgeoError("resume needs out, since the checkpoint lies beside that folder. Give the out of the run.")
-    with processes.joined() as accelerator:
+    with processes.joined() as process:
         if folder is not None:
-            processes.on_main_process(accelerator, lambda: saving.check_destination(folder))
+            processes.on_main_process(process, lambda: saving.check_destination(folder))
         if dictionary is None:
             documents, dev_documents, labelled_share = annotated(data, "training data"), None, 1.0
         else:
@@ -86,21 +86,21 @@ def train(
         checkpoint = None
         if folder is not None:
             run = describe_run(
-                builder.settings, builder.labels, prepared.examples + prepared.dev, accelerator.num_processes
+                builder.settings, builder.labels, prepared.examples + prepared.dev, process.num_processes
             )
             checkpoint = Checkpoint(folder, run)
-        model = _learn(prepared, builder, accelerator, checkpoint, resume, started)
+        model = _learn(prepared, builder, process, checkpoint, resume, started)
         model.training.update(held_out=dev_documents is None, supervision="full" if dictionary is None else "distant")
         if folder is not None and checkpoint is not None:
-            processes.on_main_process(accelerator, lambda: saving.save(model, folder))
-            processes.on_main_process(accelerator, checkpoint.remove)
+            processes.on_main_process(process, lambda: saving.save(model, folder))
+            processes.on_main_process(process, checkpoint.remove)
     return Tagger(model, builder)
 
 
 def _learn(
     data: TrainingData,
     builder: GraphBuilder,
-    accelerator: Accelerator,
+    process: PartialState,
     checkpoint: Checkpoint | None,
     resume: bool,
     started: float,
@@ -109,17 +109,17 @@ def _learn(
     set_seed(settings.seed)
     transformer = pretrained_transformer(builder.subwords.config, settings)
     network = SpanModel(WordEncoder(transformer, builder.subwords, settings), settings, scheme)
-    network.to(accelerator.device)
+    network.to(process.device)
     settings = settings.model_copy(update={"precision": network.encoder.working_precision(settings.precision)})
     mentions = [entity.text for example in data.examples for entity in example.document.entities]
-    precision = "bf16" if uses_bfloat16(settings.precision, accelerator.device) else "fp32"
-    kind, device = "nested" if scheme.nested else "flat", accelerator.device.type
-    place = device if accelerator.num_processes == 1 else f"{accelerator.num_processes} {device} processes"
+    precision = "bf16" if uses_bfloat16(settings.precision, process.device) else "fp32"
+    kind, device = "nested" if scheme.nested else "flat", process.device.type
+    place = device if process.num_processes == 1 else f"{process.num_processes} {device} processes"
     logger.info(
         "training on %d %s entities of %d types, on %s in %s", len(mentions), kind, len(scheme.labels), place, precision
     )
     preparation = time.monotonic() - started
-    progress = fit(network, data, settings, accelerator, checkpoint, resume)
+    progress = fit(network, data, settings, process, checkpoint, resume)
     if progress.best_dev is not None:
         logger.info("kept epoch %d, with dev F1 %.2f", progress.best_epoch, 100 * progress.best_dev["f1"])
         if not progress.best_dev["f1"]:
@@ -131,7 +131,7 @@ def _learn(
         "nodes": sum(graph.num_nodes for graph in graphs),
         "edges": sum(graph.num_nodes**2 if settings.graph == "full" else graph.num_edges for graph in graphs),
         "device": device,
-        "processes": accelerator.num_processes,
+        "processes": process.num_processes,
         "precision": precision,
         "seconds": round(preparation + progress.seconds, 1),
         "best_epoch": progress.best_epoch,

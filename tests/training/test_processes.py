@@ -9,7 +9,7 @@ import sys
 import pytest
 import torch
 import transformers
-from accelerate import Accelerator
+from accelerate import PartialState
 from safetensors.torch import load_file
 
 import sgtgeo
@@ -68,7 +68,7 @@ def test_they_learn_what_one_process_learns_from_their_batches_joined(launched):
     model = SpanModel(encoder, settings, infer_scheme(graphs, builder.labels, settings)).train()
     initial = model.classifier.weight.detach().clone()
     [batches] = plan_epochs([len(graph.token_ids) for graph in graphs], settings)
-    learner = Learner(model, settings, 4, Accelerator(cpu=True))
+    learner = Learner(model, settings, 4, PartialState(cpu=True))
     losses = [learner.step(n, [[graphs[i] for [i] in batches[2 * n : 2 * n + 2]]]) for n in range(4)]
 
     record = json.loads((folder / "model/sgtgeo.json").read_text())["training"]
