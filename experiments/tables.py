@@ -24,7 +24,7 @@ def study_tables(study: Study, arms: dict[str, dict[str, Arm]]) -> str:
     parts = [f"## {_plain(study.title)}"]
     for corpus, of_corpus in arms.items():
         if not any(arm.rows for arm in of_corpus.values()):
-            parts.append(f"{corpus}: not run.")
+            parts.append(f"{_plain(corpus)}: not run.")
             continue
         reference = next(iter(of_corpus.values()))
         paper = _PAPER.get(f"table{study.table}", {}).get(corpus, {})
@@ -32,7 +32,8 @@ def study_tables(study: Study, arms: dict[str, dict[str, Arm]]) -> str:
         machines = sorted({row["machine"] for row in rows})
         table = pd.DataFrame(_row(arm, reference, paper.get(name), machines) for name, arm in of_corpus.items())
         table = table.dropna(axis=1, how="all").fillna("")
-        lines = [[corpus, *table.columns[1:]], ["---", *["--:"] * (table.shape[1] - 1)], *table.to_numpy().tolist()]
+        headings = [_plain(corpus), *table.columns[1:]]
+        lines = [headings, ["---", *["--:"] * (len(headings) - 1)], *table.to_numpy().tolist()]
         parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
         parts.append(_footer(rows, machines))
     return "\n\n".join(parts)
@@ -80,4 +81,4 @@ def _spread(values: pd.Series) -> str | None:
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"[\\`*|<>\[\]]", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\`*|<>\[\]&~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
