@@ -20,6 +20,9 @@ from sgtgeo.device import choose_device
 from sgtgeo.document import Range
 from sgtgeo.text import segment
 
+# Otherwise glibc returns each step's attention matrices, and a quarter of training goes to page faults.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
+
 
 class Settings(common.PeerSettings):
     """The three lengths are SpanMarker's own. It pads every input to ``model_max_length + 2 * marker_max_length``."""
@@ -43,6 +46,7 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
             tags.append([names.index(name) for name in common.bio_tags(words, entities)])
     _call(
         "train",
+        _KEEP_FREED_MEMORY,
         folder=str(folder),
         encoder=settings["encoder"],
         labels=names,
@@ -79,14 +83,15 @@ def _sentences(document: Document) -> list[list[Range]]:
     return [words[first:stop] for first, stop in pairwise(text.bounds.tolist())]
 
 
-def _call(command: str, **arguments: Any) -> Any:
+def _call(command: str, environment: dict[str, str] | None = None, **arguments: Any) -> Any:
     python = os.environ.get("SPANMARKER_PYTHON")
     if not python:
         raise SgtgeoError("SpanMarker has an environment of its own. Set SPANMARKER_PYTHON; see docs/experiments.md.")
     with TemporaryDirectory() as folder:
         exchange = Path(folder, "exchange.json")
         exchange.write_text(json.dumps(arguments))
-        done = subprocess.run([python, Path(__file__).with_name("spanmarker_process.py"), command, exchange], stdout=2)
+        script = Path(__file__).with_name("spanmarker_process.py")
+        done = subprocess.run([python, script, command, exchange], stdout=2, env=os.environ | (environment or {}))
         if done.returncode:
             raise SgtgeoError(f"SpanMarker's process ended with status {done.returncode}.")
         return json.loads(exchange.read_text())

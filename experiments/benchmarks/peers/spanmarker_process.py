@@ -25,7 +25,9 @@ def train(
     tags: list[list[int]],
 ) -> None:
     set_seed(arguments["seed"])
-    model = SpanMarkerModel.from_pretrained(encoder, labels=labels, **lengths)
+    # On a CPU, dropout sends the fused attention down a slower path in fp32.
+    attention = {"attn_implementation": "eager"} if arguments["use_cpu"] else {}
+    model = SpanMarkerModel.from_pretrained(encoder, labels=labels, **lengths, **attention)
     trainer = Trainer(
         model,
         TrainingArguments(str(Path(folder).with_name("trainer")), warmup_ratio=0.1, **arguments),
