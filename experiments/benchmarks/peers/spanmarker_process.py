@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
+from quick_dropout import use_quick_dropout
 from span_marker import SpanMarkerModel, Trainer
 from span_marker.model_card import ModelCardCallback
 from transformers import TrainingArguments, set_seed
@@ -28,6 +29,8 @@ def train(
     # On a CPU, dropout sends the fused attention down a slower path in fp32.
     attention = {"attn_implementation": "eager"} if arguments["use_cpu"] else {}
     model = SpanMarkerModel.from_pretrained(encoder, labels=labels, **lengths, **attention)
+    if arguments["use_cpu"]:
+        use_quick_dropout(model)
     trainer = Trainer(
         model,
         TrainingArguments(str(Path(folder).with_name("trainer")), warmup_ratio=0.1, **arguments),
