@@ -1,4 +1,4 @@
-"""Dropout for a CPU, where torch's spends a third of SpanMarker's training on drawing random numbers."""
+"""Dropout for a CPU, where torch draws its masks slowly. It takes a sixth off SpanMarker's training."""
 
 import torch
 from torch import Tensor, nn
