@@ -46,7 +46,6 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
             tags.append([names.index(name) for name in common.bio_tags(words, entities)])
     _call(
         "train",
-        _KEEP_FREED_MEMORY,
         folder=str(folder),
         encoder=settings["encoder"],
         labels=names,
@@ -83,7 +82,7 @@ def _sentences(document: Document) -> list[list[Range]]:
     return [words[first:stop] for first, stop in pairwise(text.bounds.tolist())]
 
 
-def _call(command: str, environment: dict[str, str] | None = None, **arguments: Any) -> Any:
+def _call(command: str, **arguments: Any) -> Any:
     python = os.environ.get("SPANMARKER_PYTHON")
     if not python:
         raise SgtgeoError("SpanMarker has an environment of its own. Set SPANMARKER_PYTHON; see docs/experiments.md.")
@@ -91,7 +90,8 @@ def _call(command: str, environment: dict[str, str] | None = None, **arguments: 
         exchange = Path(folder, "exchange.json")
         exchange.write_text(json.dumps(arguments))
         script = Path(__file__).with_name("spanmarker_process.py")
-        done = subprocess.run([python, script, command, exchange], stdout=2, env=os.environ | (environment or {}))
+        environment = os.environ | (_KEEP_FREED_MEMORY if command == "train" else {})
+        done = subprocess.run([python, script, command, exchange], stdout=2, env=environment)
         if done.returncode:
             raise SgtgeoError(f"SpanMarker's process ended with status {done.returncode}.")
         return json.loads(exchange.read_text())
