@@ -1,6 +1,5 @@
 """A study as Markdown tables."""
 
-import re
 import tomllib
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pandas as pd
 from experiments.arms import Arm
 from experiments.study import Study
 from experiments.uncertainty import paired_bootstrap
+from sgtgeo.view.markdown import literal
 
 _PAPER = tomllib.loads((Path(__file__).parent / "studies/paper_figures.toml").read_text("utf-8"))
 # What depends on the machine: each heading, with its column of runs.csv, its unit and its format.
@@ -21,10 +21,10 @@ _COSTS = {
 
 def study_tables(study: Study, arms: dict[str, dict[str, Arm]]) -> str:
     """A table for each corpus. Differences are from the first arm."""
-    parts = [f"## {_plain(study.title)}"]
+    parts = [f"## {literal(study.title)}"]
     for corpus, of_corpus in arms.items():
         if not any(arm.rows for arm in of_corpus.values()):
-            parts.append(f"{_plain(corpus)}: not run.")
+            parts.append(f"{literal(corpus)}: not run.")
             continue
         reference = next(iter(of_corpus.values()))
         paper = _PAPER.get(f"table{study.table}", {}).get(corpus, {})
@@ -32,7 +32,7 @@ def study_tables(study: Study, arms: dict[str, dict[str, Arm]]) -> str:
         machines = sorted({row["machine"] for row in rows})
         table = pd.DataFrame(_row(arm, reference, paper.get(name), machines) for name, arm in of_corpus.items())
         table = table.dropna(axis=1, how="all").fillna("")
-        headings = [_plain(corpus), *table.columns[1:]]
+        headings = [literal(corpus), *table.columns[1:]]
         lines = [headings, ["---", *["--:"] * (len(headings) - 1)], *table.to_numpy().tolist()]
         parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
         parts.append(_footer(rows, machines))
@@ -45,7 +45,7 @@ def _footer(rows: list[dict[str, str]], machines: list[str]) -> str:
     for machine in machines:
         precisions = sorted({row["precision"] for row in rows if row["machine"] == machine and row["precision"]})
         lines.append("; ".join([machine, *precisions]) + _mark(machine, machines))
-    return "\n".join(f"- {_plain(line)}" for line in lines)
+    return "\n".join(f"- {literal(line)}" for line in lines)
 
 
 def _mark(machine: str, machines: list[str]) -> str:
@@ -53,7 +53,7 @@ def _mark(machine: str, machines: list[str]) -> str:
 
 
 def _row(arm: Arm, reference: Arm, paper: float | None, machines: list[str]) -> dict[str, str | None]:
-    row = {"": _plain(arm.name), "Seeds": f"{len(arm.rows)} of {arm.planned}", "Dev F1": _spread(arm.values("dev_f1"))}
+    row = {"": literal(arm.name), "Seeds": f"{len(arm.rows)} of {arm.planned}", "Dev F1": _spread(arm.values("dev_f1"))}
     for heading, column in {"Test P": "test_precision", "Test R": "test_recall", "Test F1": "test_f1"}.items():
         row[heading] = _spread(arm.values(column)) if arm.split == "test" else None
     row["Paper"] = None if paper is None else f"{paper:.2f}"
@@ -78,7 +78,3 @@ def _spread(values: pd.Series) -> str | None:
     if values.empty:
         return None
     return f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"[\\`*|<>\[\]&~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))

@@ -1,11 +1,11 @@
 """The model card."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
 from sgtgeo.model.trained import TrainedModel
+from sgtgeo.view.markdown import literal
 
 
 def model_card(model: TrainedModel) -> str:
@@ -21,7 +21,7 @@ def model_card(model: TrainedModel) -> str:
             *([] if is_local else [f"base_model: {json.dumps(encoder)}"]),
             "---",
             "",
-            f"# Span Graph Transformer on {_plain(Path(encoder).name)}",
+            f"# Span Graph Transformer on {literal(Path(encoder).name)}",
             "",
             f"Finds {'nested' if model.scheme.nested else 'flat'} named entities in whole documents.",
             "",
@@ -57,13 +57,8 @@ def _dev_scores(run: dict[str, Any]) -> list[str]:
         "| Type | Precision | Recall | F1 | Entities |",
         "|---|--:|--:|--:|--:|",
         *(
-            f"| {_plain(label)} | {100 * row['precision']:.1f} | {100 * row['recall']:.1f} "
+            f"| {literal(label)} | {100 * row['precision']:.1f} | {100 * row['recall']:.1f} "
             f"| {100 * row['f1']:.1f} | {row['gold']} |"
             for label, row in rows
         ),
     ]
-
-
-def _plain(text: str) -> str:
-    """``text`` as Markdown that renders as itself."""
-    return re.sub(r"[^\w .-]|\b_|_\b", lambda match: f"&#{ord(match[0])};", text)

@@ -60,7 +60,7 @@ def test_a_study_goes_on_after_a_failure_skips_what_is_done_and_is_reported(comm
 
     assert report.main([str(tmp_path / "study.toml"), "--results", str(tmp_path / "results")]) == 0
     text = (tmp_path / "results/report.md").read_text()
-    assert r"## A \<b\>small\</b\> \| study" in text
+    assert "## A &#60;b&#62;small&#60;/b&#62; &#124; study" in text
     assert "| broken | 0 of 1 |" in text
     assert f"| {100 * f1:.2f} |" in text
     [figure] = (tmp_path / "results").glob("*.png")

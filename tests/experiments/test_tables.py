@@ -32,7 +32,9 @@ def test_a_single_machine_has_no_number():
     assert lines[-1] == "- fast; bf16"
 
 
-@pytest.mark.parametrize("name", ["__a__ b_c", "~~a~~", "&lt;", "a | <b> *c* `d`", "[a](b)", "a\\", "a #"])
+@pytest.mark.parametrize(
+    "name", ["__a__ b_c", "~~a~~", "&lt;", "a | <b> *c* `d`", "[a](b)", "a\\", "a #", "a\n# b", "a: (b); http://c"]
+)
 def test_names_render_as_themselves(name):
     lines = table(("fast", "bf16", "60", "81"), title=name, corpus=name, arm=name)
     page = MarkdownIt().enable(["table", "strikethrough"]).render("\n".join(lines))

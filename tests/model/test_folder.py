@@ -12,7 +12,6 @@ import pytest
 
 import sgtgeo
 from sgtgeo import SgtgeoError, Tagger
-from sgtgeo.model.card import _plain
 from tests.tiny import QUICK, corpus, save_encoder
 
 FILES = ["sgtgeo.json", "model.safetensors", "mentions.json", "encoder/config.json", "encoder/tokenizer.json"]
@@ -44,7 +43,6 @@ def test_the_folder_holds_no_pickle_and_its_card_has_the_scores(tiny_model):
     config = json.loads((tiny_model / "sgtgeo.json").read_text())
     assert config["format_version"] == 2
     assert f"| {100 * config['training']['dev']['f1']:.1f} | " in (tiny_model / "README.md").read_text()
-    assert _plain("<b>|x_y") == "&#60;b&#62;&#124;x_y"
 
 
 def test_loading_by_hub_id_from_the_cache_with_no_network(tiny_model, tmp_path):
