@@ -16,6 +16,8 @@ from sgtgeo.training.dev import Example, hold_out
 logger = logging.getLogger(__name__)
 
 _USUAL_BLANK_SHARE = 0.05
+# Below this, one entity is over a point of recall.
+_FEW_DEV_ENTITIES = 100
 
 Corpus = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Document]
 
@@ -68,6 +70,13 @@ def prepare(
         logger.info("no dev data, so %d of %d texts are held out", len(dev_examples), len(examples + dev_examples))
     else:
         dev_examples = corpora["dev data"] = _examples(dev, builder, settings.section_words)
+    dev_entities = sum(len(example.document.entities) for example in dev_examples)
+    if 0 < dev_entities < _FEW_DEV_ENTITIES:
+        logger.warning(
+            "dev data: only %d entities, so the dev scores, and the epoch, calibration and threshold that they choose, "
+            "are unreliable. %s",
+            *(dev_entities, "Give a larger --dev, or raise holdout" if dev is None else "Give a larger --dev"),
+        )
     builder.report_unparsed()
     scheme = infer_scheme((graph for example in examples for graph in example.graphs), builder.labels, settings)
     for name, corpus in corpora.items():

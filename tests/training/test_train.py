@@ -91,6 +91,12 @@ def test_blank_documents_and_unknown_dev_types_are_borne(train, caplog):
     assert "epoch 1/1" in caplog.text
 
 
+@pytest.mark.parametrize(("entities", "is_warned"), [(99, True), (100, False)])
+def test_a_small_dev_set_is_pointed_out(train, caplog, entities, is_warned):
+    train(corpus(2), [marked("[Anja]PERSON left. " * entities)], epochs=1)
+    assert (f"dev data: only {entities} entities" in caplog.text) == is_warned
+
+
 def test_text_that_may_be_unannotated_is_pointed_out(train, caplog):
     train([*corpus(2), Document("Anja left. " * 30, id="todo")], corpus(1), epochs=1)
     assert "such as 'todo', have no entities" in caplog.text
