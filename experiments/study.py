@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from experiments.systems import MODULES, load_system
+from experiments.systems import MODULES, TRAINED_AS, load_system
 from sgtgeo import SgtgeoError
 
 Layer = dict[str, Any]
@@ -48,10 +48,12 @@ class Run:
 
     Attributes:
         id: The same in every study that has this run, and unchanged when a preset is retuned.
+        model: The ``id`` of the run that trains its model, which is mostly its own.
         settings: All of the system's, the seed among them.
     """
 
     id: str
+    model: str
     corpus: str
     arm: str
     system: str
@@ -127,5 +129,6 @@ def _run(corpus: str, arm: str, choices: _Choices, seed: int, place: str) -> Run
     usual = system.resolve({"preset": settings["preset"]} if "preset" in settings else {}, place)
     changed = {name: value for name, value in settings.items() if value != usual[name] and name != "seed"}
     identity = json.dumps([choices.supervision, gold_trees, settings.get("preset"), changed], sort_keys=True)
-    id = f"{corpus}-{choices.system}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}-{seed}"
-    return Run(id, corpus, arm, choices.system, choices.supervision, seed, gold_trees, choices.score_test, settings)
+    digest, name = hashlib.sha256(identity.encode()).hexdigest()[:8], choices.system
+    id, model = (f"{corpus}-{owner}-{digest}-{seed}" for owner in (name, TRAINED_AS.get(name, name)))
+    return Run(id, model, corpus, arm, name, choices.supervision, seed, gold_trees, choices.score_test, settings)

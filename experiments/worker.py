@@ -10,6 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 import sgtgeo
 import sgtgeo.training
 from experiments import machine
@@ -45,15 +47,17 @@ def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str
     system, data = load_system(run.system), corpus.digest()
     settings = json.dumps(run.settings, separators=(",", ":"))
     # What is left there from other data or another preset's values must not be taken for this run's.
-    folder = models / f"{run.id}-{hashlib.sha256((data + settings).encode()).hexdigest()[:8]}"
+    folder = models / f"{run.model}-{hashlib.sha256((data + settings).encode()).hexdigest()[:8]}"
     folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / "trained.json").exists():
-        started = time.monotonic()
-        facts = system.train(corpus, run.settings, folder / "model")
-        facts = {"train_seconds": round(time.monotonic() - started, 1), **facts}
-        facts |= {"peak_gib": round(machine.peak_gib(), 2), "machine": machine.describe(), "commit": commit}
-        with open_file(folder / "trained.json") as sink:
-            sink(json.dumps(facts).encode())
+    # Runs that share a model may be in different shards.
+    with FileLock(folder / ".lock"):
+        if not (folder / "trained.json").exists():
+            started = time.monotonic()
+            facts = system.train(corpus, run.settings, folder / "model")
+            facts = {"train_seconds": round(time.monotonic() - started, 1), **facts}
+            facts |= {"peak_gib": round(machine.peak_gib(), 2), "machine": machine.describe(), "commit": commit}
+            with open_file(folder / "trained.json") as sink:
+                sink(json.dumps(facts).encode())
 
     row = {name: run.settings.get(name) for name in ("encoder", "preset", "graph", "context")}
     row |= {name: getattr(run, name) for name in ("corpus", "system", "supervision", "seed")}
@@ -70,7 +74,7 @@ def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str
         row[f"{split}_ece"] = None if error is None else round(error, 4)
         row["words_a_second"] = round(sum(document["words"] for document in counts) / seconds)
         documents += counts
-        sgtgeo.write(predicted, folder / f"{split}.jsonl")
+        sgtgeo.write(predicted, folder / f"{run.system}-{split}.jsonl")
         logger.info("%s F1 %.2f", split, 100 * report.f1)
     store.put(row, documents)
 

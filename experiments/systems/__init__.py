@@ -12,8 +12,11 @@ MODULES = {
     "sgtgeo": "experiments.systems.sgt",
     "dictionary": "experiments.systems.matching",
     "token_classifier": "experiments.benchmarks.peers.token_classifier",
+    "token_classifier_viterbi": "experiments.benchmarks.peers.viterbi",
     "spanmarker": "experiments.benchmarks.peers.spanmarker",
 }
+# Those that only tag in another way, and whose model they use.
+TRAINED_AS = {"token_classifier_viterbi": "token_classifier"}
 
 
 class System(Protocol):

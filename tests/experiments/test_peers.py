@@ -1,10 +1,15 @@
 import os
+import shutil
 from functools import cache
+from itertools import pairwise, product
 
+import numpy as np
 import pytest
+import torch
+from transformers import AutoModelForTokenClassification
 
 from experiments.benchmarks import tagging
-from experiments.benchmarks.peers import common, spanmarker, token_classifier
+from experiments.benchmarks.peers import common, spanmarker, token_classifier, viterbi
 from experiments.corpora import Corpus
 from sgtgeo import Document, SgtgeoError, score, write
 from tests.tiny import corpus, marked, save_encoder
@@ -50,7 +55,36 @@ def test_the_token_classifier_learns_and_tags_at_the_right_offsets(values, least
 def test_the_token_classifier_keeps_spaces_and_stops_out_of_its_entities(family, train, files, tmp_path):
     folder = train(token_classifier, encoder=str(save_encoder(tmp_path, family)))
     gold = marked("[Mira Holt]PERSON went to [Port Vell]PLACE.")
-    assert score([gold], token_classifier.tag(folder, files, [Document(gold.text)])).f1 == 1
+    for system in (token_classifier, viterbi):
+        assert score([gold], system.tag(folder, files, [Document(gold.text)])).f1 == 1
+
+
+@pytest.mark.parametrize("length", range(5))
+def test_the_best_path_is_the_likeliest_of_all_well_formed_ones(length):
+    names = ["O", "B-X", "I-X", "B-Y", "I-Y"]
+    before = {"I-X": ("B-X", "I-X"), "I-Y": ("B-Y", "I-Y")}
+    paths = [
+        list(path)
+        for path in product(range(5), repeat=length)
+        if all(names[a] in before.get(names[b], names) for a, b in pairwise((0, *path)))
+    ]
+    for probabilities in np.random.default_rng(length).dirichlet([0.5] * 5, (20, length)):
+        best = max(paths, key=lambda path: probabilities[range(length), path].prod())
+        assert viterbi.best_path(probabilities, names) == best
+
+
+def test_viterbi_makes_no_entity_of_a_stray_inside_tag(train, files, tmp_path):
+    folder = shutil.copytree(train(token_classifier), tmp_path / "model")
+    model = AutoModelForTokenClassification.from_pretrained(folder)
+    model.classifier.weight.data.zero_()
+    chances = {"I-PLACE": 0.55, "O": 0.45}
+    model.classifier.bias.data = torch.tensor(
+        [chances.get(name, 1e-6) for name in model.config.id2label.values()]
+    ).log()
+    model.save_pretrained(folder)
+    documents = [Document("went to")]
+    assert [entity.text for entity in token_classifier.tag(folder, files, documents)[0].entities] == ["went to"]
+    assert not viterbi.tag(folder, files, documents)[0].entities
 
 
 @pytest.mark.skipif("SPANMARKER_PYTHON" not in os.environ, reason="needs SpanMarker's environment")

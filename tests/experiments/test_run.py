@@ -70,6 +70,16 @@ def test_a_study_goes_on_after_a_failure_skips_what_is_done_and_is_reported(comm
     assert command("--dry-run") == (0, ["to do"] * 3)
 
 
+def test_two_ways_to_tag_share_one_model(command, tmp_path, tiny_encoder):
+    arms = "\n".join(f'{name} = {{ system = "{name}" }}' for name in ("token_classifier", "token_classifier_viterbi"))
+    every = f"encoder = {json.dumps(str(tiny_encoder))}\nepochs = 1"
+    (tmp_path / "study.toml").write_text(f'title = "t"\n[every]\n{every}\n[corpora.genia]\n[arms]\n{arms}')
+    assert command() == (0, ["done", "done"])
+    rows = list(csv.DictReader((tmp_path / "results/runs.csv").read_text().splitlines()))
+    assert [row["system"] for row in rows] == ["token_classifier", "token_classifier_viterbi"]
+    assert len(list((tmp_path / "models").iterdir())) == 1
+
+
 def test_a_run_ends_when_its_script_is_killed(command, tmp_path):
     places = [f"--{name}={tmp_path / name}" for name in ("data", "results", "models")]
     arguments = [sys.executable, "-m", "experiments.run", tmp_path / "study.toml", *places, "--set", "epochs=200"]

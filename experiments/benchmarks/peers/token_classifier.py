@@ -85,7 +85,7 @@ def tag(folder: Path, corpus: Corpus, documents: Sequence[Document]) -> list[Doc
 class Pipeline:
     """Documents through the pipeline, as sentences or whole, as the model was trained."""
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
+    def __init__(self, model: Any, tokenizer: Any, pipeline_class: type | None = None) -> None:
         self._unit = model.config.unit
         self._pipeline = transformers.pipeline(
             "token-classification",
@@ -94,13 +94,20 @@ class Pipeline:
             aggregation_strategy="first" if _marks_later_pieces(tokenizer) else "simple",
             stride=_overlap(tokenizer),
             device=model.device,
+            pipeline_class=pipeline_class,
         )
 
     @classmethod
-    def load(cls, folder: Path, dtype: torch.dtype = torch.float32, device: str | None = None) -> "Pipeline":
+    def load(
+        cls,
+        folder: Path,
+        dtype: torch.dtype = torch.float32,
+        device: str | None = None,
+        pipeline_class: type | None = None,
+    ) -> "Pipeline":
         model = transformers.AutoModelForTokenClassification.from_pretrained(folder, dtype=dtype)
         model.to(choose_device(device))
-        return cls(model, transformers.AutoTokenizer.from_pretrained(folder))
+        return cls(model, transformers.AutoTokenizer.from_pretrained(folder), pipeline_class)
 
     def __call__(self, documents: Sequence[Document], batch_size: int = 8, by_length: bool = True) -> list[Document]:
         """The pipeline batches its inputs as they come; ``by_length`` sorts them first, which saves padding."""
