@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from experiments.systems import MODULES, TRAINED_AS, load_system
+from experiments.systems import MODULES, load_system, trainer_of
 from sgtgeo import SgtgeoError
 
 Layer = dict[str, Any]
@@ -117,7 +117,7 @@ def make_study(
 
 
 def _run(corpus: str, arm: str, choices: _Choices, seed: int, place: str) -> Run:
-    system, values = load_system(choices.system), choices.model_extra or {}
+    system, values = load_system(trainer_of(choices.system)), choices.model_extra or {}
     if "seed" in values:
         raise SgtgeoError(f"{place}: give seeds, a list, instead of seed.")
     if choices.supervision == "distant" and choices.system not in ("sgtgeo", "dictionary"):
@@ -130,5 +130,5 @@ def _run(corpus: str, arm: str, choices: _Choices, seed: int, place: str) -> Run
     changed = {name: value for name, value in settings.items() if value != usual[name] and name != "seed"}
     identity = json.dumps([choices.supervision, gold_trees, settings.get("preset"), changed], sort_keys=True)
     digest, name = hashlib.sha256(identity.encode()).hexdigest()[:8], choices.system
-    id, model = (f"{corpus}-{owner}-{digest}-{seed}" for owner in (name, TRAINED_AS.get(name, name)))
+    id, model = (f"{corpus}-{owner}-{digest}-{seed}" for owner in (name, trainer_of(name)))
     return Run(id, model, corpus, arm, name, choices.supervision, seed, gold_trees, choices.score_test, settings)

@@ -18,7 +18,7 @@ from experiments import machine
 from experiments.corpora import Corpus
 from experiments.store import Store
 from experiments.study import Run
-from experiments.systems import load_system
+from experiments.systems import load_system, trainer_of
 from experiments.uncertainty import calibration_error
 from sgtgeo import Document, SgtgeoError
 from sgtgeo.cli.libraries import quiet_libraries
@@ -53,7 +53,7 @@ def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str
     with FileLock(folder / ".lock"):
         if not (folder / "trained.json").exists():
             started = time.monotonic()
-            facts = system.train(corpus, run.settings, folder / "model")
+            facts = load_system(trainer_of(run.system)).train(corpus, run.settings, folder / "model")
             facts = {"train_seconds": round(time.monotonic() - started, 1), **facts}
             facts |= {"peak_gib": round(machine.peak_gib(), 2), "machine": machine.describe(), "commit": commit}
             with open_file(folder / "trained.json") as sink:

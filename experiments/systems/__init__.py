@@ -1,4 +1,4 @@
-"""What a study can run. Each system is a module that follows ``System``."""
+"""What a study can run. Each system is a module that follows ``System``, or has only its ``tag``."""
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module
@@ -15,8 +15,8 @@ MODULES = {
     "token_classifier_viterbi": "experiments.benchmarks.peers.viterbi",
     "spanmarker": "experiments.benchmarks.peers.spanmarker",
 }
-# Those that only tag in another way, and whose model they use.
-TRAINED_AS = {"token_classifier_viterbi": "token_classifier"}
+# Those that only tag in another way, and whose settings and model they use.
+_TRAINED_AS = {"token_classifier_viterbi": "token_classifier"}
 
 
 class System(Protocol):
@@ -31,6 +31,11 @@ class System(Protocol):
 
     def tag(self, folder: Path, corpus: Corpus, documents: Sequence[Document]) -> list[Document]:
         """``documents``, which have no entities, with those that the model finds."""
+
+
+def trainer_of(name: str) -> str:
+    """The system that resolves this one's settings and trains its model, which is mostly itself."""
+    return _TRAINED_AS.get(name, name)
 
 
 def load_system(name: str) -> System:

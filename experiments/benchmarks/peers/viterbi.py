@@ -4,6 +4,7 @@ The stock pipeline takes each word's best tag, and makes an entity of a stray ``
 """
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,6 @@ from experiments.benchmarks.peers import token_classifier
 from experiments.corpora import Corpus
 from sgtgeo import Document
 
-resolve = token_classifier.resolve
-train = token_classifier.train
-
 
 def tag(folder: Path, corpus: Corpus, documents: Sequence[Document]) -> list[Document]:
     return token_classifier.Pipeline.load(folder, pipeline_class=_ViterbiPipeline)(documents)
@@ -25,8 +23,7 @@ def tag(folder: Path, corpus: Corpus, documents: Sequence[Document]) -> list[Doc
 
 def best_path(probabilities: NDArray[np.floating], names: Sequence[str]) -> list[int]:
     """The likeliest well-formed BIO tags for ``[num_words, num_tags]``, as indices of ``names``."""
-    allowed = [[not tag.startswith("I-") or before[2:] == tag[2:] for tag in names] for before in names]
-    transitions = np.where(allowed, 0.0, -np.inf)
+    transitions = _transitions(tuple(names))
     totals = np.where([name == "O" for name in names], 0.0, -np.inf)
     origins = []
     for scores in np.log(np.maximum(probabilities, np.finfo(probabilities.dtype).tiny)):
@@ -38,6 +35,13 @@ def best_path(probabilities: NDArray[np.floating], names: Sequence[str]) -> list
         path.append(last)
         last = int(origin[last])
     return path[::-1]
+
+
+@cache
+def _transitions(names: tuple[str, ...]) -> NDArray[np.float64]:
+    """``[num_tags, num_tags]``: 0 where the column's tag may follow the row's, and minus infinity elsewhere."""
+    allowed = [[not tag.startswith("I-") or before[2:] == tag[2:] for tag in names] for before in names]
+    return np.where(allowed, 0.0, -np.inf)
 
 
 class _ViterbiPipeline(TokenClassificationPipeline):
