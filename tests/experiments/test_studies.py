@@ -10,7 +10,7 @@ from experiments.corpora import find_corpus
 from experiments.figure import recall_by_repeats
 from experiments.report import write_report
 from experiments.run import distinct
-from experiments.store import Store
+from experiments.store import DEFAULT_FOLDER, Store
 from experiments.study import make_study, read_study
 from experiments.worker import record_run
 from sgtgeo import SgtgeoError
@@ -56,6 +56,20 @@ def test_the_paper_s_studies_cover_its_tables_and_corpora_at_its_settings(data):
 def test_no_two_arms_of_a_small_study_are_the_same(path):
     runs = read_study(path).runs
     assert len(distinct(runs)) == len(runs) > 0
+
+
+def test_each_tuned_peer_is_reported_at_its_best_settings_on_dev():
+    store, tried = Store(DEFAULT_FOLDER), read_study(STUDIES / "small/peers_tuning.toml").runs
+    rising = sorted(tried, key=lambda run: float(store.finished(run)["dev_f1"]))
+    best = {(run.corpus, run.system): run.model for run in rising}
+    reported = [run for run in read_study(STUDIES / "small/peers.toml").runs if run.seed == 0]
+    assert {(run.corpus, run.system): run.model for run in reported if (run.corpus, run.system) in best} == best
+
+
+def test_the_viterbi_rows_decode_the_reported_token_classifiers():
+    runs = read_study(STUDIES / "small/peers.toml").runs
+    stock = {run.id for run in runs if run.system == "token_classifier"}
+    assert {run.model for run in runs if run.system == "token_classifier_viterbi"} == stock != set()
 
 
 def put(store, run, *, without=(), data="d", singles=(10, 10, 8)):
