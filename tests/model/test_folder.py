@@ -1,5 +1,6 @@
 """Saving and loading."""
 
+import html
 import io
 import json
 import os
@@ -7,8 +8,10 @@ import resource
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
+from markdown_it import MarkdownIt
 
 import sgtgeo
 from sgtgeo import SgtgeoError, Tagger
@@ -43,6 +46,16 @@ def test_the_folder_holds_no_pickle_and_its_card_has_the_scores(tiny_model):
     config = json.loads((tiny_model / "sgtgeo.json").read_text())
     assert config["format_version"] == 2
     assert f"| {100 * config['training']['dev']['f1']:.1f} | " in (tiny_model / "README.md").read_text()
+
+
+def test_the_card_shows_labels_and_the_encoder_s_name_as_text(tmp_path):
+    label, name = "a|<b>*c*[d](e)", "__f__ `g`"
+    documents = [replace(d, entities=[replace(e, label=label) for e in d.entities]) for d in corpus(3)]
+    encoder, settings = save_encoder(tmp_path / name), {**QUICK, "epochs": 1}
+    sgtgeo.train(documents, dev=documents, out=tmp_path / "model", encoder=encoder, settings=settings)
+    page = MarkdownIt().enable("table").render((tmp_path / "model/README.md").read_text())
+    assert f"<td>{html.escape(label)}</td>" in page
+    assert f" on {name}</h1>" in page
 
 
 def test_loading_by_hub_id_from_the_cache_with_no_network(tiny_model, tmp_path):
