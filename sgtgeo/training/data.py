@@ -70,18 +70,22 @@ def prepare(
         logger.info("no dev data, so %d of %d texts are held out", len(dev_examples), len(examples + dev_examples))
     else:
         dev_examples = corpora["dev data"] = _examples(dev, builder, settings.section_words)
-    dev_entities = sum(len(example.document.entities) for example in dev_examples)
-    if 0 < dev_entities < _FEW_DEV_ENTITIES:
-        logger.warning(
-            "dev data: only %d entities, so the dev scores, and the epoch, calibration and threshold that they choose, "
-            "are unreliable. %s",
-            *(dev_entities, "Give a larger --dev, or raise holdout" if dev is None else "Give a larger --dev"),
-        )
+    _warn_of_small_dev(dev_examples, is_held_out=dev is None)
     builder.report_unparsed()
     scheme = infer_scheme((graph for example in examples for graph in example.graphs), builder.labels, settings)
     for name, corpus in corpora.items():
         warn_of_misses(name, ((example.document, example.graphs) for example in corpus), scheme, settings)
     return TrainingData(examples, dev_examples, scheme, labelled_share)
+
+
+def _warn_of_small_dev(examples: Sequence[Example], *, is_held_out: bool) -> None:
+    count = sum(len(example.document.entities) for example in examples)
+    if 0 < count < _FEW_DEV_ENTITIES:
+        logger.warning(
+            "dev data: only %d entities, so the dev scores, and the epoch, calibration and threshold that they choose, "
+            "are unreliable. %s",
+            *(count, "Give a larger --dev, or raise holdout" if is_held_out else "Give a larger --dev"),
+        )
 
 
 def _examples(documents: Sequence[Document], builder: GraphBuilder, section_words: int | None) -> list[Example]:

@@ -26,12 +26,12 @@ def train(
     tags: list[list[int]],
 ) -> None:
     set_seed(arguments["seed"])
-    if arguments["use_cpu"]:
-        # Dropout sends the fused attention down a slower path in fp32.
-        model = SpanMarkerModel.from_pretrained(encoder, labels=labels, attn_implementation="eager", **lengths)
+    on_cpu = arguments["use_cpu"]
+    # On a CPU, dropout sends the fused attention down a slower path in fp32.
+    attention = {"attn_implementation": "eager"} if on_cpu else {}
+    model = SpanMarkerModel.from_pretrained(encoder, labels=labels, **attention, **lengths)
+    if on_cpu:
         use_quick_dropout(model)
-    else:
-        model = SpanMarkerModel.from_pretrained(encoder, labels=labels, **lengths)
     trainer = Trainer(
         model,
         TrainingArguments(str(Path(folder).with_name("trainer")), warmup_ratio=0.1, **arguments),
