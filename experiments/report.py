@@ -19,10 +19,10 @@ from experiments.tables import study_tables
 _HEAD = """# Studies
 
 Written by `python -m experiments.report` from `runs.csv`. Scores are exact-match micro F1, as mean ± standard deviation
-over seeds. A difference is from the first row, with a paired bootstrap interval over documents. Under each table stand
-its preset, encoder, candidates, machine and precision. Costs are not averaged across machines: where a table has
-several, a number in brackets says which. Edges are those of the training graphs; `default` prunes most of them before
-its layers run. Tagging includes loading the model."""
+over seeds. A difference is from the first row, or over the row that its column names, with a paired bootstrap interval
+over documents. Under each table stand its preset, encoder, candidates, machine and precision. Costs are not averaged
+across machines: where a table has several, a number in brackets says which. Edges are those of the training graphs;
+`default` prunes most of them before its layers run. Tagging includes loading the model."""
 
 
 def write_report(studies: Iterable[Study], store: Store) -> Path:
@@ -32,7 +32,7 @@ def write_report(studies: Iterable[Study], store: Store) -> Path:
         arms = gather(study, store)
         parts.append(study_tables(study, arms))
         for corpus, of_corpus in arms.items():
-            pair = [next(iter(of_corpus.values())), of_corpus.get(study.figure_baseline)]
+            pair = [next(iter(of_corpus.values())), of_corpus.get(study.baseline)]
             if all(arm and arm.rows for arm in pair):
                 name = f"{study.name}-{corpus}.png"
                 draw(pair, corpus, store.folder / name)

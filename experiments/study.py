@@ -23,7 +23,7 @@ class _File(BaseModel):
 
     title: str
     table: int | None = None
-    figure_baseline: str | None = None
+    baseline: str | None = None
     every: Layer = {}
     corpora: Annotated[dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], Layer], Field(min_length=1)]
     arms: Annotated[dict[str, Layer], Field(min_length=1)]
@@ -66,12 +66,12 @@ class Run:
 
 @dataclass(frozen=True)
 class Study:
-    """``table`` is the paper's. Figure 3 is drawn for the first arm and ``figure_baseline``."""
+    """``table`` is the paper's. Every arm is compared with ``baseline``, and the first one in Figure 3 too."""
 
     name: str
     title: str
     table: int | None
-    figure_baseline: str | None
+    baseline: str | None
     runs: list[Run]
 
 
@@ -99,8 +99,8 @@ def make_study(
     runs = []
     try:
         file = _File.model_validate(content)
-        if file.figure_baseline not in (None, *file.arms):
-            raise SgtgeoError(f"{place}: figure_baseline is {file.figure_baseline!r}, which is no arm.")
+        if file.baseline not in (None, *file.arms):
+            raise SgtgeoError(f"{place}: baseline is {file.baseline!r}, which is no arm.")
         for corpus, of_corpus in file.corpora.items():
             for arm, of_arm in file.arms.items():
                 choices = _Choices.model_validate({**file.every, **of_corpus, **of_arm, **(overrides or {})})
@@ -113,7 +113,7 @@ def make_study(
         problem = error.errors()[0]
         raise SgtgeoError(f"{place}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
     ordered = [run for _, run in sorted(runs, key=lambda pair: pair[0])]
-    return Study(name, file.title, file.table, file.figure_baseline, ordered)
+    return Study(name, file.title, file.table, file.baseline, ordered)
 
 
 def _run(corpus: str, arm: str, choices: _Choices, seed: int, place: str) -> Run:

@@ -20,23 +20,32 @@ _COSTS = {
 
 
 def study_tables(study: Study, arms: dict[str, dict[str, Arm]]) -> str:
-    """A table for each corpus. Differences are from the first arm."""
+    """A table for each corpus. Differences are from the first arm, and from the study's baseline."""
     parts = [f"## {literal(study.title)}"]
     for corpus, of_corpus in arms.items():
         if not any(arm.rows for arm in of_corpus.values()):
             parts.append(f"{literal(corpus)}: not run.")
             continue
-        reference = next(iter(of_corpus.values()))
+        references = _references(of_corpus, study.baseline)
         paper = _PAPER.get(f"table{study.table}", {}).get(corpus, {})
         rows = [row for arm in of_corpus.values() for row in arm.rows]
         machines = sorted({row["machine"] for row in rows})
-        table = pd.DataFrame(_row(arm, reference, paper.get(name), machines) for name, arm in of_corpus.items())
+        table = pd.DataFrame(_row(arm, references, paper.get(name), machines) for name, arm in of_corpus.items())
         table = table.dropna(axis=1, how="all").fillna("")
         headings = [literal(corpus), *table.columns[1:]]
         lines = [headings, ["---", *["--:"] * (len(headings) - 1)], *table.to_numpy().tolist()]
         parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
         parts.append(_footer(rows, machines))
     return "\n\n".join(parts)
+
+
+def _references(arms: dict[str, Arm], baseline: str | None) -> dict[str, Arm]:
+    """The arms that the others are compared with, by the heading of their column."""
+    first = next(iter(arms.values()))
+    references = {"Difference [95%]": first}
+    if baseline in arms and baseline != first.name:
+        references[f"Over “{literal(baseline)}” [95%]"] = arms[baseline]
+    return references
 
 
 def _footer(rows: list[dict[str, str]], machines: list[str]) -> str:
@@ -52,21 +61,25 @@ def _mark(machine: str, machines: list[str]) -> str:
     return f" ({machines.index(machine) + 1})" if len(machines) > 1 else ""
 
 
-def _row(arm: Arm, reference: Arm, paper: float | None, machines: list[str]) -> dict[str, str | None]:
+def _row(arm: Arm, references: dict[str, Arm], paper: float | None, machines: list[str]) -> dict[str, str | None]:
     row = {"": literal(arm.name), "Seeds": f"{len(arm.rows)} of {arm.planned}", "Dev F1": _spread(arm.values("dev_f1"))}
     for heading, column in {"Test P": "test_precision", "Test R": "test_recall", "Test F1": "test_f1"}.items():
         row[heading] = _spread(arm.values(column)) if arm.split == "test" else None
     row["Paper"] = None if paper is None else f"{paper:.2f}"
-    row["Difference [95%]"] = None
-    if arm is not reference and arm.rows and reference.rows and arm.split == reference.split:
-        value, low, high = (100 * part for part in paired_bootstrap(arm.counts(), reference.counts()))
-        row["Difference [95%]"] = f"{value:+.2f} [{low:+.2f}, {high:+.2f}]"
+    row |= {heading: _difference(arm, reference) for heading, reference in references.items()}
     row["ECE"] = _mean(arm.values(f"{arm.split}_ece"), ".3f")
     for heading, (column, unit, spec) in _COSTS.items():
         means = {machine: _mean(arm.values(column, machine) / unit, spec) for machine in machines}
         row[heading] = "; ".join(mean + _mark(machine, machines) for machine, mean in means.items() if mean) or None
     row["Edges"] = _mean(arm.values("edges"), ",.0f")
     return row
+
+
+def _difference(arm: Arm, reference: Arm) -> str | None:
+    if arm is reference or not arm.rows or not reference.rows or arm.split != reference.split:
+        return None
+    value, low, high = (100 * part for part in paired_bootstrap(arm.counts(), reference.counts()))
+    return f"{value:+.2f} [{low:+.2f}, {high:+.2f}]"
 
 
 def _mean(values: pd.Series, spec: str) -> str | None:

@@ -19,7 +19,7 @@ from sgtgeo.cli.options import assigned
 
 _STUDY = {
     "title": "Graph variants",
-    "figure_baseline": "none",
+    "baseline": "none",
     "corpora": {"corpus": {}},
     "arms": {graph: {"graph": graph} for graph in ("sparse", "same", "full", "none")},
 }

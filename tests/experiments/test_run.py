@@ -18,7 +18,7 @@ from tests.tiny import QUICK, corpus
 
 STUDY = """
 title = "A <b>small</b> | study"
-figure_baseline = "none"
+baseline = "none"
 [every]
 {settings}
 [corpora]

@@ -126,7 +126,7 @@ def test_a_run_has_one_id_however_it_is_written():
         ({"arms": {"a": {"system": "token_classifier", "supervision": "distant"}}}, "can't be distantly"),
         ({"arms": {}}, "s.toml: arms"),
         ({"corpora": {"../c": {}}}, "s.toml: corpora"),
-        ({"figure_baseline": "b"}, "which is no arm"),
+        ({"baseline": "b"}, "which is no arm"),
     ],
 )
 def test_mistakes(changes, message):
