@@ -82,7 +82,9 @@ def plan_windows(piece_bounds: Ints, relevance: Ranking, room: int, settings: Se
         chosen: list[Range] = []
         if len(block) < min(max_sentences, count):
             others = range(max(block.start - reach, 0), min(block.stop + reach, count))
-            ranked = others.start + np.lexsort((_distances(block, others), -relevance(block, others)))
+            # Ties are most of Eq. 1's use of distance, so breaking them by it would turn `overlap` into `both`.
+            ties = np.arange(len(others)) if settings.context == "overlap" else _distances(block, others)
+            ranked = others.start + np.lexsort((ties, -relevance(block, others)))
             spare = room - (stop - start)
             for sentence in ranked.tolist():
                 if len(block) + len(chosen) == max_sentences:

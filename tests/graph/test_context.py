@@ -52,7 +52,8 @@ def test_each_sentence_gets_its_best_context(make_builder, document, mode, max_t
     expected = []
     for i in range(len(pieces)):
         chosen = [i]
-        for j in sorted(range(len(pieces)), key=lambda j: (-relevance(spans, [i], j, mode[1], 2), abs(i - j))):
+        ties = [j if mode[0] == "overlap" else abs(i - j) for j in range(len(pieces))]
+        for j in sorted(range(len(pieces)), key=lambda j: (-relevance(spans, [i], j, mode[1], 2), ties[j])):
             fits = sum(len(pieces[k]) for k in [*chosen, j]) + 3 <= max_tokens
             if mode[0] != "none" and j != i and len(chosen) < limit and fits:
                 chosen.append(j)
@@ -79,3 +80,11 @@ def test_a_block_s_spare_room_goes_to_the_sentence_that_shares_most(make_builder
     document = Document("Anja. Pell. Kessel. Lindow. Arden. Dov. Marrow. Bay. Anja.")
     builder = make_builder(context="both", max_tokens=11, context_reach=reach)
     assert " ".join(windows(builder, builder(document))[-1]) == f"[CLS] {context} [SEP] Marrow . Bay . Anja . [SEP]"
+
+
+@pytest.mark.parametrize(("context", "chosen"), [("both", "Dov ."), ("overlap", "Anja .")])
+def test_overlap_alone_does_not_prefer_the_nearer_sentence(make_builder, context, chosen):
+    builder = make_builder(context=context, block_sentences=1, context_sentences=2)
+    assert " ".join(windows(builder, builder(Document("Anja. Pell. Dov. Bay.")))[-1]) == (
+        f"[CLS] {chosen} [SEP] Bay . [SEP]"
+    )
