@@ -84,8 +84,7 @@ class WordEncoder(nn.Module):
         """``[num_words, channels]``."""
         num_words, device = len(data.word_offsets), data.token_ids.device
         limit = _TOKENS_AT_ONCE.get(device.type, _TOKENS_AT_ONCE_ELSEWHERE)
-        # Keeping every window's activations for the backward pass would make memory grow with the document.
-        recompute = self.training and len(data.token_ids) > 2 * limit
+        tokens_left = len(data.token_ids)
         # Markers and context go to one row more, which is dropped.
         token_word = torch.full_like(data.token_ids, num_words).index_copy_(0, data.piece_token, data.piece_word)
         sums = torch.zeros(num_words + 1, self.channels, device=device)
@@ -95,6 +94,10 @@ class WordEncoder(nn.Module):
             places = torch.arange(int(lengths[0]), device=device)
             tokens = (starts[group][:, None] + places)[places < lengths[:, None]]
             inputs = data.token_ids[tokens], data.token_shape[tokens], lengths
+            # Keeping every window's activations for the backward pass would make memory grow with the document.
+            # The last ones are kept, since that pass frees them before it recomputes the others.
+            recompute = self.training and tokens_left > 2 * limit
+            tokens_left -= len(tokens)
             states = checkpoint(self._encode, *inputs, use_reentrant=False) if recompute else self._encode(*inputs)
             sums.index_add_(0, token_word[tokens], states.float())
         return sums[:-1] / torch.bincount(data.piece_word)[:, None]

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AttentionInterface, PreTrainedModel
 
+from sgtgeo.nn.dropout import cheap_dropout
+
 IMPLEMENTATION = "sgtgeo_packed"
 # Architectures in which tokens meet only in attention, and positions enter only through position_ids.
 _PACKABLE = ("bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta")
@@ -88,7 +90,7 @@ def _attention(
         if module.training and query.is_cpu and length > _SHORT_WINDOW:
             # On a CPU, PyTorch's fused attention has the slower backward pass.
             scores = (q * (scaling or q.size(-1) ** -0.5) @ k.transpose(2, 3)).masked_fill(~layout.is_token, -torch.inf)
-            out = functional.dropout(scores.softmax(-1), dropout) @ v
+            out = cheap_dropout(scores.softmax(-1), dropout) @ v
         else:
             out = functional.scaled_dot_product_attention(q, k, v, layout.is_token, dropout, scale=scaling)
     return out.transpose(1, 2).flatten(0, 1).index_select(0, layout.cell_of_token).to(query.dtype)[None], None

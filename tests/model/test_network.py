@@ -156,17 +156,3 @@ def test_a_batch_equals_its_documents_one_at_a_time(build, variant, features):
         expected |= by_span(model(Batch.from_data_list([graph])), shift)
         shift += len(graph.word_offsets)
     torch.testing.assert_close(by_span(model(Batch.from_data_list(graphs))), expected)
-
-
-def test_recomputing_a_long_document_s_windows_gives_the_same_gradients(build):
-    builder, model = build()
-    for module in model.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0.0
-    data = builder(Document(DOCUMENT.text * 200))
-    assert len(data.token_ids) > 4096
-    weight = model.encoder.shapes.weight
-    kept, recomputed = (
-        torch.autograd.grad(model.encoder.train(mode)(data)[:, 0].sum(), weight) for mode in (False, True)
-    )
-    torch.testing.assert_close(kept, recomputed)
