@@ -68,6 +68,7 @@ def _row(arm: Arm, references: dict[str, Arm], paper: float | None, machines: li
     row["Paper"] = None if paper is None else f"{paper:.2f}"
     row |= {heading: _difference(arm, reference) for heading, reference in references.items()}
     row["ECE"] = _mean(arm.values(f"{arm.split}_ece"), ".3f")
+    row["Epochs"] = _mean(arm.values("epochs"), "g")
     for heading, (column, unit, spec) in _COSTS.items():
         means = {machine: _mean(arm.values(column, machine) / unit, spec) for machine in machines}
         row[heading] = "; ".join(mean + _mark(machine, machines) for machine, mean in means.items() if mean) or None

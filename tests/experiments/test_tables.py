@@ -12,9 +12,10 @@ from experiments.study import Study
 from experiments.tables import study_tables
 
 
-def table(*runs, title="Title", corpus="corpus", arm="arm"):
+def table(*runs, title="Title", corpus="corpus", arm="arm", epochs=""):
     rows = [
-        dict.fromkeys(COLUMNS, "") | {"machine": machine, "precision": precision, "train_seconds": time, "dev_f1": f1}
+        dict.fromkeys(COLUMNS, "")
+        | {"machine": machine, "precision": precision, "train_seconds": time, "dev_f1": f1, "epochs": epochs}
         for machine, precision, time, f1 in runs
     ]
     arms = {corpus: {arm: Arm(arm, 3, "dev", rows, [])}}
@@ -25,6 +26,10 @@ def test_scores_are_averaged_across_machines_and_times_are_not():
     lines = table(("slow", "fp32", "600", "80"), ("fast", "bf16", "60", "81"), ("fast", "bf16", "180", "82"))
     assert "| arm | 3 of 3 | 81.00 ± 1.00 | 2.0 (1); 10.0 (2) |" in lines
     assert lines[-2:] == ["- fast; bf16 (1)", "- slow; fp32 (2)"]
+
+
+def test_the_epochs_stand_beside_the_time_that_they_took():
+    assert "| arm | 1 of 3 | 81.00 | 8 | 1.0 |" in table(("fast", "bf16", "60", "81"), epochs="8")
 
 
 def compared(baseline, **correct):
