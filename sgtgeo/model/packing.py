@@ -89,11 +89,23 @@ def _attention(
     with torch.autocast(query.device.type, enabled=False):
         if module.training and query.is_cpu and length > _SHORT_WINDOW:
             # On a CPU, PyTorch's fused attention has the slower backward pass.
-            scores = (q * (scaling or q.size(-1) ** -0.5) @ k.transpose(2, 3)).masked_fill(~layout.is_token, -torch.inf)
-            out = cheap_dropout(scores.softmax(-1), dropout) @ v
+            out = _window_by_window(q * (scaling or q.size(-1) ** -0.5), k, v, layout.is_token, dropout)
         else:
             out = functional.scaled_dot_product_attention(q, k, v, layout.is_token, dropout, scale=scaling)
     return out.transpose(1, 2).flatten(0, 1).index_select(0, layout.cell_of_token).to(query.dtype)[None], None
+
+
+def _window_by_window(q: Tensor, k: Tensor, v: Tensor, is_token: Tensor, dropout: float) -> Tensor:
+    """Plain attention over ``[windows, heads, length, channels]``, with ``q`` already scaled.
+
+    The scores of all windows at once would outgrow the cache, and the size up to which glibc reuses freed memory.
+    """
+    padding = q.new_zeros(is_token.shape).masked_fill_(~is_token, -torch.inf)
+    outputs = []
+    for window_padding, queries, keys, values in zip(padding, q, k, v, strict=True):
+        weights = torch.baddbmm(window_padding, queries, keys.transpose(1, 2)).softmax(-1)
+        outputs.append(cheap_dropout(weights, dropout) @ values)
+    return torch.stack(outputs)
 
 
 AttentionInterface.register(IMPLEMENTATION, _attention)
