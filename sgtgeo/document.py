@@ -21,6 +21,7 @@ class Entity:
         fragments: The pieces of a discontinuous mention, which ``start`` and ``end`` enclose.
             The model never predicts one, so it counts as a miss.
         attention: ``(start, end, weight)`` of the spans that the mention attended to, when asked for.
+        meta: The mention's other fields, such as a concept id. They play no part in scoring.
     """
 
     start: int
@@ -31,6 +32,7 @@ class Entity:
     _: KW_ONLY
     fragments: tuple[Range, ...] = ()
     attention: tuple[tuple[int, int, float], ...] = field(default=(), repr=False, compare=False)
+    meta: dict[str, Any] = field(default_factory=dict, repr=False, hash=False)
 
     @property
     def key(self) -> tuple[int, int, str, tuple[Range, ...]]:
@@ -46,6 +48,8 @@ class Document:
         sentences: The corpus's own sentences as ordered character ranges; ``None`` lets sgtgeo split.
         words: The corpus's own tokens, likewise. The model may split them further, but never joins them.
         meta: The other fields of the record, passed through to the output.
+        labelled: ``False`` if nobody has annotated the text, which differs from its having no entities.
+            Training and scoring leave such a document out. One with entities is always labelled.
 
     Raises:
         SgtgeoError: An offset lies outside the text, or an entity's text is not what its offsets hold.
@@ -58,11 +62,13 @@ class Document:
     sentences: list[Range] | None = field(default=None, repr=False)
     words: list[Range] | None = field(default=None, repr=False)
     meta: dict[str, Any] = field(default_factory=dict)
+    labelled: bool = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise SgtgeoError(f"a document's text must be a string, not {type(self.text).__name__}.")
         self.entities = list(self.entities)
+        self.labelled = bool(self.labelled or self.entities)
         if self.id is not None:
             self.id = str(self.id)
         if not all(isinstance(entity, Entity) for entity in self.entities):

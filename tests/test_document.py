@@ -29,3 +29,16 @@ def test_entities_get_their_text_and_stand_once_outermost_first():
 def test_what_does_not_fit_the_text_is_refused(fields, message):
     with pytest.raises(SgtgeoError, match=message):
         Document("Arden", **fields)
+
+
+def test_a_document_is_labelled_unless_it_is_said_not_to_be_and_has_no_entities():
+    assert Document("Ada").labelled
+    assert not Document("Ada", labelled=False).labelled
+    assert Document("Ada", [Entity(0, 3, "PER")], labelled=False).labelled
+
+
+def test_an_entity_with_other_fields_is_hashable_and_the_same_mention():
+    plain, linked = Entity(0, 3, "PER"), Entity(0, 3, "PER", meta={"ids": ["Q7259"]})
+    assert linked.key == plain.key
+    assert len({plain, linked}) == 2
+    assert Document("Ada", [linked]).entities[0].meta == {"ids": ["Q7259"]}

@@ -1,5 +1,6 @@
 """Counting matches."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 
@@ -8,6 +9,8 @@ from sgtgeo.metrics.groups import GROUP_ORDER, mention_groups
 from sgtgeo.metrics.outcomes import outcomes
 from sgtgeo.metrics.pairing import paired
 from sgtgeo.metrics.report import Counts, Errors, Report
+
+logger = logging.getLogger(__name__)
 
 
 def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Container[str] | None = None) -> Report:
@@ -55,6 +58,12 @@ def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Cont
         by_type=_rows(tallies["by_type"], sorted(tallies["by_type"])),
         **{breakdown: _rows(tallies[breakdown], order) for breakdown, order in GROUP_ORDER.items()},
     )
+
+
+def warn_of_unknown_types(report: Report, labels: Container[str]) -> None:
+    """Name the report's types that are not among a model's ``labels``, since it can never find those."""
+    if unknown := [label for label in report.by_type if label not in labels]:
+        logger.warning("types that the model was not trained on count as misses: %s", ", ".join(unknown))
 
 
 def _rows(tallies: dict[str, Counter[str]], order: list[str]) -> dict[str, Counts]:

@@ -1,0 +1,26 @@
+import pytest
+
+from sgtgeo import Document, Entity, SgtgeoError, score
+from sgtgeo.metrics import labelled_only, warn_of_unknown_types
+
+DONE = Document("Ada", [Entity(0, 3, "PER")])
+HAS_NONE = Document("nobody")
+TO_DO = Document("Bo", labelled=False)
+
+
+def test_documents_that_are_not_labelled_are_left_out_and_counted_once(caplog):
+    assert list(labelled_only([TO_DO, DONE, HAS_NONE, TO_DO], "a.json")) == [DONE, HAS_NONE]
+    assert caplog.messages == ["a.json: left out 2 of 4 documents as not labelled."]
+
+
+def test_it_is_an_error_if_there_are_documents_and_none_is_labelled():
+    assert list(labelled_only([], "a.json")) == []
+    with pytest.raises(SgtgeoError, match=r"a\.json: no document is labelled"):
+        list(labelled_only([TO_DO], "a.json"))
+
+
+def test_types_that_a_model_lacks_are_named(caplog):
+    report = score([DONE], [DONE])
+    warn_of_unknown_types(report, ["PER"])
+    warn_of_unknown_types(report, ["ORG"])
+    assert caplog.messages == ["types that the model was not trained on count as misses: PER"]
