@@ -12,7 +12,7 @@ from filelock import FileLock
 from experiments.study import Run
 from sgtgeo import SgtgeoError
 from sgtgeo.formats.output import open_file
-from sgtgeo.model.migration import settings_before_they_existed
+from sgtgeo.model.storage.migration import settings_before_they_existed
 
 DEFAULT_FOLDER = Path(__file__).parent / "results"
 # Columns may be added. None is ever renamed or given another meaning.

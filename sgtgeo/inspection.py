@@ -6,21 +6,24 @@ from typing import Any
 
 import torch
 
+from sgtgeo.device import DeviceName
 from sgtgeo.document import Document
-from sgtgeo.graph import GraphBuilder, SpanGraphData
-from sgtgeo.graph.builder import TreePaths
+from sgtgeo.graph import SpanGraphData, ToSpanGraph
 from sgtgeo.graph.edges import IDENTICAL, NESTED, SELF
 from sgtgeo.graph.gold import Miss
+from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
 from sgtgeo.metrics import score
 from sgtgeo.model.reach import measure_reach
 from sgtgeo.model.scheme import entity_types, infer_scheme
 from sgtgeo.settings import Settings
 
 
-def inspect_corpus(documents: Sequence[Document], settings: Settings, trees: TreePaths = ()) -> dict[str, Any]:
+def inspect_corpus(
+    documents: Sequence[Document], settings: Settings, trees: TreePaths = (), device: DeviceName = None
+) -> dict[str, Any]:
     """Counts as plain values. The band's width and the decoding are those that training on it would choose."""
     labels = entity_types(documents)
-    builder = GraphBuilder.from_settings(settings, labels=labels, trees=trees)
+    builder = ToSpanGraph(settings=settings, labels=labels, trees=trees, device=device)
     edges: Counter[str] = Counter()
 
     def without_edges(graph: SpanGraphData) -> SpanGraphData:
@@ -34,11 +37,13 @@ def inspect_corpus(documents: Sequence[Document], settings: Settings, trees: Tre
     graphs = [graph for parts in sections for graph in parts]
     scheme = infer_scheme(graphs, labels, settings)
     reach = measure_reach(zip(documents, sections, strict=True), scheme, settings)
+    unparsed = sum(int(graph.sentence_unparsed.sum()) for graph in graphs)
+    warn_of_unparsed(unparsed)
     itself = score(documents, documents)
     return {
         "documents": len(documents),
         "sentences": sum(len(graph.sentence_start) for graph in graphs),
-        "sentences_without_tree": builder.report_unparsed(),
+        "sentences_without_tree": unparsed,
         "words": sum(len(graph.word_offsets) for graph in graphs),
         "subwords": sum(len(graph.piece_word) for graph in graphs),
         "encoder_passes": sum(len(graph.window_length) for graph in graphs),

@@ -17,11 +17,12 @@ from sgtgeo.document import Document, Entity
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
 from sgtgeo.formats.tables import is_table
-from sgtgeo.graph import GraphBuilder, SpanGraphData
-from sgtgeo.graph.builder import TreePaths
+from sgtgeo.graph import SpanGraphData, ToSpanGraph
+from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
 from sgtgeo.metrics import Report, score
-from sgtgeo.model import int8, loading, saving
+from sgtgeo.model.encoder import int8
 from sgtgeo.model.inference import BATCH_TOKENS, by_token_count, find_entities
+from sgtgeo.model.storage import loading, saving
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import TAGGING_SETTINGS, make_settings
 
@@ -31,7 +32,7 @@ logger = logging.getLogger(__name__)
 class Tagger:
     """A trained model, ready for use. Get one from ``from_pretrained`` or ``sgtgeo.train``."""
 
-    def __init__(self, model: TrainedModel, builder: GraphBuilder) -> None:
+    def __init__(self, model: TrainedModel, builder: ToSpanGraph) -> None:
         self._model = model
         self._builder = builder
 
@@ -70,7 +71,7 @@ class Tagger:
             scheme=replace(trained.scheme, nested=nested),
             threshold=chosen.threshold or trained.threshold,
         )
-        return cls(trained, GraphBuilder(chosen, trained.subwords, trees=trees))
+        return cls(trained, ToSpanGraph(trained.subwords, settings=chosen, trees=trees, device=place))
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -94,8 +95,10 @@ class Tagger:
         """``predict``, a batch at a time, so that memory does not grow with the number of texts."""
         model = self._model
         found: list[Entity] = []
+        unparsed = 0
         for batch in by_token_count(self._work(texts), BATCH_TOKENS):
             graphs = [item for item in batch if isinstance(item, SpanGraphData)]
+            unparsed += sum(int(graph.sentence_unparsed.sum()) for graph in graphs)
             results = iter(
                 find_entities(
                     model.network,
@@ -113,7 +116,7 @@ class Tagger:
                     found = []
                 else:
                     found += next(results)
-        self._builder.report_unparsed()
+        warn_of_unparsed(unparsed)
 
     def evaluate(self, documents: Document | Iterable[Document]) -> Report:
         """Tag the documents, and score the result against their own entities."""

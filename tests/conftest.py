@@ -35,14 +35,13 @@ def tagger(tiny_model):
 
 @pytest.fixture(scope="session")
 def make_builder(tiny_encoder):
-    """Makes a ``GraphBuilder`` on the tiny encoder from keyword settings."""
-    from sgtgeo.graph import GraphBuilder
+    """Makes a ``ToSpanGraph`` on the tiny encoder from keyword settings."""
+    from sgtgeo.graph import ToSpanGraph
     from sgtgeo.graph.subwords import Subwords
-    from sgtgeo.settings import Settings
 
     subwords = Subwords.from_pretrained(str(tiny_encoder))
 
     def make(*, labels=(), trees=(), **values):
-        return GraphBuilder(Settings(**values), subwords, labels=labels, trees=trees)
+        return ToSpanGraph(subwords, settings=values, labels=labels, trees=trees)
 
     return make

@@ -20,7 +20,7 @@ from experiments.benchmarks.peers.token_classifier import Pipeline
 from experiments.options import exit_on_mistake
 from sgtgeo import Document
 from sgtgeo.cli.libraries import quiet_libraries
-from sgtgeo.model.precision import has_bfloat16
+from sgtgeo.model.encoder.precision import has_bfloat16
 from sgtgeo.text import segment
 
 _CPU = torch.device("cpu")

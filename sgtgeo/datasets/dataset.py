@@ -13,9 +13,9 @@ from sgtgeo.datasets.cache import cache_name, load_graphs, save_graphs
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.corpus import load_corpus
-from sgtgeo.graph import GraphBuilder, SpanGraphData
-from sgtgeo.graph.builder import TreePaths
+from sgtgeo.graph import SpanGraphData, ToSpanGraph
 from sgtgeo.graph.subwords import Subwords
+from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
 from sgtgeo.model.scheme import entity_types
 from sgtgeo.settings import choose_settings
 
@@ -115,9 +115,9 @@ class SpanGraphDataset(Dataset):
         path = self._made(self.processed_dir) / name
         graphs = None if self.force_reload else load_graphs(path, len(self._documents))
         if graphs is None:
-            builder = GraphBuilder(self.settings, subwords, labels=self.labels, trees=trees)
+            builder = ToSpanGraph(subwords, settings=self.settings, labels=self.labels, trees=trees)
             graphs = [builder(document) for document in self._documents]
-            builder.report_unparsed()
+            warn_of_unparsed(sum(int(graph.sentence_unparsed.sum()) for graph in graphs))
             try:
                 save_graphs(graphs, path)
             except OSError as error:

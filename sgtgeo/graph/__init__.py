@@ -1,6 +1,6 @@
 """Document to span graph: candidates, context, edges and positions."""
 
-from sgtgeo.graph.builder import GraphBuilder
 from sgtgeo.graph.data import SpanGraphData
+from sgtgeo.graph.transform import ToSpanGraph
 
-__all__ = ["GraphBuilder", "SpanGraphData"]
+__all__ = ["SpanGraphData", "ToSpanGraph"]

@@ -33,6 +33,7 @@ class SpanGraphData(Data):
         word_offsets: ``[num_words, 2]`` character ranges in the document's text.
         word_sentence: ``[num_words]``.
         sentence_start: ``[num_sentences]`` first words.
+        sentence_unparsed: ``[num_sentences]`` booleans: under ``candidates=trees``, the sentence got no tree.
         token_ids: ``[num_tokens]``, all windows end to end.
         token_shape: ``[num_tokens]`` the class of each token's word by case and digits.
         window_length: ``[num_windows]``.

@@ -8,11 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
-from transformers import AutoModel
 
-from sgtgeo.device import choose_device
+from sgtgeo.device import DeviceName, choose_device
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.subwords import Subwords
+from sgtgeo.pretrained import load_transformer
 from sgtgeo.text import Segmentation
 
 _SENTENCES_AT_ONCE = 16
@@ -21,29 +21,27 @@ _SENTENCES_AT_ONCE = 16
 class SentenceEncoder:
     """A frozen Hugging Face encoder. ``pooling`` is ``mean`` over the tokens, or its own ``pooler``."""
 
-    def __init__(self, name: str, pooling: str) -> None:
+    def __init__(self, name: str, pooling: str, device: DeviceName = None) -> None:
         self._pooling = pooling
         try:
             self._subwords = Subwords.from_pretrained(name)
             # A head that the weights lack draws random ones, which must not move the caller's random state.
             with torch.random.fork_rng(devices=[]):
-                model, report = AutoModel.from_pretrained(
-                    name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-                )
+                model, absent = load_transformer(name, self._subwords.config)
         # The hub client, safetensors and transformers share no narrower type.
         except Exception as error:
             raise SgtgeoError(
                 f"context_encoder {name!r} can't be loaded: {first_line(error.__cause__ or error)}. "
                 "Check the name and the network, or give a folder."
             ) from error
-        missing = [key for key in sorted(report["missing_keys"]) if pooling == "pooler" or not key.startswith("pooler")]
+        missing = [key for key in absent if pooling == "pooler" or not key.startswith("pooler")]
         if pooling == "pooler" and getattr(model, "pooler", None) is None:
             missing.append("pooler")
         if missing:
             raise SgtgeoError(
                 f"context_encoder {name!r} has no weights for {missing[0]}. Set context_pooling=mean, or take another."
             )
-        self._model = model.eval().to(choose_device())
+        self._model = model.eval().to(choose_device(device))
 
     @torch.no_grad()
     def __call__(self, sentences: list[str]) -> Tensor:

@@ -11,10 +11,11 @@ from operator import itemgetter
 import numpy as np
 import torch
 from tokenizers import Tokenizer
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PretrainedConfig, PreTrainedTokenizerBase
+from transformers import PretrainedConfig, PreTrainedTokenizerBase
 
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.context import Window
+from sgtgeo.pretrained import blank_transformer, load_config, load_tokenizer
 from sgtgeo.text.segmentation import Ints, Segmentation
 from sgtgeo.text.words import is_unspaced
 
@@ -74,8 +75,8 @@ class Subwords:
     def from_pretrained(cls, encoder: str) -> Subwords:
         """Load by Hugging Face name or from a folder. No weights are read, and no code from there is run."""
         try:
-            config = AutoConfig.from_pretrained(encoder, trust_remote_code=False)
-            tokenizer = AutoTokenizer.from_pretrained(encoder, trust_remote_code=False)
+            config = load_config(encoder)
+            tokenizer = load_tokenizer(encoder)
             if not tokenizer.is_fast:
                 raise ValueError("it has no fast tokenizer")
             if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
@@ -141,7 +142,7 @@ class Subwords:
 def _usable_positions(config: PretrainedConfig) -> int | None:
     """RoBERTa and its kin count positions from after the padding index; only the built model shows that."""
     with torch.device("meta"):
-        embeddings = getattr(AutoModel.from_config(config, trust_remote_code=False), "embeddings", None)
+        embeddings = getattr(blank_transformer(config), "embeddings", None)
     reserved = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
     positions = getattr(config, "max_position_embeddings", None)
     if positions is None or positions <= 0:

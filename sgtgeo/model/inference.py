@@ -12,8 +12,8 @@ from sgtgeo.document import Entity
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.decoding import select_spans
+from sgtgeo.model.encoder.precision import autocast
 from sgtgeo.model.network import SpanModel, SpanScores
-from sgtgeo.model.precision import autocast
 from sgtgeo.model.scheme import Scheme
 
 Item = TypeVar("Item")

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.data import Batch
 
-from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.encoder.words import WordEncoder
 from sgtgeo.model.rescoring import ScoreFeatures, plausible_nodes
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.model.subgraph import Subgraph

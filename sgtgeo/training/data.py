@@ -8,7 +8,8 @@ from os import PathLike
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.corpus import load_corpus
-from sgtgeo.graph import GraphBuilder, SpanGraphData
+from sgtgeo.graph import SpanGraphData, ToSpanGraph
+from sgtgeo.graph.transform import warn_of_unparsed
 from sgtgeo.model.reach import warn_of_misses
 from sgtgeo.model.scheme import Scheme, infer_scheme
 from sgtgeo.training.dev import Example, hold_out
@@ -57,7 +58,7 @@ def annotated(corpus: Corpus, name: str) -> list[Document]:
 
 
 def prepare(
-    documents: Sequence[Document], dev: Sequence[Document] | None, builder: GraphBuilder, labelled_share: float = 1.0
+    documents: Sequence[Document], dev: Sequence[Document] | None, builder: ToSpanGraph, labelled_share: float = 1.0
 ) -> TrainingData:
     """Build the graphs. Where ``dev`` is ``None``, a part of ``documents`` is held out."""
     settings = builder.settings
@@ -71,7 +72,7 @@ def prepare(
     else:
         dev_examples = corpora["dev data"] = _examples(dev, builder, settings.section_words)
     _warn_of_small_dev(dev_examples, is_held_out=dev is None)
-    builder.report_unparsed()
+    warn_of_unparsed(sum(int(g.sentence_unparsed.sum()) for example in examples + dev_examples for g in example.graphs))
     scheme = infer_scheme((graph for example in examples for graph in example.graphs), builder.labels, settings)
     for name, corpus in corpora.items():
         warn_of_misses(name, ((example.document, example.graphs) for example in corpus), scheme, settings)
@@ -88,5 +89,5 @@ def _warn_of_small_dev(examples: Sequence[Example], *, is_held_out: bool) -> Non
         )
 
 
-def _examples(documents: Sequence[Document], builder: GraphBuilder, section_words: int | None) -> list[Example]:
+def _examples(documents: Sequence[Document], builder: ToSpanGraph, section_words: int | None) -> list[Example]:
     return [Example(document, list(builder.sections(document, section_words))) for document in documents]

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from sgtgeo.graph import SpanGraphData
+from sgtgeo.model.encoder.precision import autocast
 from sgtgeo.model.loss import span_loss
 from sgtgeo.model.network import SpanModel
-from sgtgeo.model.precision import autocast
 from sgtgeo.settings import Settings
 from sgtgeo.training.processes import averaging_gradients
 from sgtgeo.training.schedule import make_optimizer, rate_share

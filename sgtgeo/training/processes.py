@@ -9,6 +9,7 @@ from accelerate import DistributedType, PartialState
 from accelerate.utils import gather_object, parse_flag_from_env
 from torch.nn.parallel import DistributedDataParallel
 
+from sgtgeo.device import DeviceName, choose_device
 from sgtgeo.errors import SgtgeoError
 
 _SUPPORTED = (DistributedType.NO, DistributedType.MULTI_CPU, DistributedType.MULTI_GPU)
@@ -16,11 +17,11 @@ _SHARDED = (DistributedType.DEEPSPEED, DistributedType.FSDP, DistributedType.MEG
 
 
 @contextmanager
-def joined() -> Iterator[PartialState]:
+def joined(device: DeviceName = None) -> Iterator[PartialState]:
     """This process among the others. Meanwhile only the main one logs, since all would say the same."""
     # Not an Accelerator: the first one fixes the precision of every later one in the program, the user's included.
     # Left alone, Accelerate would also pick devices that nothing here has been written for, such as MPS.
-    process = PartialState(cpu=not torch.cuda.is_available() or parse_flag_from_env("ACCELERATE_USE_CPU"))
+    process = PartialState(cpu=choose_device(device).type == "cpu" or parse_flag_from_env("ACCELERATE_USE_CPU"))
     asked = [kind for kind in _SHARDED if parse_flag_from_env(f"ACCELERATE_USE_{kind.value}")]
     for kind in (*asked, process.distributed_type):
         if kind not in _SUPPORTED:

@@ -10,15 +10,16 @@ from typing import Any
 from accelerate import PartialState
 from accelerate.utils import set_seed
 
+from sgtgeo.device import DeviceName
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.graph import GraphBuilder
-from sgtgeo.graph.builder import TreePaths
-from sgtgeo.model import saving
+from sgtgeo.graph import ToSpanGraph
+from sgtgeo.graph.transform import TreePaths
 from sgtgeo.model.calibration import Calibration
-from sgtgeo.model.encoder import WordEncoder, pretrained_transformer
+from sgtgeo.model.encoder.precision import uses_bfloat16
+from sgtgeo.model.encoder.words import WordEncoder, pretrained_transformer
 from sgtgeo.model.network import SpanModel
-from sgtgeo.model.precision import uses_bfloat16
 from sgtgeo.model.scheme import entity_types
+from sgtgeo.model.storage import saving
 from sgtgeo.model.trained import SeenMentions, TrainedModel
 from sgtgeo.settings import choose_settings
 from sgtgeo.tagger import Tagger
@@ -44,6 +45,8 @@ def train(
     trees: TreePaths = (),
     dictionary: Entries | None = None,
     resume: bool = False,
+    overwrite: bool = False,
+    device: DeviceName = None,
 ) -> Tagger:
     """Train a model and return it as it was at its best dev epoch.
 
@@ -72,8 +75,10 @@ def train(
     folder = None if out is None else Path(out).expanduser()
     if resume and folder is None:
         raise SgtgeoError("resume needs out, since the checkpoint lies beside that folder. Give the out of the run.")
-    with processes.joined() as process:
+    with processes.joined(device) as process:
         if folder is not None:
+            if (folder / saving.CONFIG).exists() and not (overwrite or resume):
+                raise SgtgeoError(f"{folder}: holds a model. Choose another --out, or pass --overwrite to replace it.")
             processes.on_main_process(process, lambda: saving.check_destination(folder))
         if dictionary is None:
             documents, dev_documents, labelled_share = annotated(data, "training data"), None, 1.0
@@ -81,7 +86,7 @@ def train(
             documents, dev_documents, labelled_share = matched(data, dictionary, chosen), [], chosen.matched_share
         if dev is not None:
             dev_documents = annotated(dev, "dev data")
-        builder = GraphBuilder.from_settings(chosen, labels=entity_types(documents), trees=trees)
+        builder = ToSpanGraph(settings=chosen, labels=entity_types(documents), trees=trees, device=process.device)
         prepared = prepare(documents, dev_documents, builder, labelled_share)
         checkpoint = None
         if folder is not None:
@@ -99,7 +104,7 @@ def train(
 
 def _learn(
     data: TrainingData,
-    builder: GraphBuilder,
+    builder: ToSpanGraph,
     process: PartialState,
     checkpoint: Checkpoint | None,
     resume: bool,

@@ -10,7 +10,7 @@ from torch_geometric.loader import DataLoader
 import sgtgeo
 from sgtgeo import Document, Entity, SgtgeoError
 from sgtgeo.datasets import SpanGraphDataset
-from sgtgeo.graph import GraphBuilder, SpanGraphData
+from sgtgeo.graph import SpanGraphData, ToSpanGraph
 from tests.tiny import corpus, marked
 
 DOCUMENTS = [*corpus(4), Document("", id="blank")]
@@ -28,8 +28,8 @@ def make(tmp_path, tiny_encoder):
 @pytest.fixture
 def built(monkeypatch):
     """The documents that graphs have been built for."""
-    documents, build = [], GraphBuilder.__call__
-    monkeypatch.setattr(GraphBuilder, "__call__", lambda self, d: documents.append(d) or build(self, d))
+    documents, build = [], ToSpanGraph.__call__
+    monkeypatch.setattr(ToSpanGraph, "__call__", lambda self, d: documents.append(d) or build(self, d))
     return documents
 
 

@@ -79,7 +79,7 @@ def test_the_parser_s_tree_gives_the_nodes(make_builder, parser_folder):
         ".",
     ]
     assert node_texts(builder(document), document) == sentence * 2
-    assert builder.report_unparsed() == 0
+    assert builder(document).sentence_unparsed.sum() == 0
 
 
 def test_a_refused_sentence_falls_back_and_is_counted(make_builder, parser_folder):
@@ -90,7 +90,7 @@ def test_a_refused_sentence_falls_back_and_is_counted(make_builder, parser_folde
         "Mira Holt left Port-Vell.",
         "Mira Holt",
     ]
-    assert builder.report_unparsed() == 1
+    assert builder(document).sentence_unparsed.sum() == 1
     blank = Document("Anja \ufffd")
     assert "Anja" in node_texts(builder(blank), blank)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from sgtgeo import Document, SgtgeoError
-from sgtgeo.graph import GraphBuilder
+from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.subwords import word_shape
 from sgtgeo.settings import Settings
 from tests.tiny import save_encoder
@@ -17,7 +17,7 @@ from tests.tiny import save_encoder
     ],
 )
 def test_each_family_s_markers_spaces_and_limit(tmp_path, family, expected, max_tokens):
-    builder = GraphBuilder.from_settings(Settings(encoder=str(save_encoder(tmp_path, family))))
+    builder = ToSpanGraph(settings=Settings(encoder=str(save_encoder(tmp_path, family))))
     tokenizer = builder.subwords.tokenizer
     assert " ".join(tokenizer.convert_ids_to_tokens(builder(Document("Anja left Port-Vell")).token_ids)) == expected
     assert builder.subwords.max_tokens == max_tokens
@@ -45,7 +45,7 @@ def test_an_incomplete_encoder_is_refused(tmp_path):
     for path in save_encoder(tmp_path).glob("tokenizer*"):
         path.unlink()
     with pytest.raises(SgtgeoError, match="can't be loaded"):
-        GraphBuilder.from_settings(Settings(encoder=str(tmp_path)))
+        ToSpanGraph(settings=Settings(encoder=str(tmp_path)))
 
 
 @pytest.mark.parametrize(

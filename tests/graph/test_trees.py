@@ -2,6 +2,7 @@ import pytest
 from nltk import Tree
 
 from sgtgeo import Document, SgtgeoError
+from sgtgeo.graph.transform import warn_of_unparsed
 from sgtgeo.graph.trees import tree_spans
 from tests.graph.strategies import node_texts
 
@@ -11,7 +12,8 @@ def nodes(make_builder, tmp_path):
     def find(trees, text):
         (tmp_path / "a.ptb").write_text(trees, encoding="utf-8")
         builder = make_builder(candidates="trees", trees=[tmp_path / "a.ptb"])
-        return set(node_texts(builder(Document(text)), Document(text))), builder.report_unparsed()
+        graph = builder(Document(text))
+        return set(node_texts(graph, Document(text))), graph.sentence_unparsed.sum()
 
     return find
 
@@ -41,6 +43,7 @@ def test_trees_keep_their_own_sentences(nodes):
 def test_a_sentence_without_a_tree_gets_runs_and_is_counted(nodes, caplog):
     found = nodes("(NP (N Pell))\n(S (P Of) (N Anja))", "Pell of Arden. Of Anja")
     assert found == ({"Pell", "Arden", "Of Anja", "Of", "Anja"}, 1)
+    warn_of_unparsed(found[1])
     assert "no tree" in caplog.text
 
 

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from sgtgeo import Document
-from sgtgeo.graph import GraphBuilder
+from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.subwords import Subwords
-from sgtgeo.model.encoder import WordEncoder, pretrained_transformer
+from sgtgeo.model.encoder.words import WordEncoder, pretrained_transformer
 from sgtgeo.settings import Settings
 from tests.tiny import save_encoder
 
@@ -20,7 +20,7 @@ def build(tmp_path):
     def make(**values):
         settings, subwords = Settings(encoder=folder, context="both", **values), Subwords.from_pretrained(folder)
         encoder = WordEncoder(pretrained_transformer(subwords.config, settings), subwords, settings)
-        return GraphBuilder(settings, subwords), encoder.train()
+        return ToSpanGraph(subwords, settings=settings), encoder.train()
 
     return make
 
@@ -35,7 +35,7 @@ def test_recomputing_windows_gives_the_same_gradients_under_dropout(build, monke
         return torch.autograd.grad(encoder(data)[:, 0].sum(), encoder.shapes.weight)
 
     recomputed = gradient()
-    monkeypatch.setattr("sgtgeo.model.encoder.checkpoint", lambda function, *inputs, **_: function(*inputs))
+    monkeypatch.setattr("sgtgeo.model.encoder.words.checkpoint", lambda function, *inputs, **_: function(*inputs))
     torch.testing.assert_close(recomputed, gradient())
 
 

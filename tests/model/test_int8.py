@@ -5,7 +5,7 @@ import torch
 
 import sgtgeo
 from sgtgeo import SgtgeoError, Tagger
-from sgtgeo.model.int8 import quantize
+from sgtgeo.model.encoder.int8 import quantize
 from tests.tiny import corpus
 
 

@@ -8,9 +8,9 @@ from torch_geometric.data import Batch
 from transformers import AutoModel
 
 from sgtgeo import Document
-from sgtgeo.graph import GraphBuilder
+from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.positions import relative_positions
-from sgtgeo.model.encoder import WordEncoder, pretrained_transformer
+from sgtgeo.model.encoder.words import WordEncoder, pretrained_transformer
 from sgtgeo.model.loss import span_loss
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.scheme import Scheme
@@ -48,7 +48,7 @@ def by_span(scores, shift=0):
 def test_a_word_is_the_mean_of_its_pieces_in_their_own_window(tmp_path, family, repeats, training):
     save_encoder(tmp_path, family, positions=200)
     settings = Settings(encoder=str(tmp_path), context="both", max_tokens=16 * repeats)
-    builder = GraphBuilder.from_settings(settings)
+    builder = ToSpanGraph(settings=settings)
     encoder = WordEncoder(pretrained_transformer(builder.subwords.config, settings), builder.subwords, settings)
     for module in encoder.train(training).modules():
         if isinstance(module, torch.nn.Dropout):

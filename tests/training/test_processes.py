@@ -14,8 +14,8 @@ from safetensors.torch import load_file
 
 import sgtgeo
 from sgtgeo import Document
-from sgtgeo.graph import GraphBuilder
-from sgtgeo.model.encoder import WordEncoder, pretrained_transformer
+from sgtgeo.graph import ToSpanGraph
+from sgtgeo.model.encoder.words import WordEncoder, pretrained_transformer
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.scheme import infer_scheme
 from sgtgeo.settings import Settings
@@ -60,7 +60,7 @@ def launched(tmp_path_factory):
 def test_they_learn_what_one_process_learns_from_their_batches_joined(launched):
     folder, _ = launched
     settings = Settings(**json.loads((folder / "settings.json").read_text()))
-    builder = GraphBuilder.from_settings(settings, labels=("ORG", "PERSON", "PLACE"))
+    builder = ToSpanGraph(settings=settings, labels=("ORG", "PERSON", "PLACE"))
     graphs = [builder(document) for document in TRAIN]
     assert graphs[-1].num_edges == 0
     torch.manual_seed(settings.seed)

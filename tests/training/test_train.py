@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
-from sgtgeo.model.precision import has_bfloat16
+from sgtgeo.model.encoder.precision import has_bfloat16
 from sgtgeo.settings import Settings
 from sgtgeo.training.dev import Example, fit_threshold, hold_out
 from sgtgeo.training.schedule import plan_epochs
@@ -22,7 +22,7 @@ LABELS = ("ORG", "PERSON", "PLACE")
 @pytest.fixture
 def train(tiny_encoder):
     def run(data, dev=None, out=None, **values):
-        return sgtgeo.train(data, dev=dev, out=out, encoder=tiny_encoder, settings=QUICK | values)
+        return sgtgeo.train(data, dev=dev, out=out, encoder=tiny_encoder, settings=QUICK | values, overwrite=True)
 
     return run
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 
 import sgtgeo
-from sgtgeo.graph import GraphBuilder
+from sgtgeo.graph import ToSpanGraph
 from sgtgeo.settings import Settings
 
 _FILES = {"GENIA": "genia/dev.jsonlines", "BC5CDR": "bc5cdr/CDR_DevelopmentSet.PubTator.txt"}
@@ -51,7 +51,7 @@ def catalogue(corpora: Path | None, encoder: str) -> Iterator[tuple[str, Callabl
 def _span_graphs(corpora: Path, encoder: str, corpus: str, variant: str, trees: bool) -> list[Data]:
     """The first documents of the development set, with the paper's candidates if ``trees``."""
     settings = Settings(encoder=encoder, graph=variant, candidates="trees" if trees else "runs")
-    builder = GraphBuilder.from_settings(settings, trees=sorted(corpora.glob("genia/trees/dev*")) * trees)
+    builder = ToSpanGraph(settings=settings, trees=sorted(corpora.glob("genia/trees/dev*")) * trees)
     graphs = []
     for data in map(builder, islice(sgtgeo.read(corpora / _FILES[corpus]), 4 if variant == "full" else 200)):
         if variant == "full":

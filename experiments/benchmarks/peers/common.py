@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, Validati
 from sgtgeo import Document, Entity, SgtgeoError
 from sgtgeo.device import choose_device
 from sgtgeo.document import Range
-from sgtgeo.model.precision import has_bfloat16
+from sgtgeo.model.encoder.precision import has_bfloat16
 from sgtgeo.model.scheme import entity_types
 
 

@@ -13,18 +13,17 @@ from huggingface_hub import snapshot_download
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_model
-from transformers import AutoModel
-from transformers.initialization import no_init_weights
 
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.calibration import Calibration
-from sgtgeo.model.encoder import WordEncoder
-from sgtgeo.model.migration import upgraded
+from sgtgeo.model.encoder.words import WordEncoder
 from sgtgeo.model.network import SpanModel
-from sgtgeo.model.saving import CONFIG, ENCODER, FORMAT_VERSION, MENTIONS, WEIGHTS
 from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.storage.migration import upgraded
+from sgtgeo.model.storage.saving import CONFIG, ENCODER, FORMAT_VERSION, MENTIONS, WEIGHTS
 from sgtgeo.model.trained import SeenMentions, TrainedModel
+from sgtgeo.pretrained import blank_transformer
 from sgtgeo.settings import Settings, Share
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -66,10 +65,7 @@ def load(source: str | PathLike[str]) -> TrainedModel:
         subwords = Subwords.from_pretrained(str(folder / ENCODER))
     # The new layers draw initial weights, which must not move the caller's random state.
     with _reading(folder / WEIGHTS), torch.random.fork_rng(devices=[]):
-        with no_init_weights():
-            transformer = AutoModel.from_config(subwords.config, dtype=torch.float32, trust_remote_code=False)
-        transformer.tie_weights()
-        encoder = WordEncoder(transformer, subwords, config.settings)
+        encoder = WordEncoder(blank_transformer(subwords.config), subwords, config.settings)
         network = SpanModel(encoder, config.settings, config.scheme)
         load_model(network, folder / WEIGHTS)
     return TrainedModel(

@@ -7,13 +7,14 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
-from transformers import AutoModel, PretrainedConfig, PreTrainedModel
+from transformers import PretrainedConfig, PreTrainedModel
 
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.graph.subwords import NUM_SHAPES, Subwords
-from sgtgeo.model import packing
-from sgtgeo.model.precision import autocast, uses_bfloat16
+from sgtgeo.model.encoder import packing
+from sgtgeo.model.encoder.precision import autocast, uses_bfloat16
+from sgtgeo.pretrained import load_transformer
 from sgtgeo.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -35,16 +36,14 @@ def pretrained_transformer(config: PretrainedConfig, settings: Settings) -> PreT
     if not settings.attention_dropout:
         config.update({name: 0.0 for name in _ATTENTION_DROPOUT_NAMES if hasattr(config, name)})
     try:
-        transformer, report = AutoModel.from_pretrained(
-            settings.encoder, config=config, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-        )
+        transformer, absent = load_transformer(settings.encoder, config)
     # The hub client, safetensors and transformers share no narrower type.
     except Exception as error:
         raise SgtgeoError(
             f"encoder {settings.encoder!r}: its weights can't be loaded: {first_line(error)}. "
             "Check the network, or that the folder is complete."
         ) from error
-    if missing := sorted(name for name in report["missing_keys"] if not name.startswith(_UNUSED_PARTS)):
+    if missing := [name for name in absent if not name.startswith(_UNUSED_PARTS)]:
         raise SgtgeoError(
             f"encoder {settings.encoder!r}: {len(missing)} weights are missing, such as {missing[0]}, and would "
             "start at random. Save the encoder itself with save_pretrained, not a class that wraps it."

@@ -10,7 +10,7 @@ from pathlib import Path
 from safetensors.torch import save_model
 
 from sgtgeo.errors import SgtgeoError, first_line
-from sgtgeo.model.card import model_card
+from sgtgeo.model.storage.card import model_card
 from sgtgeo.model.trained import TrainedModel
 
 FORMAT_VERSION = 2

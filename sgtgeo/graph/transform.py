@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import torch
 
+from sgtgeo.device import DeviceName
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph.candidates import Nodes, make_nodes, run_spans
@@ -19,9 +21,9 @@ from sgtgeo.graph.gold import place_entities
 from sgtgeo.graph.positions import relative_positions
 from sgtgeo.graph.similarity import SentenceEncoder, Similarity
 from sgtgeo.graph.subwords import Subwords
-from sgtgeo.settings import Settings
+from sgtgeo.settings import Settings, choose_settings
 from sgtgeo.text import Segmentation, segment
-from sgtgeo.text.segmentation import Ints
+from sgtgeo.text.segmentation import Flags, Ints
 from sgtgeo.text.stop_words import stop_words
 
 logger = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ logger = logging.getLogger(__name__)
 TreePaths = Sequence[str | PathLike[str]]
 
 
-class GraphBuilder:
+class ToSpanGraph:
     """Turns a ``Document`` into a ``SpanGraphData``. Its entities shape only ``gold_words`` and ``gold_label``.
 
     Args:
@@ -38,15 +40,24 @@ class GraphBuilder:
     """
 
     def __init__(
-        self, settings: Settings, subwords: Subwords, *, labels: Sequence[str] = (), trees: TreePaths = ()
+        self,
+        encoder: str | PathLike[str] | Subwords | None = None,
+        *,
+        settings: Mapping[str, Any] | Settings | None = None,
+        labels: Sequence[str] = (),
+        trees: TreePaths = (),
+        device: DeviceName = None,
     ) -> None:
+        values = settings.model_dump() if isinstance(settings, Settings) else settings
+        settings = choose_settings(None, values, encoder=None if isinstance(encoder, Subwords) else encoder)
+        subwords = encoder if isinstance(encoder, Subwords) else Subwords.from_pretrained(settings.encoder)
         if settings.context == "auto":
             settings = settings.model_copy(update={"context": usual_context(subwords.config)})
         self.settings = settings
         self.subwords = subwords
         self.labels = tuple(labels)
-        self._unparsed_sentences = 0
         self._trees = None
+        self._has_parser = settings.candidates == "trees" and not trees
         if isinstance(trees, str | PathLike):
             trees = [trees]
         if settings.candidates == "trees":
@@ -59,12 +70,12 @@ class GraphBuilder:
             raise SgtgeoError(f"{trees[0]}: trees are not used under candidates=runs. Set candidates=trees.")
         self._sentence_encoder = None
         if settings.context == "embedding":
-            self._sentence_encoder = SentenceEncoder(settings.context_encoder, settings.context_pooling)
+            self._sentence_encoder = SentenceEncoder(settings.context_encoder, settings.context_pooling, device)
 
-    @classmethod
-    def from_settings(cls, settings: Settings, *, labels: Sequence[str] = (), trees: TreePaths = ()) -> GraphBuilder:
-        """A builder with the tokenizer of ``settings.encoder``."""
-        return cls(settings, Subwords.from_pretrained(settings.encoder), labels=labels, trees=trees)
+    @property
+    def runs_models(self) -> bool:
+        """Whether it holds a parser or a context encoder, which a forked process can't use on a GPU."""
+        return self._sentence_encoder is not None or self._has_parser
 
     def __call__(self, document: Document) -> SpanGraphData:
         """The whole document as one graph, however long it is."""
@@ -81,13 +92,6 @@ class GraphBuilder:
             yield self._build(document, section, gold[inside] - np.array([start, start, 0]))
             start += section.num_words
 
-    def report_unparsed(self) -> int:
-        """Warn of the sentences that got no tree since the last call, and return their number."""
-        count, self._unparsed_sentences = self._unparsed_sentences, 0
-        if count:
-            logger.warning("sentences with no tree, which got parser-free candidates instead: %d", count)
-        return count
-
     def _gold(self, document: Document, text: Segmentation) -> Ints:
         """``[num_gold, 3]``: first word, last word and label."""
         rows = {
@@ -97,14 +101,16 @@ class GraphBuilder:
         }
         return np.array(sorted(rows), dtype=np.int64).reshape(-1, 3)
 
-    def _nodes(self, text: Segmentation) -> Nodes:
+    def _nodes(self, text: Segmentation) -> tuple[Nodes, Flags]:
+        """The nodes, and for each sentence whether it should have had a tree and got none."""
+        unparsed = np.zeros(text.num_sentences, dtype=bool)
         spans = run_spans(text, stop_words(self.settings.language), self.settings.candidate_words)
         if self._trees is not None:
             from_trees, parsed = self._trees(text)
-            self._unparsed_sentences += int((~parsed).sum())
+            unparsed = ~parsed
             has_tree = parsed[text.word_sentence]
             spans = np.concatenate([from_trees[has_tree[from_trees[:, 0]]], spans[~has_tree[spans[:, 0]]]])
-        return make_nodes(spans, text, loose=self.settings.twins == "loose")
+        return make_nodes(spans, text, loose=self.settings.twins == "loose"), unparsed
 
     def _ranking(self, text: Segmentation, nodes: Nodes) -> Ranking:
         if self._sentence_encoder is not None:
@@ -114,7 +120,7 @@ class GraphBuilder:
 
     def _build(self, document: Document, text: Segmentation, gold: Ints) -> SpanGraphData:
         settings = self.settings
-        nodes = self._nodes(text)
+        nodes, unparsed = self._nodes(text)
         try:
             edge_index, edge_type = build_edges(nodes, settings)
         except SgtgeoError as error:
@@ -130,6 +136,7 @@ class GraphBuilder:
             "word_offsets": np.stack([text.starts, text.ends], axis=1),
             "word_sentence": text.word_sentence,
             "sentence_start": text.bounds[:-1],
+            "sentence_unparsed": unparsed,
             "gold_words": gold[:, :2],
             "gold_label": gold[:, 2],
             **self.subwords.lay_out(pieces, windows),
@@ -139,3 +146,9 @@ class GraphBuilder:
         places = data.places()
         data.edge_attr = relative_positions(places[data.edge_index[1]], places[data.edge_index[0]])
         return data
+
+
+def warn_of_unparsed(count: int) -> None:
+    """``count`` is the sum of the graphs' ``sentence_unparsed``."""
+    if count:
+        logger.warning("sentences with no tree, which got parser-free candidates instead: %d", count)
