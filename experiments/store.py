@@ -12,7 +12,6 @@ from filelock import FileLock
 from experiments.study import Run
 from sgtgeo import SgtgeoError
 from sgtgeo.formats.output import open_file
-from sgtgeo.model.storage.migration import settings_before_they_existed
 
 DEFAULT_FOLDER = Path(__file__).parent / "results"
 # Columns may be added. None is ever renamed or given another meaning.
@@ -20,7 +19,7 @@ COLUMNS = (
     *("run", "corpus", "system", "encoder", "preset", "graph", "context", "candidates", "supervision", "seed"),
     *("dev_precision", "dev_recall", "dev_f1", "dev_ece", "test_precision", "test_recall", "test_f1", "test_ece"),
     *("epochs", "train_seconds", "peak_gib", "words_a_second", "nodes", "edges"),
-    *("precision", "machine", "commit", "data", "settings"),
+    *("precision", "machine", "commit", "data", "settings", "batch_tokens"),
 )
 
 
@@ -46,7 +45,7 @@ class Store:
         row = self.rows().get(run.id)
         if row is None or not row["test_f1" if run.score_test else "dev_f1"] or data not in (None, row["data"]):
             return None
-        then = settings_before_they_existed() | json.loads(row["settings"])
+        then = json.loads(row["settings"])
         is_current = all(name in then and then[name] == value for name, value in run.settings.items())
         return row if is_current and self.documents(run.id).exists() else None
 

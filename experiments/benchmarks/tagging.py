@@ -12,6 +12,8 @@ from pathlib import Path
 from statistics import median
 
 import torch
+from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
+from transformers import PreTrainedModel
 
 import sgtgeo
 from experiments import machine
@@ -33,16 +35,21 @@ Tag = Callable[[Sequence[Document]], object]
 
 
 class EncoderClock:
-    """The seconds spent inside a tagger's Hugging Face model."""
+    """Tags as ``tag`` does, and adds up the seconds spent inside Hugging Face models."""
 
-    def __init__(self, tagger: sgtgeo.Tagger) -> None:
-        self.seconds = 0.0
-        transformer = tagger._model.network.encoder.transformer
-        transformer.register_forward_pre_hook(lambda *_: self._add(-time.perf_counter()))
-        transformer.register_forward_hook(lambda *_: self._add(time.perf_counter()))
+    def __init__(self, tag: Tag) -> None:
+        self._tag, self.seconds = tag, 0.0
 
-    def _add(self, seconds: float) -> None:
-        self.seconds += seconds
+    def __call__(self, documents: Sequence[Document]) -> object:
+        with (
+            register_module_forward_pre_hook(lambda module, *_: self._add(module, -time.perf_counter())),
+            register_module_forward_hook(lambda module, *_: self._add(module, time.perf_counter())),
+        ):
+            return self._tag(documents)
+
+    def _add(self, module: torch.nn.Module, seconds: float) -> None:
+        if isinstance(module, PreTrainedModel):
+            self.seconds += seconds
 
 
 def timed(tag: Tag, documents: Sequence[Document]) -> float:
@@ -81,7 +88,7 @@ def main(arguments: list[str] | None = None) -> int:
     for precision in ("bf16", "fp32") if has_bfloat16(_CPU) else ("fp32",):
         tagger = sgtgeo.Tagger.from_pretrained(options.model, device=_CPU, settings={"precision": precision})
         tagger.predict(sample)
-        systems[f"sgtgeo, {precision}"], clocks[f"sgtgeo, {precision}"] = tagger.predict, EncoderClock(tagger)
+        systems[f"sgtgeo, {precision}"] = clocks[f"sgtgeo, {precision}"] = EncoderClock(tagger.predict)
         pipeline = Pipeline.load(options.token_classifier, _DTYPES[precision], "cpu")
         for by_length, order in ((False, ""), (True, ", inputs sorted by length")):
             size, tag = fastest_pipeline(pipeline, sample, by_length)

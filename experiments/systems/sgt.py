@@ -10,6 +10,7 @@ from experiments.corpora import Corpus
 from sgtgeo import Document
 from sgtgeo.settings import make_settings
 
+_BATCH_TOKENS, _LEARNING_RATE = 768, 2e-3
 _OF_THE_GRAPH = {
     *("node_features", "score_channels", "twin_dropout"),
     *("layers", "heads", "max_distance", "bias_per_head", "pre_norm", "max_twins"),
@@ -17,8 +18,13 @@ _OF_THE_GRAPH = {
 
 
 def resolve(values: Mapping[str, Any], place: str) -> dict[str, Any]:
-    """Without those that have no effect, so that retuning them does not outdate the run."""
-    settings = make_settings(values, place)
+    """Without those that have no effect, so that retuning them does not outdate the run.
+
+    The batch and the rate are a CPU's on every device, unless ``values`` leaves them to it with ``"null"``.
+    """
+    settings = make_settings({"batch_tokens": _BATCH_TOKENS, **values}, place)
+    if settings.batch_tokens and not settings.learning_rate and "learning_rate" not in values:
+        settings = settings.model_copy(update={"learning_rate": _LEARNING_RATE})
     return settings.model_dump(exclude=_OF_THE_GRAPH if settings.graph == "none" else set())
 
 
@@ -41,6 +47,7 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
         "context": stored["settings"]["context"],
         "candidates": "gold trees" if corpus.trees else {"trees": "parser", "runs": "runs"}[settings["candidates"]],
         "epochs": len(record["epochs"]),
+        "batch_tokens": stored["settings"]["batch_tokens"],
         # The record's time includes that before a kill.
         "train_seconds": record["seconds"],
         **{name: record[name] for name in ("precision", "nodes", "edges")},

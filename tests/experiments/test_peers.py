@@ -116,4 +116,4 @@ def test_the_tagging_benchmark_has_a_row_for_each_system(train, files, tiny_mode
     speeds = [float(speed.replace(",", "")) for _, speed, _, _ in rows]
     ratios = [float(ratio.strip(" ×")) for _, _, ratio, _ in rows]
     assert ratios == pytest.approx([speeds[0] / speed for speed in speeds], rel=0.05, abs=0.01)
-    assert 0 <= int(rows[0][3].strip(" %")) <= 100
+    assert 0 < int(rows[0][3].strip(" %")) < 100

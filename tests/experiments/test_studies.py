@@ -103,12 +103,28 @@ def put(store, run, *, without=(), data="d", singles=(10, 10, 8)):
     store.put(row, [{"split": "test", "words": 50, **counts}])
 
 
-def test_a_row_from_before_a_setting_is_current_only_at_the_value_that_changes_nothing(tmp_path):
-    store, (loose, exact) = Store(tmp_path), study(arms={"a": {}, "b": {"twins": "exact"}}).runs
-    for run in (loose, exact):
-        put(store, run, without=["twins"])
-    assert store.finished(exact)
-    assert not store.finished(loose)
+def test_a_row_that_lacks_a_setting_is_outdated(tmp_path):
+    store, (whole, lacking) = Store(tmp_path), study(arms={"a": {}, "b": {"twins": "exact"}}).runs
+    put(store, whole)
+    put(store, lacking, without=["twins"])
+    assert store.finished(whole)
+    assert not store.finished(lacking)
+
+
+def test_every_published_row_is_a_finished_run_of_a_study():
+    store = Store(DEFAULT_FOLDER)
+    runs = [run for path in STUDIES.glob("*/*.toml") for run in read_study(path, seeds=[0, 1, 2]).runs]
+    assert {run.id for run in runs if store.finished(run)} == set(store.rows())
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_study_s_batch_does_not_follow_the_device(preset):
+    unset, given = study(every={"preset": preset}, arms={"a": {}, "b": {"batch_tokens": 768}}).runs
+    assert unset.id == given.id
+    assert (unset.settings["batch_tokens"], unset.settings["learning_rate"]) == (
+        768,
+        2e-5 if preset == "paper" else 2e-3,
+    )
 
 
 def test_runs_on_different_files_are_not_compared(tmp_path):
