@@ -1,5 +1,6 @@
 """Tiny real encoders, and a corpus that they learn in seconds."""
 
+import json
 import random
 import re
 import string
@@ -61,10 +62,16 @@ def save_encoder(folder, family="bert", positions=64):
     if family == "modernbert":
         sizes |= {f"{name}_token_id": tokenizer.cls_token_id for name in ("cls", "bos")}
         sizes |= {f"{name}_token_id": tokenizer.sep_token_id for name in ("sep", "eos")}
+    if family == "t5":
+        sizes = {"vocab_size": len(tokenizer), "d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 2, "num_heads": 2}
     torch.manual_seed(0)
     transformers.AutoModel.from_config(transformers.AutoConfig.for_model(family, **sizes)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def edit_json(path, **values):
+    path.write_text(json.dumps(json.loads(path.read_text(encoding="utf-8")) | values), encoding="utf-8")
 
 
 def _tokenizer(family):
@@ -80,7 +87,7 @@ def _tokenizer(family):
         backend = Tokenizer(models.WordPiece({piece: i for i, piece in enumerate(pieces)}, unk_token="[UNK]"))
         backend.normalizer = normalizers.BertNormalizer(lowercase=False)
         backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-    elif family == "xlm-roberta":
+    elif family in ("xlm-roberta", "t5"):
         pieces = [*markers, "▁", *("▁" + word for word in words), *letters]
         backend = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], unk_id=3))
         backend.pre_tokenizer = pre_tokenizers.Metaspace()

@@ -6,12 +6,17 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
+from types import SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
+import torch
 
+from sgtgeo.device import DeviceName, choose_device
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.trees import Parse, tree_spans
+from sgtgeo.pretrained import blank_transformer, load_config, load_tokenizer, load_transformer
 from sgtgeo.text import Segmentation
 
 _WAYS_OUT = "pass --trees FILE, or set candidates=runs"
@@ -20,14 +25,15 @@ _WAYS_OUT = "pass --trees FILE, or set candidates=runs"
 class Benepar:
     """Parses each sentence with a benepar model, given by name or folder."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, device: DeviceName = None) -> None:
         try:
             import benepar
         except ImportError:
             raise SgtgeoError(f"candidates=trees needs a parser. Install the benepar extra, {_WAYS_OUT}.") from None
         self._sentence = benepar.InputSentence
+        place = choose_device(device)
         try:
-            with transformers_4_tokenizer():
+            with benepar_loading(place):
                 self._parser = benepar.Parser(model)
         except LookupError:
             raise SgtgeoError(
@@ -73,25 +79,27 @@ class Benepar:
 
 
 @contextmanager
-def transformers_4_tokenizer() -> Iterator[None]:
-    """Give parsers built inside a tokenizer with ``build_inputs_with_special_tokens``, and no other tokenizer.
+def benepar_loading(device: torch.device) -> Iterator[None]:
+    """Parsers built inside load their encoder as sgtgeo does, and take ``device`` where they would take a GPU."""
+    from benepar import parse_chart, retokenization
 
-    transformers 5 removed that method. It adds exactly the markers that the tokenizer itself adds.
-    """
-    from benepar import retokenization
-
-    original = retokenization.Retokenizer
-
-    def set_attribute(retokenizer: Any, name: str, value: Any) -> None:
-        if name == "tokenizer":
-            probe = value("a", return_special_tokens_mask=True)
-            own = [place for place, added in enumerate(probe["special_tokens_mask"]) if not added]
-            before, after = probe["input_ids"][: own[0]], probe["input_ids"][own[-1] + 1 :]
-            value.build_inputs_with_special_tokens = lambda ids: before + ids + after
-        object.__setattr__(retokenizer, name, value)
-
-    retokenization.Retokenizer = type("Retokenizer", (original,), {"__setattr__": set_attribute})
-    try:
+    models = SimpleNamespace(
+        from_config=blank_transformer, from_pretrained=lambda name: load_transformer(name, load_config(name))[0]
+    )
+    tokenizers = SimpleNamespace(AutoTokenizer=SimpleNamespace(from_pretrained=_transformers_4_tokenizer))
+    with (
+        patch.multiple(parse_chart, AutoConfig=SimpleNamespace(from_pretrained=load_config), AutoModel=models),
+        patch.object(retokenization, "transformers", tokenizers),
+        patch.object(parse_chart.ChartParser, "cuda", lambda parser: parser.to(device)),
+    ):
         yield
-    finally:
-        retokenization.Retokenizer = original
+
+
+def _transformers_4_tokenizer(name: str, **_: Any) -> Any:
+    """With ``build_inputs_with_special_tokens``, which transformers 5 removed. It adds the tokenizer's own markers."""
+    tokenizer: Any = load_tokenizer(name)
+    probe = tokenizer("a", return_special_tokens_mask=True)
+    own = [place for place, added in enumerate(probe["special_tokens_mask"]) if not added]
+    before, after = probe["input_ids"][: own[0]], probe["input_ids"][own[-1] + 1 :]
+    tokenizer.build_inputs_with_special_tokens = lambda ids: before + ids + after
+    return tokenizer

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,8 @@ from sgtgeo.pretrained import load_transformer
 from sgtgeo.text import Segmentation
 
 _SENTENCES_AT_ONCE = 16
+# An encoder with relative positions may state no limit.
+_MAX_TOKENS = 8192
 
 
 class SentenceEncoder:
@@ -41,7 +44,8 @@ class SentenceEncoder:
             raise SgtgeoError(
                 f"context_encoder {name!r} has no weights for {missing[0]}. Set context_pooling=mean, or take another."
             )
-        self._model = model.eval().to(choose_device(device))
+        encoder: Any = model.get_encoder() if model.config.is_encoder_decoder else model
+        self._model = encoder.eval().to(choose_device(device))
 
     @torch.no_grad()
     def __call__(self, sentences: list[str]) -> Tensor:
@@ -55,7 +59,7 @@ class SentenceEncoder:
                 [sentences[index].encode(errors="replace").decode() for index in group],
                 padding=True,
                 truncation=True,
-                max_length=self._subwords.max_tokens,
+                max_length=min(self._subwords.max_tokens, _MAX_TOKENS),
                 split_special_tokens=True,
                 return_tensors="pt",
             ).to(self._model.device)

@@ -75,13 +75,7 @@ class Subwords:
     def from_pretrained(cls, encoder: str) -> Subwords:
         """Load by Hugging Face name or from a folder. No weights are read, and no code from there is run."""
         try:
-            config = load_config(encoder)
-            tokenizer = load_tokenizer(encoder)
-            if not tokenizer.is_fast:
-                raise ValueError("it has no fast tokenizer")
-            if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-                raise ValueError("its tokenizer files are missing")
-            return cls(tokenizer, config)
+            return cls(load_tokenizer(encoder), load_config(encoder))
         # The hub client, transformers and tokenizers share no narrower type.
         except Exception as error:
             raise SgtgeoError(

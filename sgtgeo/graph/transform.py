@@ -65,7 +65,7 @@ class ToSpanGraph:
             from sgtgeo.graph.parser import Benepar
             from sgtgeo.graph.trees import TreeFiles
 
-            self._trees = TreeFiles(trees) if trees else Benepar(settings.parser)
+            self._trees = TreeFiles(trees) if trees else Benepar(settings.parser, device)
         elif trees:
             raise SgtgeoError(f"{trees[0]}: trees are not used under candidates=runs. Set candidates=trees.")
         self._sentence_encoder = None

@@ -1,5 +1,7 @@
 """benepar itself, as a small ChartParser saved in the layout of its released models."""
 
+import shutil
+
 import pytest
 import torch
 import transformers
@@ -7,9 +9,10 @@ from nltk import Tree
 
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
-from sgtgeo.graph.parser import transformers_4_tokenizer
+from sgtgeo.graph import ToSpanGraph
+from sgtgeo.graph.parser import benepar_loading
 from tests.graph.strategies import node_texts
-from tests.tiny import QUICK, corpus, save_encoder
+from tests.tiny import QUICK, corpus, edit_json, save_encoder
 
 benepar = pytest.importorskip("benepar")
 
@@ -46,7 +49,7 @@ def parser_folder(request, tmp_path_factory):
         d_kv=8,
         tag_loss_scale=1.0,
     )
-    with transformers_4_tokenizer():
+    with benepar_loading(torch.device("cpu")):
         parser = parse_chart.ChartParser({"W": 0}, {"": 0, "S": 1, "NP": 2, "VP": 3}, None, hparams)
     sentence = type("Parsed", (benepar.InputSentence,), {"tree": TREE})(
         words=WORDS, escaped_words=WORDS, tags=["W"] * 5, space_after=[True, True, True, False, False]
@@ -96,12 +99,25 @@ def test_a_refused_sentence_falls_back_and_is_counted(make_builder, parser_folde
 
 
 def test_only_benepar_s_tokenizer_gets_the_old_method(parser_folder):
-    with transformers_4_tokenizer():
+    with benepar_loading(torch.device("cpu")):
         tokenizer = benepar.retokenization.Retokenizer(str(parser_folder)).tokenizer
         other = transformers.AutoTokenizer.from_pretrained(parser_folder)
     t5, bert = [7, 8, tokenizer.eos_token_id], [tokenizer.cls_token_id, 7, 8, tokenizer.sep_token_id]
     assert tokenizer.build_inputs_with_special_tokens([7, 8]) == (t5 if "t5" in parser_folder.name else bert)
     assert not hasattr(other, "build_inputs_with_special_tokens")
+
+
+def test_the_parser_stays_on_the_cpu_beside_a_gpu(parser_folder, tiny_encoder, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    builder = ToSpanGraph(tiny_encoder, settings={"candidates": "trees", "parser": str(parser_folder)}, device="cpu")
+    assert builder._trees._parser._parser.device == torch.device("cpu")
+
+
+def test_a_parser_s_folder_cannot_name_a_kernel(make_builder, parser_folder, tmp_path):
+    folder = shutil.copytree(parser_folder, tmp_path / "parser")
+    edit_json(folder / "config.json", attn_implementation="someone/kernel")
+    document = Document("Mira Holt left Port-Vell.")
+    assert "left Port-Vell" in node_texts(make_builder(candidates="trees", parser=str(folder))(document), document)
 
 
 def test_the_paper_preset_trains_and_tags_with_the_parser(parser_folder, tiny_encoder, tmp_path):
