@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from sgtgeo.tagger import Tagger
     from sgtgeo.training import train
 
+__version__ = "0.1.0"
+
 __all__ = ["Document", "Entity", "SgtgeoError", "Tagger", "read", "score", "train", "write"]
 
 # Loaded on first use, so that reading files needs no torch and `sgtgeo.nn` no transformers.
@@ -33,4 +35,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

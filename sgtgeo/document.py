@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
+from sgtgeo import schema
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.text import segment
+from sgtgeo.text.names import Name, names
+from sgtgeo.text.words import Range
 from sgtgeo.view import fragment
-
-Range = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +25,10 @@ class Entity:
             The model never predicts one, so it counts as a miss.
         attention: ``(start, end, weight)`` of the spans that the mention attended to, when asked for.
         meta: The mention's other fields, such as a concept id. They play no part in scoring.
+
+    Example:
+        >>> Document("Aspirin eased it.", [Entity(0, 7, "Chemical", meta={"concept_id": "D001241"})]).entities[0].text
+        'Aspirin'
     """
 
     start: int
@@ -39,6 +46,21 @@ class Entity:
         """What two mentions in one text must share to be the same mention."""
         return self.start, self.end, self.label, self.fragments
 
+    @property
+    def pieces(self) -> tuple[Range, ...]:
+        """The ranges that the mention covers: its fragments, or else the one from ``start`` to ``end``."""
+        return self.fragments or ((self.start, self.end),)
+
+
+class _Labelled:
+    """The field ``labelled``, which is also true once entities have been added to an existing document."""
+
+    def __get__(self, document: Document | None, owner: type | None = None) -> bool:
+        return document is None or bool(vars(document)["labelled"] or document.entities)
+
+    def __set__(self, document: Document, labelled: bool) -> None:
+        vars(document)["labelled"] = labelled
+
 
 @dataclass
 class Document:
@@ -53,6 +75,11 @@ class Document:
 
     Raises:
         SgtgeoError: An offset lies outside the text, or an entity's text is not what its offsets hold.
+
+    Example:
+        >>> document = Document("Bank of York", [Entity(8, 12, "PLACE"), Entity(0, 12, "ORG")])
+        >>> [(entity.text, entity.label) for entity in document.entities]
+        [('Bank of York', 'ORG'), ('York', 'PLACE')]
     """
 
     text: str
@@ -62,13 +89,12 @@ class Document:
     sentences: list[Range] | None = field(default=None, repr=False)
     words: list[Range] | None = field(default=None, repr=False)
     meta: dict[str, Any] = field(default_factory=dict)
-    labelled: bool = True
+    labelled: _Labelled = _Labelled()
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise SgtgeoError(f"a document's text must be a string, not {type(self.text).__name__}.")
         self.entities = list(self.entities)
-        self.labelled = bool(self.labelled or self.entities)
         if self.id is not None:
             self.id = str(self.id)
         if not all(isinstance(entity, Entity) for entity in self.entities):
@@ -77,6 +103,59 @@ class Document:
         self.entities = sorted(distinct.values(), key=lambda e: (e.start, -e.end, e.label, e.fragments))
         self._check_ranges("sentence", self.sentences or [])
         self._check_ranges("word", self.words or [])
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> Document:
+        """The document of a ``jsonl`` record. Unlike ``sgtgeo.read``, this repairs no offsets.
+
+        Example:
+            >>> Document.from_dict({"text": "Ada left.", "entities": [[0, 3, "PERSON"]]}).entities[0].text
+            'Ada'
+            >>> Document.from_dict({"text": "Ada left."}).labelled
+            False
+        """
+        if not isinstance(record, Mapping) or "text" not in record:
+            raise SgtgeoError('a record needs a text, as in {"text": "Ada left."}.')
+        if not isinstance(record.get("entities"), list | None):
+            raise SgtgeoError("a record's 'entities' must be a list. Correct or rename that field.")
+        entities = []
+        for number, item in enumerate(record.get("entities") or [], 1):
+            if (fields := schema.entity_fields(item)) is None:
+                raise SgtgeoError(f"entity {number} of the record lacks a whole start, end or label. Give all three.")
+            entities.append(Entity(**fields))
+        return cls(record["text"], entities, **schema.document_fields(record))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The ``jsonl`` record, in values that JSON can hold. ``entities`` is ``None`` if it is not labelled.
+
+        Example:
+            >>> Document("Ada left.", [Entity(0, 3, "PERSON")], meta={"year": 1843}).to_dict()
+            {'text': 'Ada left.', 'entities': [{'start': 0, 'end': 3, 'label': 'PERSON', 'text': 'Ada'}], 'year': 1843}
+        """
+        record: dict[str, Any] = {} if self.id is None else {"id": self.id}
+        record |= {"text": self.text, "entities": list(map(_record, self.entities)) if self.labelled else None}
+        splits = {"sentences": self.sentences, "words": self.words}
+        record |= {key: [[int(a), int(b)] for a, b in ranges] for key, ranges in splits.items() if ranges is not None}
+        return record | schema.passed_through(self.meta, ["id", *record])
+
+    def groups(self) -> list[list[Entity]]:
+        """The entities, with the mentions of one name together, in the order of each name's first mention.
+
+        Mentions are one name if they have one type and differ at most in case, hyphens, spaces or a plural s,
+        or if the text defines one as the other's abbreviation. An acronym of up to four letters keeps its case.
+
+        Example:
+            >>> text = "Atrial fibrillation (AF) and stroke. AF is common."
+            >>> spans = [(0, 19), (21, 23), (29, 35), (37, 39)]
+            >>> document = Document(text, [Entity(start, end, "Disease") for start, end in spans])
+            >>> [[entity.text for entity in group] for group in document.groups()]
+            [['Atrial fibrillation', 'AF', 'AF'], ['stroke']]
+        """
+        found = names(segment(self), [(entity.pieces, entity.label) for entity in self.entities])
+        groups: dict[Name, list[Entity]] = {}
+        for entity, name in zip(self.entities, found, strict=True):
+            groups.setdefault(name, []).append(entity)
+        return list(groups.values())
 
     def _repr_html_(self) -> str:
         """How a notebook shows the document."""
@@ -110,3 +189,10 @@ class Document:
             if start < previous_end:
                 raise SgtgeoError(f"{kind} {start}-{end} starts before the one before it ends. Sort them.")
             previous_end = end
+
+
+def _record(entity: Entity) -> dict[str, Any]:
+    record = {"start": int(entity.start), "end": int(entity.end), "label": entity.label, "text": entity.text}
+    optional = {"score": entity.score, "fragments": entity.fragments or None, "attention": entity.attention or None}
+    record |= {key: schema.plain(value) for key, value in optional.items() if value is not None}
+    return record | schema.passed_through(entity.meta, schema.ENTITY_KEYS)

@@ -8,13 +8,10 @@ from itertools import pairwise
 from sgtgeo.document import Entity
 from sgtgeo.text.abbreviations import definitions
 from sgtgeo.text.segmentation import Segmentation
-from sgtgeo.text.spelling import folded
+from sgtgeo.text.spelling import MAX_ACRONYM_LETTERS, folded
 from sgtgeo.text.words import split_words
 
 logger = logging.getLogger(__name__)
-
-# In so short a name, case is all that tells "NO" from "no", and "AIDS" from "aid".
-_MAX_ACRONYM_LETTERS = 4
 
 Match = tuple[int, int, str]
 
@@ -86,7 +83,7 @@ class Dictionary:
 
 def _may_vary(words: Sequence[str]) -> bool:
     letters = "".join(filter(str.isalpha, "".join(words)))
-    return len(letters) > _MAX_ACRONYM_LETTERS or (len(letters) > 2 and letters.islower())
+    return len(letters) > MAX_ACRONYM_LETTERS or (len(letters) > 2 and letters.islower())
 
 
 def _in_sentences(names: _Names, words: Sequence[str], text: Segmentation) -> Iterator[Match]:

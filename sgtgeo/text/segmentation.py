@@ -6,18 +6,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sgtgeo.document import Document
 from sgtgeo.text.sentences import cut_long_sentences, sentence_ends
-from sgtgeo.text.words import split_words
+from sgtgeo.text.words import Range, split_words
 
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 MAX_SENTENCE_WORDS = 512
+
+
+class Splittable(Protocol):
+    """A text and the splits that it brings, as a ``Document`` has them."""
+
+    text: str
+    sentences: list[Range] | None
+    words: list[Range] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +91,7 @@ class Segmentation:
             yield Segmentation(self.text, self.starts[words], self.ends[words], bounds)
 
 
-def segment(document: Document, max_sentence_words: int = MAX_SENTENCE_WORDS) -> Segmentation:
+def segment(document: Splittable, max_sentence_words: int = MAX_SENTENCE_WORDS) -> Segmentation:
     """Split a document, keeping every word and sentence boundary that it brings.
 
     A corpus's tokens are split further by the rule for raw text, so that a model sees the same words

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import regex
 
-from sgtgeo.document import Range
 from sgtgeo.text.stop_words import stop_words
+from sgtgeo.text.words import Range
 
 _ABBREVIATIONS = """
 al approx apr aug ave ca capt cf co col corp dec dept dr eq feb fig figs ft gen gov inc jan jr lt ltd mr mrs ms

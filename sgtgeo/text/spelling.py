@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 
+# In so short a name, case is all that tells "NO" from "no", and "AIDS" from "aid".
+MAX_ACRONYM_LETTERS = 4
 _HYPHENS = frozenset("-‐‑–")
 
 

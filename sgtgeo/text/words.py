@@ -2,7 +2,7 @@
 
 import regex
 
-from sgtgeo.document import Range
+Range = tuple[int, int]
 
 # These scripts put no space between words, so each of their characters is a possible boundary.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"

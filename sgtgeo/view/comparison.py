@@ -1,16 +1,12 @@
 """Gold and predicted mentions drawn on one text, coloured by what went wrong."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from sgtgeo.view.drawable import Drawable
 from sgtgeo.view.layout import HINT, article, whole_page
 from sgtgeo.view.markup import Mark, escape, marked_text
-
-if TYPE_CHECKING:
-    from sgtgeo.document import Document
 
 _HUES = {"correct": 150, "boundary": 55, "type": 310, "missed": 20, "spurious": 255}
 
@@ -24,8 +20,8 @@ _KEY = (
 class Compared(NamedTuple):
     """Two readings of one text, and the outcome of each one's entities: ``correct`` or a kind of error."""
 
-    gold: Document
-    predicted: Document
+    gold: Drawable
+    predicted: Drawable
     gold_outcomes: Sequence[str]
     predicted_outcomes: Sequence[str]
 

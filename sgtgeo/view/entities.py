@@ -1,18 +1,13 @@
 """Documents with their entities, coloured by type."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import TYPE_CHECKING
 from zlib import crc32
 
+from sgtgeo.view.drawable import Drawable
 from sgtgeo.view.layout import HINT, article, embedded, whole_page
 from sgtgeo.view.markup import Mark, marked_text
-
-if TYPE_CHECKING:
-    from sgtgeo.document import Document
 
 # None of these is the yellow of attention.
 _HUES = (200, 25, 150, 320, 255, 55, 290)
@@ -20,8 +15,15 @@ _SPARE_HUES = (*range(0, 70, 5), *range(120, 360, 5))
 _DISTINCT_DEGREES = 60
 
 
-def page(documents: Iterable[Document]) -> Iterator[str]:
-    """The pieces of one page, to be written as UTF-8. Only one document is held at a time."""
+def page(documents: Iterable[Drawable]) -> Iterator[str]:
+    """The pieces of one page, to be written as UTF-8. Only one document is held at a time.
+
+    Example:
+        >>> from sgtgeo import Document, Entity
+        >>> html = "".join(page([Document("Ada left.", [Entity(0, 3, "PERSON")])]))
+        >>> html.startswith("<!doctype html>")
+        True
+    """
     hues: dict[str, int] = {}
     articles = (
         _article(document, document.id or f"Document {number}", hues) for number, document in enumerate(documents, 1)
@@ -29,12 +31,18 @@ def page(documents: Iterable[Document]) -> Iterator[str]:
     return whole_page("Entities", chain([HINT], articles))
 
 
-def fragment(document: Document) -> str:
-    """One document as an element with its own style and script, for a notebook or another page."""
+def fragment(document: Drawable) -> str:
+    """One document as an element with its own style and script, for a notebook or another page.
+
+    Example:
+        >>> from sgtgeo import Document, Entity
+        >>> "PERSON" in fragment(Document("Ada left.", [Entity(0, 3, "PERSON")]))
+        True
+    """
     return embedded(_article(document, document.id or "", {}))
 
 
-def _article(document: Document, name: str, hues: dict[str, int]) -> str:
+def _article(document: Drawable, name: str, hues: dict[str, int]) -> str:
     """``hues`` holds the types met so far on this page, and gains the new ones."""
     counts = sorted(Counter(entity.label for entity in document.entities).items())
     for label, _ in counts:
@@ -42,7 +50,7 @@ def _article(document: Document, name: str, hues: dict[str, int]) -> str:
             hues[label] = _free_hue(label, set(hues.values()))
     marks = [Mark(entity, entity.label, hues[entity.label]) for entity in document.entities]
     legend = [(label, hues[label], count) for label, count in counts]
-    return article(str(name), legend, marked_text(document.text, marks))
+    return article(str(name), legend, marked_text(document.text, marks), labelled=document.labelled)
 
 
 def _free_hue(label: str, taken: set[int]) -> int:

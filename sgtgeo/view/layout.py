@@ -14,15 +14,18 @@ HINT = (
 )
 
 
-def article(name: str, legend: Iterable[tuple[str, int, int]], marked_text: str, *, style: str = "") -> str:
+def article(
+    name: str, legend: Iterable[tuple[str, int, int]], marked_text: str, *, style: str = "", labelled: bool = True
+) -> str:
     """One document. ``legend`` holds (name, hue, count); ``style`` is a class of ``view.css``."""
     keys = "".join(
         f'<li style="--hue:{hue}"><bdi>{escape(key)}</bdi> <b>{count}</b></li>' for key, hue, count in legend
     )
+    keys = keys or f"<li>{'no entities' if labelled else 'not labelled'}</li>"
     heading = f"<h2>{escape(name)}</h2>" if name else ""
     return (
         f'<article class="sgtgeo-document {style}"><header>{heading}'
-        f'<ul class="sgtgeo-legend">{keys or "<li>no entities</li>"}</ul></header>'
+        f'<ul class="sgtgeo-legend">{keys}</ul></header>'
         f'{marked_text}<div class="sgtgeo-details" aria-live="polite"></div></article>\n'
     )
 

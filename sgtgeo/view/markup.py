@@ -1,7 +1,5 @@
 """One text as HTML, with a box around each mention."""
 
-from __future__ import annotations
-
 import html
 import json
 import re
@@ -9,10 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from sgtgeo.document import Entity
+from sgtgeo.view.drawable import Mention
 
 # A browser hides or drops control characters, and UTF-8 cannot hold a lone surrogate.
 _UNSHOWABLE = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -36,7 +32,7 @@ class Mark:
         style: A class of ``view.css``, if any.
     """
 
-    entity: Entity
+    entity: Mention
     tag: str
     hue: int
     style: str = ""
@@ -60,7 +56,7 @@ def marked_text(text: str, marks: Sequence[Mark]) -> str:
     """
     cuts = {0, len(text)}
     for mark in marks:
-        cuts.update(at for piece in _pieces(mark.entity) for at in piece)
+        cuts.update(at for piece in mark.entity.pieces for at in piece)
         cuts.update(at for a, b, _ in mark.entity.attention for at in (a, b) if 0 <= at <= len(text))
     events = list(_nest(marks, sorted(cuts)))
     parts = []
@@ -75,10 +71,6 @@ def marked_text(text: str, marks: Sequence[Mark]) -> str:
     return f'<div class="sgtgeo-text" dir="auto" style="--levels:{levels}">{"".join(parts)}</div>'
 
 
-def _pieces(entity: Entity) -> tuple[tuple[int, int], ...]:
-    return entity.fragments or ((entity.start, entity.end),)
-
-
 def _nest(marks: Sequence[Mark], cuts: list[int]) -> Iterator[_Box | slice | None]:
     """In reading order: a box opens, a run of text, or ``None`` as the innermost box closes.
 
@@ -86,7 +78,7 @@ def _nest(marks: Sequence[Mark], cuts: list[int]) -> Iterator[_Box | slice | Non
     """
     due: dict[int, list[_Box]] = defaultdict(list)
     for number, mark in enumerate(marks):
-        for start, end in _pieces(mark.entity):
+        for start, end in mark.entity.pieces:
             due[start].append(_Box(number, start, end))
     stack: list[_Box] = []
     for at, following in pairwise(cuts):
@@ -106,7 +98,7 @@ def _nest(marks: Sequence[Mark], cuts: list[int]) -> Iterator[_Box | slice | Non
 
 def _opening_tag(box: _Box, mark: Mark) -> str:
     entity = mark.entity
-    pieces = _pieces(entity)
+    pieces = entity.pieces
     is_first, is_last = box.start == pieces[0][0], box.end == pieces[-1][1]
     score = "" if entity.score is None else f" {entity.score:.2f}"
     classes = [mark.style, "" if is_first else "sgtgeo-resumes", "" if is_last else "sgtgeo-continues"]

@@ -1,0 +1,117 @@
+"""The fields of a ``jsonl`` record, as plain values. ``Document`` and the file formats both build on this."""
+
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+START_KEYS = ("start", "start_offset", "begin")
+LABEL_KEYS = ("label", "type", "entity_type", "entity_group")
+_END_KEYS = ("end", "end_offset")
+ENTITY_KEYS = ("start", "end", "label", "text", "score", "fragments", "attention")
+
+
+def document_fields(record: Mapping[str, Any], text_key: str = "text") -> dict[str, Any]:
+    """The keyword arguments of ``Document`` that a record gives, other than its text and its entities."""
+    # "words": 250 is the user's own field, and passes through.
+    splits = {key: ranges for key in ("sentences", "words") if (ranges := as_ranges(record.get(key))) is not None}
+    meta = {key: value for key, value in record.items() if key not in ("id", text_key, "entities", *splits)}
+    return {"id": record.get("id"), **splits, "meta": meta, "labelled": record.get("entities") is not None}
+
+
+def entity_fields(item: object) -> dict[str, Any] | None:
+    """The keyword arguments of ``Entity``, from an object or ``[start, end, label]``. ``None`` if it is neither."""
+    if isinstance(item, list | tuple):
+        extra = {"extra": list(item[3:])} if item[3:] else {}
+        item = dict(zip(("start", "end", "label"), item, strict=False)) | extra
+    if not isinstance(item, dict):
+        return None
+    keys = [first_key(item, names) for names in (START_KEYS, _END_KEYS, LABEL_KEYS)]
+    start, end, label = map(item.get, keys)
+    outer = as_ranges([[start, end]])
+    pieces = as_ranges(item["fragments"]) if item.get("fragments") else outer
+    if not outer or not pieces or outer[0] != (pieces[0][0], pieces[-1][1]):
+        return None
+    if type(label) not in (str, int) or not isinstance(item.get("text"), str | None):
+        return None
+    fields = {
+        "start": outer[0][0],
+        "end": outer[0][1],
+        "label": str(label),
+        "text": item.get("text") or "",
+        "score": _number(item.get("score")),
+        "fragments": tuple(pieces) if len(pieces) > 1 else (),
+        "attention": _attention(item.get("attention")),
+    }
+    # "score": "high" is the user's own field too.
+    unread = {key for key in ("score", "attention") if item.get(key) and fields[key] in (None, ())}
+    used = {*keys, *ENTITY_KEYS} - unread
+    return fields | {"meta": {key: value for key, value in item.items() if key not in used}}
+
+
+def passed_through(meta: Mapping[str, Any], taken: Iterable[str]) -> dict[str, Any]:
+    """``meta`` in plain values. A name that is ``taken`` gets ``meta_`` before it."""
+    fields, reserved = {}, set(taken)
+    for key, value in meta.items():
+        name = str(key)
+        while name in reserved or (name != str(key) and name in meta):
+            name = f"meta_{name}"
+        fields[name] = plain(value)
+        reserved.add(name)
+    return fields
+
+
+def plain(value: Any) -> Any:
+    """``value`` as strict JSON can hold it."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+
+
+def first_key(fields: Mapping[str, Any], keys: Iterable[str]) -> str | None:
+    """The first of ``keys`` whose field is set."""
+    return next((key for key in keys if fields.get(key) is not None), None)
+
+
+def whole_number(value: object) -> int | None:
+    """``7``, ``7.0`` or ``"7"``, as tables give them, else ``None``."""
+    if type(value) is int:
+        return value
+    if isinstance(value, float | str) and (match := re.fullmatch(r"\s*(-?[0-9]{1,18})(?:[.,]0{1,2})?\s*", str(value))):
+        return int(match[1])
+    return None
+
+
+def as_ranges(value: object) -> list[tuple[int, int]] | None:
+    """A list of pairs of whole numbers, else ``None``."""
+    if not isinstance(value, list):
+        return None
+    ranges = []
+    for pair in value:
+        if not isinstance(pair, list | tuple) or len(pair) != 2:
+            return None
+        start, end = whole_number(pair[0]), whole_number(pair[1])
+        if start is None or end is None:
+            return None
+        ranges.append((start, end))
+    return ranges
+
+
+def _number(value: Any) -> float | None:
+    return float(value) if type(value) in (int, float) and abs(value) <= sys.float_info.max else None
+
+
+def _attention(rows: object) -> tuple[tuple[int, int, float], ...]:
+    triples = [row for row in rows if isinstance(row, list) and len(row) == 3] if isinstance(rows, list) else []
+    return tuple(
+        (*span[0], weight)
+        for row in triples
+        if (span := as_ranges([row[:2]])) and (weight := _number(row[2])) is not None
+    )
