@@ -1,6 +1,11 @@
+import doctest
+import json
+import re
+from importlib import import_module
+
 import pytest
 
-from sgtgeo import Document, Entity, SgtgeoError
+from sgtgeo import Document, Entity, SgtgeoError, read, write
 
 
 def test_entities_get_their_text_and_stand_once_outermost_first():
@@ -42,3 +47,76 @@ def test_an_entity_with_other_fields_is_hashable_and_the_same_mention():
     assert linked.key == plain.key
     assert len({plain, linked}) == 2
     assert Document("Ada", [linked]).entities[0].meta == {"ids": ["Q7259"]}
+
+
+def test_entities_that_are_added_later_make_a_document_labelled():
+    document = Document("Ada", labelled=False)
+    document.entities.append(Entity(0, 3, "PER", "Ada"))
+    assert document.labelled
+    assert len(document.to_dict()["entities"]) == 1
+
+
+def test_the_dictionary_is_the_record_that_files_hold(tmp_path):
+    entity = Entity(0, 5, "X", score=0.5, fragments=((0, 1), (4, 5)), attention=((2, 3, 0.25),), meta={"kb": [1]})
+    documents = [Document("a b c", [entity], "d", words=[(0, 1)], meta={"n": 1}), Document("", id="e", labelled=False)]
+    write(documents, tmp_path / "a.jsonl")
+    records = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
+    assert records == [document.to_dict() for document in documents]
+    assert list(map(Document.from_dict, records)) == list(read(tmp_path / "a.jsonl")) == documents
+    assert Document.from_dict(records[0]).entities[0].attention == entity.attention
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        ("text", "needs a text"),
+        ({"body": "Ada"}, "needs a text"),
+        ({"text": "Ada", "entities": "none"}, "must be a list"),
+        ({"text": "Ada", "entities": [[0, 3, "P"], {"start": 0}]}, "entity 2 of the record"),
+        ({"text": "Ada", "entities": [{"start": 0, "end": 2, "label": "P", "text": "Ada"}]}, "the text there is 'Ad'"),
+    ],
+)
+def test_a_bad_record_is_refused(record, message):
+    with pytest.raises(SgtgeoError, match=message):
+        Document.from_dict(record)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", []),
+        ("[T-cells:A], [IL2:A], [T cell:A] and [IL-2:A]", [["T-cells", "T cell"], ["IL2", "IL-2"]]),
+        ("[Pain:A] [NO:A] [pain:A] [no:A] [CTs:A] [CT:A]", [["Pain", "pain"], ["NO"], ["no"], ["CTs", "CT"]]),
+        ("[Paris:A] met [Paris:B] in [Paris:B]", [["Paris"], ["Paris", "Paris"]]),
+        (
+            "[HF:A] is [heart failure:A] ([HF:A]), or [Heart failure:A].",
+            [["HF", "heart failure", "HF", "Heart failure"]],
+        ),
+        ("[Mild heart failure:A] (HF). [HF:A] [HF:B]", [["Mild heart failure", "HF"], ["HF"]]),
+        ("heart [failure:A] ([HF:A]) and [stroke:A] ([TIA:A])", [["failure"], ["HF"], ["stroke"], ["TIA"]]),
+    ],
+)
+def test_the_mentions_of_one_name_are_grouped(text, expected):
+    pieces = re.split(r"\[(.+?):(\w)\]", text)
+    plain, entities = pieces[0], []
+    for name, label, after in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+        entities.append(Entity(len(plain), len(plain) + len(name), label))
+        plain += name + after
+    assert [[entity.text for entity in group] for group in Document(plain, entities).groups()] == expected
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        "document",
+        "formats.reading",
+        "formats.writing",
+        "metrics.labelled",
+        "metrics.report",
+        "metrics.scoring",
+        "view.entities",
+    ],
+)
+def test_the_examples_in_docstrings_hold(module):
+    failed, attempted = doctest.testmod(import_module(f"sgtgeo.{module}"))
+    assert attempted > failed == 0

@@ -6,6 +6,7 @@ from typing import Any
 
 from sgtgeo.document import Document
 from sgtgeo.formats.mentions import (
+    CONCEPT_ID,
     UNTYPED,
     Mention,
     build_document,
@@ -14,11 +15,13 @@ from sgtgeo.formats.mentions import (
     moved,
     unit_readings,
 )
-from sgtgeo.formats.record import Record, whole_number
+from sgtgeo.formats.record import Record
 from sgtgeo.formats.source import shown
+from sgtgeo.schema import first_key, whole_number
 
 # Spaces fill the gap before a passage, so that offsets stay the file's. A wild offset must not fill memory.
 _MAX_GAP = 10_000
+_CONCEPT_KEYS = (CONCEPT_ID, "identifier", "Identifier", "MESH")
 
 
 def matches(record: Record) -> bool:
@@ -39,6 +42,8 @@ def _document(document: Record) -> Document:
     mentions, parts = _mentions(document), []
     for passage in _children(document, "passages"):
         sentences = _children(passage, "sentences")
+        for part in (passage, *sentences):
+            part.source.count_labels(part.line, "field", "of passages left out", len(_infons(part)))
         if sentences and not passage.fields.get("text"):
             parts += sentences
             mentions += _mentions(passage)
@@ -54,7 +59,9 @@ def _document(document: Record) -> Document:
             document.source.check_size(length, document.line)
         mentions += placed
     text = "".join(pieces)
-    return build_document(document.source, document.line, text, mentions, id=document.id("id"), meta=_infons(document))
+    return build_document(
+        document.source, document.line, text, mentions, basis="unstated", id=document.id("id"), meta=_infons(document)
+    )
 
 
 def _place(part: Record, length: int) -> tuple[int, str, list[Mention]]:
@@ -73,7 +80,7 @@ def _place(part: Record, length: int) -> tuple[int, str, list[Mention]]:
     elif not all(fits(text, mention) for mention in local):
         base, repaired = _best_reading(text, local, stated, natural)
         count = sum(before != after for before, after in zip(local, repaired, strict=True))
-        part.source.count(part.line, "mention", "placed by the only passage offset or unit that fits", count)
+        part.source.count_labels(part.line, "mention", "placed by the only passage offset or unit that fits", count)
         local = repaired
     start = stated if length <= stated <= length + _MAX_GAP and base != natural else natural
     return start, text, _shifted(local, start)
@@ -105,11 +112,13 @@ def _from_quotes(mentions: list[Mention]) -> str:
 
 
 def _mentions(parent: Record) -> list[Mention]:
+    if parent.has_list("relations"):
+        parent.source.count_labels(parent.line, "relation", "left out", len(parent.fields["relations"]))
     mentions = []
     for annotation in _children(parent, "annotations"):
         source, line, infons = annotation.source, annotation.line, _infons(annotation)
         if infons.get("CompositeRole") == "IndividualMention":
-            source.count(line, "part", "of composite mentions left out in favour of the whole")
+            source.count_labels(line, "part", "of composite mentions left out in favour of the whole")
             continue
         locations, text = annotation.items("locations", dict), annotation.fields.get("text")
         numbers = [(whole_number(at.get("offset")), whole_number(at.get("length"))) for at in locations]
@@ -117,8 +126,10 @@ def _mentions(parent: Record) -> list[Mention]:
         if not pieces or len(pieces) < len(locations) or not isinstance(text, str | None):
             source.bad_mention(line, f"annotation {shown(text)} needs a location with an offset and a length")
             continue
-        source.count(line, "annotation", f"without a type labelled {UNTYPED}", not infons.get("type"))
-        mentions.append(Mention(line, tuple(pieces), str(infons.get("type") or UNTYPED), text or None))
+        source.count_labels(line, "annotation", f"without a type labelled {UNTYPED}", not infons.get("type"))
+        concept = first_key(infons, _CONCEPT_KEYS)
+        meta = {CONCEPT_ID if key == concept else key: value for key, value in infons.items() if key != "type"}
+        mentions.append(Mention(line, tuple(pieces), str(infons.get("type") or UNTYPED), text or None, meta=meta))
     return mentions
 
 

@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import DefusedXMLParser
-
 from sgtgeo.errors import first_line
 from sgtgeo.formats.record import Record
 from sgtgeo.formats.source import Source, shown
@@ -32,6 +29,9 @@ def matches(source: Source) -> bool:
 
 def records(source: Source) -> Iterator[Record]:
     """No DTD is fetched, and a file that declares entities is refused."""
+    # Imported where it is used, so that a machine without it can still train on other formats.
+    from defusedxml import DefusedXmlException
+
     builder = _Builder(source)
     try:
         for index, chunk in enumerate(source.chunks()):
@@ -57,6 +57,8 @@ class _Builder:
     """Takes the parser's events. ``size`` counts the characters fed since the last document ended."""
 
     def __init__(self, source: Source) -> None:
+        from defusedxml.ElementTree import DefusedXMLParser
+
         self.finished: list[Record] = []
         self.size = 0
         self.parser = DefusedXMLParser(target=self)
@@ -98,5 +100,5 @@ class _Builder:
             parent.setdefault("infons", {})[fields.get("key", "")] = text.strip()
         elif tag in _VALUES:
             parent[tag] = text if tag == "text" else text.strip()
-        elif tag in _CHILDREN.get(parent_tag, ()):
+        elif tag in _CHILDREN.get(parent_tag, ()) or tag == "relation":
             parent.setdefault(f"{tag}s", []).append(fields)

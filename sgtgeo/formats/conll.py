@@ -8,8 +8,10 @@ from itertools import pairwise
 from statistics import mode
 
 from sgtgeo.document import Document
+from sgtgeo.formats.mentions import Mention
+from sgtgeo.formats.nesting import NestingCheck
 from sgtgeo.formats.source import Source, shown
-from sgtgeo.formats.tags import OUTSIDE, are_bare_types, is_tag, tagged_mentions, with_prefix
+from sgtgeo.formats.tags import NO_TAG, OUTSIDE, are_bare_types, is_tag, tagged_mentions, with_prefix
 from sgtgeo.formats.tokens import TokenDocument
 
 _MARKER = re.compile(
@@ -38,15 +40,24 @@ _TAG_HEADINGS = {"tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags",
 
 @dataclass(frozen=True)
 class _Layout:
-    """Columns count from 0. ``bare`` tag columns hold types without prefixes."""
+    """Columns count from 0. ``bare`` tag columns hold types without prefixes.
+
+    Attributes:
+        boundary: A first cell that ends a sentence, as a blank line does.
+        lenient: Whether anything passes for a tag.
+    """
 
     width: int
     token: int
     tags: Sequence[int]
     bare: Sequence[int]
+    boundary: str | None = None
+    lenient: bool = False
 
     def holds(self, row: list[str]) -> bool:
-        return len(row) == self.width and all(is_tag(self.tag(row, column)) for column in self.tags)
+        if len(row) != self.width:
+            return False
+        return (self.lenient and row[0][:1] != "#") or all(is_tag(self.tag(row, column)) for column in self.tags)
 
     def tag(self, row: list[str], column: int) -> str:
         return with_prefix(row[column]) if column in self.bare else row[column]
@@ -74,32 +85,80 @@ def matches(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Document]:
     layout = _layout(source)
+    columns = [] if source.options.text_only else layout.tags
+    nesting = NestingCheck(source) if len(columns) > 1 and not source.options.tag_columns else None
+    return (draft.build(0) for draft in _drafts(source, layout, [columns], nesting))
+
+
+def read_pairs(source: Source) -> Iterator[tuple[Document, Document]]:
+    """Each document with its gold and with its predicted tags: the last two columns, as conlleval has them."""
+    layout = _paired_layout(source)
+    return ((draft.build(0), draft.build(1)) for draft in _drafts(source, layout, [[i] for i in layout.tags], None))
+
+
+class _Draft:
+    """One document's sentences so far, once for each of ``sides``, which are sets of tag columns."""
+
+    def __init__(self, source: Source, layout: _Layout, sides: Sequence[Sequence[int]]) -> None:
+        self.id: str | None = None
+        self.announced_unlabelled = False
+        self._layout = layout
+        self._sides = [(columns, TokenDocument(source)) for columns in sides]
+        self._has_tags = False
+
+    def __len__(self) -> int:
+        return len(self._sides[0][1].sentences)
+
+    def add(self, line: int, rows: list[list[str]]) -> dict[int, list[Mention]]:
+        """Add a sentence, and return its mentions by column."""
+        tags = {column: [self._layout.tag(row, column) for row in rows] for side, _ in self._sides for column in side}
+        self._has_tags = self._has_tags or any(tag != NO_TAG for column in tags.values() for tag in column)
+        found = {column: list(tagged_mentions(line, tags[column])) for column in tags}
+        for columns, document in self._sides:
+            document.add_sentence(
+                line, [row[self._layout.token] for row in rows], [m for i in columns for m in found[i]]
+            )
+        return found
+
+    def build(self, side: int) -> Document:
+        document = self._sides[side][1]
+        document.id = self.id
+        return document.build(labelled=self._has_tags or bool(self._layout.tags and not self.announced_unlabelled))
+
+
+def _drafts(
+    source: Source, layout: _Layout, sides: Sequence[Sequence[int]], nesting: NestingCheck | None
+) -> Iterator[_Draft]:
     marked = any(map(_MARKER.match, _head(source)))
     group = source.options.sentences_per_document
-    document, started = TokenDocument(source), False
+    draft, started = _Draft(source, layout, sides), False
     for line, block in _blocks(source, layout):
         if isinstance(block, list):
             if not marked:
                 outcome = f"without document markers read {group} to a document; --sentences-per-document sets that"
                 source.count(None, "sentence", outcome)
-                if len(document.sentences) == group:
-                    yield document.build()
-                    document = TokenDocument(source)
-            tags = ([layout.tag(row, column) for row in block] for column in layout.tags)
-            mentions = [mention for column in tags for mention in tagged_mentions(line, column)]
-            document.add_sentence(line, [row[layout.token] for row in block], mentions)
+                if len(draft) == group:
+                    yield draft
+                    draft = _Draft(source, layout, sides)
+            found = draft.add(line, block)
+            if nesting and any(found.values()):
+                nesting.add(found)
+                nesting.check(at_end=False)
             continue
         id = (block["id"] or "").strip() or None
-        if id is not None and id == document.id and "newdoc" not in block[0]:
+        if id is not None and id == draft.id and "newdoc" not in block[0]:
             continue
         # A comment and a -DOCSTART- line may both announce one document.
-        if document.sentences or (started and (id is None) == (document.id is None)):
-            yield document.build()
-            document = TokenDocument(source)
-        document.id = id or document.id
+        if len(draft) or (started and (id is None) == (draft.id is None)):
+            yield draft
+            draft = _Draft(source, layout, sides)
+        draft.id = id or draft.id
+        draft.announced_unlabelled |= block.string.split() == ["-DOCSTART-", NO_TAG]
         marked = started = True
-    if document.sentences or started:
-        yield document.build()
+    if nesting:
+        nesting.check(at_end=True)
+    if len(draft) or started:
+        yield draft
 
 
 def _blocks(source: Source, layout: _Layout) -> Iterator[tuple[int, list[list[str]] | re.Match[str]]]:
@@ -111,7 +170,7 @@ def _blocks(source: Source, layout: _Layout) -> Iterator[tuple[int, list[list[st
         line = _plain(saved, delimiter)
         row = _split(line)
         marker = None if line.startswith("#") and layout.tags and layout.holds(row) else _MARKER.match(line)
-        if marker or not row:
+        if marker or not row or row[0] == layout.boundary:
             if rows:
                 yield first, rows
             if marker:
@@ -218,23 +277,60 @@ def _holds_chunks(column: Sequence[str]) -> bool:
 
 def _layout(source: Source) -> _Layout:
     columns = _columns(_sample(source)) or [(), ()]
+    width, chosen = len(columns), [column - 1 for column in source.options.tag_columns]
+    found = _tag_columns(columns)
+    if chosen and max(chosen) >= width:
+        # The flag may be meant for another file that is read with this one.
+        if len(found) > 1:
+            raise source.error(None, f"--tag-column is {max(chosen) + 1}, but the lines have {width} columns.")
+        source.count_labels(None, "file", "too narrow for --tag-column read by the only column of tags")
+        chosen = []
+    if not chosen and _has_tags_first(columns):
+        return _Layout(2, token=1, tags=[0], bare=[], lenient=source.options.text_only)
+    layout = _with_tags(columns, chosen or found, lenient=source.options.text_only)
+    if not chosen:
+        used = [i for i in range(layout.token + 1, width) if not OUTSIDE.issuperset(columns[i])]
+        nested, others = ([str(i + 1) for i in used if (i in found) == is_tags] for is_tags in (True, False))
+        outcome = f"read with columns {', '.join(nested)} as nested tags; --tag-column picks others"
+        source.count_labels(None, "file", outcome, len(nested) > 1)
+        outcome = f"read without column {', '.join(others)}, where there are no entity tags"
+        source.count_labels(None, "file", outcome, bool(others))
+    return layout
+
+
+def _paired_layout(source: Source) -> _Layout:
+    columns = _columns(_sample(source))
     width = len(columns)
-    tags = [column - 1 for column in source.options.tag_columns]
-    if tags and max(tags) >= width:
-        raise source.error(None, f"--tag-column is {max(tags) + 1}, but the lines have {width} columns.")
-    if not tags and _has_tags_first(columns):
-        return _Layout(2, token=1, tags=[0], bare=[])
-    if not tags and width > 1:
-        last = width - 1
-        found = [i for i in range(1, width) if _holds_tags(columns[i]) and (i == last or not _holds_chunks(columns[i]))]
-        # A column for nested mentions may hold nothing but placeholders at first.
-        blank = [i for i in range(min(found, default=width), width) if OUTSIDE.issuperset(columns[i])]
-        tags = sorted({*found, *blank}) or [last]
-        if sum(not OUTSIDE.issuperset(columns[i]) for i in tags) > 1:
-            numbers = ", ".join(str(i + 1) for i in tags)
-            source.count(None, "file", f"read with columns {numbers} as nested tags; --tag-column picks others")
+    tags = [column - 1 for column in source.options.tag_columns] or [width - 2, width - 1]
+    if len(set(tags)) != 2 or max(tags) >= width or min(tags) < 1:
+        problem = f"the lines have {width} columns" if len(set(tags)) == 2 else "--tag-column must name both"
+    elif not source.options.tag_columns and not _may_be_gold(*columns[-2:]):
+        problem = f"column {width - 1} holds no entity tags"
+    else:
+        return _with_tags(columns, tags, boundary="-X-")
+    raise source.error(
+        None, f"a file alone needs a column of gold tags and one of predicted tags, but {problem}. Or give two files."
+    )
+
+
+def _may_be_gold(column: Sequence[str], predicted: Sequence[str]) -> bool:
+    return (_holds_tags(column) or are_bare_types(column)) and (_holds_chunks(predicted) or not _holds_chunks(column))
+
+
+def _tag_columns(columns: list[tuple[str, ...]]) -> list[int]:
+    width, last = len(columns), len(columns) - 1
+    found = [i for i in range(1, width) if _holds_tags(columns[i]) and (i == last or not _holds_chunks(columns[i]))]
+    # A column for nested mentions may hold nothing but placeholders at first.
+    blank = [i for i in range(min(found, default=width), width) if OUTSIDE.issuperset(columns[i])]
+    return sorted({*found, *blank}) or ([last] if last else [])
+
+
+def _with_tags(
+    columns: list[tuple[str, ...]], tags: list[int], *, boundary: str | None = None, lenient: bool = False
+) -> _Layout:
     numbered = tags and min(tags) > 1 and _counts_up(columns[0])
-    return _Layout(width, 1 if numbered else 0, tags, [i for i in tags if are_bare_types(columns[i])])
+    bare = [i for i in tags if are_bare_types(columns[i])]
+    return _Layout(len(columns), 1 if numbered else 0, tags, bare, boundary, lenient)
 
 
 def _counts_up(column: Sequence[str]) -> bool:

@@ -20,6 +20,7 @@ def matches(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Document]:
+    source.count_labels(None, "file", "read without the columns other than words and entities")
     document, rows, size = TokenDocument(source), list[Row](), 0
     for number, line in source.lines():
         if line.strip() and not line.lstrip().startswith("#"):
@@ -47,7 +48,7 @@ def _add_sentence(source: Source, document: TokenDocument, rows: list[Row]) -> N
             )
         if row[_WORD] == "[WORD]":
             raise source.error(number, "this skeleton has no words. Give the *_gold_conll file made from it.")
-        brackets = _BRACKETS.fullmatch("*" if row[_ENTITIES] == "-" else row[_ENTITIES])
+        brackets = _BRACKETS.fullmatch("*" if row[_ENTITIES] == "-" or source.options.text_only else row[_ENTITIES])
         if not brackets:
             raise source.error(number, f"column 11 is {shown(row[_ENTITIES])}, not like (ORG*, * or *). Correct it.")
         opened += [(index, label) for label in brackets[1].split("(")[1:]]

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 
 from sgtgeo.document import Document, Range
-from sgtgeo.formats.fitting import continuous, count_lost_fields, fitted_label
+from sgtgeo.formats.fitting import continuous, count_lost, count_lost_meta, fitted_label
+from sgtgeo.formats.tags import NO_TAG
 from sgtgeo.formats.tally import Tally
 from sgtgeo.text import segment
 
@@ -17,10 +18,11 @@ _TOKEN = re.compile(r"[^\s\ufeff](?:[^\t\r\n]*\S)?")
 
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
     for document in documents:
-        count_lost_fields(document, tally)
+        count_lost(document, tally, "id", "fields", "scores", "attention")
         words, sentence_starts = _split(document, tally)
-        tags = _tags(document, words, tally)
-        lines = ["-DOCSTART-\tO"]
+        tags = _tags(document, words, tally) if document.labelled else [NO_TAG] * len(words)
+        tally.add("document", f"not labelled, so written with {NO_TAG} for tags", document.id, not document.labelled)
+        lines = [f"-DOCSTART-\t{'O' if document.labelled else NO_TAG}"]
         for index, ((start, end), tag) in enumerate(zip(words, tags, strict=True)):
             if index in sentence_starts and tag.startswith("I-"):
                 tally.add("sentence", "joined to the one before to keep a mention whole", document.id)
@@ -31,6 +33,13 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
                 tally.add("token", "like the document marker written with _ before it", document.id)
                 token = f"_{token}"
             lines.append(f"{token}\t{tag}")
+        spaced = " ".join(document.text[start:end] for start, end in words)
+        tally.add(
+            "text",
+            "written as tokens, without the original spacing",
+            document.id,
+            spaced != document.text.replace("\n", " "),
+        )
         yield "\n".join(lines) + "\n\n"
 
 
@@ -73,6 +82,7 @@ def _tags(document: Document, words: list[Range], tally: Tally) -> list[str]:
             label = fitted_label(entity.label, _FORBIDDEN_IN_LABELS, document, tally)
             tags[first:last] = [f"B-{label}", *[f"I-{label}"] * (last - first - 1)]
             free = last
+            count_lost_meta(entity, (), document, tally)
             trimmed = (starts[first], ends[last - 1]) != (entity.start, entity.end)
             tally.add("mention", "written without the spaces at either end", document.id, trimmed)
     return tags

@@ -1,6 +1,7 @@
 """doccano's JSON Lines exports, with or without relations."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from sgtgeo.document import Document
 from sgtgeo.formats.mentions import Mention, build_document, moved, unit_readings
@@ -10,7 +11,7 @@ _KEYS = ("entities", "label", "labels", "annotations")
 
 
 def matches(record: Record) -> bool:
-    return any(looks_like_mentions(record.fields.get(key)) for key in _KEYS) or record.fields.get("label") == []
+    return any(looks_like_mentions(value) or value == [] for value in map(record.fields.get, _KEYS))
 
 
 def read(records: Iterable[Record]) -> Iterator[Document]:
@@ -19,10 +20,11 @@ def read(records: Iterable[Record]) -> Iterator[Document]:
         old = record.text_key not in record.fields and isinstance(record.fields.get("data"), str)
         text = record.fields["data"] if old else record.text()
         key = next((key for key in _KEYS if looks_like_mentions(record.fields.get(key))), None)
-        key = key or record.first_key(*_KEYS)
-        mentions = _on_words(record, text, record.mentions(record.items(key)))
+        key = key or next((key for key in _KEYS if record.fields.get(key) == []), record.first_key(*_KEYS))
+        mentions = _on_words(record, text, record.mentions(record.annotations(key)))
         meta = record.others("id", "data" if old else record.text_key, key)
-        yield build_document(record.source, record.line, text, mentions, id=record.id("id"), meta=meta)
+        fields: dict[str, Any] = {"id": record.id("id"), "meta": meta, "labelled": key is not None}
+        yield build_document(record.source, record.line, text, mentions, basis="unstated" if key else None, **fields)
 
 
 def _on_words(record: Record, text: str, mentions: list[Mention]) -> list[Mention]:

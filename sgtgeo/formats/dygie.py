@@ -22,16 +22,17 @@ def read(records: Iterable[Record]) -> Iterator[Document]:
             raise record.error("no list of 'sentences' in this record. Add it, or pass another --from.")
         id_key = record.first_key("doc_key", "id") or "id"
         document = TokenDocument(record.source, record.id(id_key))
-        sentences, local = record.items("sentences", list), record.items("ners", list)
+        sentences, local = record.items("sentences", list), record.annotations("ners", list)
         if local and len(local) != len(sentences):
             raise record.error(f"{len(sentences)} sentences, but {len(local)} lists in 'ners'. Give each one.")
         for index, tokens in enumerate(sentences):
             if not all(isinstance(token, str) for token in tokens):
                 raise record.error(f"a sentence must be a list of strings, not {shown(tokens)}. Correct it.")
             document.add_sentence(record.line, tokens, _mentions(record, local[index]) if local else [])
-        for spans in record.items("ner", list):
+        for spans in record.annotations("ner", list):
             document.add_mentions(_mentions(record, spans))
-        yield document.build(record.others(id_key, "sentences", "ner", "ners"))
+        meta = record.others(id_key, "sentences", "ner", "ners")
+        yield document.build(meta, labelled=record.first_key("ner", "ners") is not None)
 
 
 def _mentions(record: Record, spans: list[object]) -> list[Mention]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.brat import CONFIGURATION
 from sgtgeo.formats.detection import EXTENSIONS
 from sgtgeo.formats.tally import Tally
 
@@ -17,12 +18,16 @@ _NOT_DATA = re.compile(
 
 @dataclass(frozen=True)
 class File:
-    """``path`` is ``None`` for standard input. ``stem`` names the documents that have no id."""
+    """``path`` is ``None`` for standard input. ``stem`` names the documents that have no id.
+
+    ``is_plain`` says that it is a text of a brat corpus, whatever it looks like and with annotations or not.
+    """
 
     path: Path | None
     stem: str
     extension: str = ""
     annotations: Path | None = None
+    is_plain: bool = False
 
 
 def find_files(paths: Iterable[str | os.PathLike[str]], format: str | None, tally: Tally) -> list[File]:
@@ -34,6 +39,12 @@ def find_files(paths: Iterable[str | os.PathLike[str]], format: str | None, tall
                 files.append(file)
             pairs.add(file.annotations)
     return files
+
+
+def brat_partners(path: Path) -> list[Path]:
+    """The files of the brat pair that ``path`` is one of, which are read together."""
+    partners = [_partner(path, extension) for extension in (".txt", ".ann")]
+    return [partner for partner in partners if partner] if _split(path)[1] in (".txt", ".ann") else []
 
 
 def _files_at(name: str, format: str | None, tally: Tally) -> list[File]:
@@ -48,10 +59,6 @@ def _files_at(name: str, format: str | None, tally: Tally) -> list[File]:
     files = [_file(found, path, format) for found in _walk(path, format, tally)]
     if not files:
         raise SgtgeoError(f"{path}: no files to read in this folder. Check the path.")
-    if any(file.annotations for file in files):
-        for file in files:
-            unpaired = file.extension == ".txt" and not file.annotations
-            tally.add("text", "without an .ann file read without entities", str(file.path), unpaired)
     return files
 
 
@@ -59,7 +66,7 @@ def _walk(folder: Path, format: str | None, tally: Tally, above: tuple[Path, ...
     if folder.resolve() in above:
         return
     for path in sorted(folder.iterdir(), key=_natural_order):
-        if path.name.startswith(".") or path.name in ("__MACOSX", "annotation.conf"):
+        if path.name.startswith(".") or path.name in ("__MACOSX", CONFIGURATION):
             continue
         if path.is_dir():
             yield from _walk(path, format, tally, (*above, folder.resolve()))
@@ -73,7 +80,7 @@ def _is_passed_over(path: Path, format: str | None) -> bool:
     is_annotations = _split(path)[1] == ".ann"
     if format == "text" and is_annotations:
         return True
-    if format == "brat" and not (is_annotations or _partner(path, ".ann")):
+    if format == "brat" and _split(path)[1] not in (".txt", ".ann"):
         return True
     if path.name.endswith("_auto_conll"):
         return path.with_name(path.name.removesuffix("_auto_conll") + "_gold_conll").exists()
@@ -90,7 +97,8 @@ def _file(path: Path, root: Path, format: str | None) -> File:
     text = path if extension == ".txt" else _partner(path, ".txt")
     if text is None:
         raise SgtgeoError(f"{path}: its text, {stem}.txt, is missing. Put it in the same folder.")
-    return File(text, name, ".txt", path if extension == ".ann" else _partner(path, ".ann"))
+    is_brat = format == "brat" or (path.parent / CONFIGURATION).is_file()
+    return File(text, name, ".txt", path if extension == ".ann" else _partner(path, ".ann"), is_plain=is_brat)
 
 
 def _split(path: Path) -> tuple[str, str]:

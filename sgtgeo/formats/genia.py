@@ -14,6 +14,7 @@ def matches(record: Record) -> bool:
 def read(records: Iterable[Record]) -> Iterator[Document]:
     return read_sentences(
         records,
-        lambda record: record.mentions(record.items("entity_mentions")),
-        ("entity_mentions", "sent_id"),
+        lambda record: record.mentions(record.annotations("entity_mentions")),
+        ["entity_mentions"],
+        ["sent_id"],
     )

@@ -1,15 +1,15 @@
 """The project's own format: a JSON object a line, with offsets in code points."""
 
 import json
-import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from sgtgeo.document import Document, Entity
+from sgtgeo.document import Document
 from sgtgeo.formats.mentions import build_document
-from sgtgeo.formats.record import Record, as_ranges, looks_like_mentions
+from sgtgeo.formats.record import Record, looks_like_mentions
 from sgtgeo.formats.tally import Tally
+from sgtgeo.schema import document_fields, passed_through
 
 # JSON allows these as they are, but they steer terminals, end lines for some tools, or have no UTF-8 form.
 _ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -17,54 +17,51 @@ _ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 def matches(record: Record) -> bool:
     """Whether a record is surely ours, whatever other fields it carries."""
-    if record.text_key not in record.fields or not record.has_list("entities"):
+    entities = record.fields.get("entities", False)
+    if record.text_key not in record.fields or not isinstance(entities, list | None):
         return False
-    first = next(iter(record.fields["entities"]), None)
-    return not (
-        isinstance(first, dict) and ("start_offset" in first or ("type" in first and record.has_list("tokens")))
-    )
+    if entities == []:
+        # doccano numbers its records, and our ids are strings.
+        return not (record.has_list("relations") and isinstance(record.fields.get("id"), int))
+    first = entities[0] if entities else None
+    if not isinstance(first, dict) or first.keys() >= {"start", "label"}:
+        return True
+    return not ("start_offset" in first or ("type" in first and record.has_list("tokens")))
 
 
 def read(records: Iterable[Record]) -> Iterator[Document]:
     for record in records:
-        text = record.text()
-        # "words": 250 is the user's own field, and passes through.
-        given = {key: as_ranges(record.fields.get(key)) for key in ("sentences", "words")}
-        ranges: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
-        meta = record.others("id", record.text_key, "entities", *ranges)
-        for key, value in meta.items():
-            if "entities" not in record.fields and looks_like_mentions(value):
+        text, fields = record.text(), document_fields(record.fields, record.text_key)
+        for key, value in fields["meta"].items():
+            if not fields["labelled"] and looks_like_mentions(value):
                 outcome = f"with {key!r} passed through; as 'entities' it would be read"
-                record.source.count(record.line, "record", outcome)
-        mentions = record.mentions(record.items("entities"))
-        yield build_document(record.source, record.line, text, mentions, id=record.id("id"), meta=meta, **ranges)
+                record.source.count_labels(record.line, "record", outcome)
+        yield build_document(
+            record.source, record.line, text, record.mentions(record.annotations("entities")), **fields
+        )
 
 
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
     for document in documents:
-        record: dict[str, Any] = {} if document.id is None else {"id": document.id}
-        record |= {
-            "text": document.text,
-            "entities": [_entity_record(entity) for entity in document.entities],
-        }
-        if document.sentences is not None:
-            record["sentences"] = document.sentences
-        if document.words is not None:
-            record["words"] = document.words
-        yield to_json(record | passed_fields(document, record, tally)) + "\n"
+        yield to_json(_record(document, tally)) + "\n"
+
+
+def write_array(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
+    """The same records as one JSON array."""
+    return json_array(_record(document, tally) for document in documents)
+
+
+def json_array(records: Iterable[object]) -> Iterator[str]:
+    yield "["
+    for number, record in enumerate(records):
+        yield ("," if number else "") + "\n" + to_json(record)
+    yield "\n]\n"
 
 
 def passed_fields(document: Document, taken: Iterable[str], tally: Tally) -> dict[str, Any]:
     """The document's other fields. One whose name the format uses itself gets ``meta_`` before it."""
-    fields = {}
-    reserved = {"id", *taken}
-    for key, value in document.meta.items():
-        name = str(key)
-        while name in reserved or (name != str(key) and name in document.meta):
-            name = f"meta_{name}"
-        if name != str(key):
-            tally.add("field", f"named {key!r} written as {name!r}", document.id)
-        fields[name] = _plain(value)
+    fields = passed_through(document.meta, ["id", *taken])
+    _count_renamed(fields, document.meta, document.id, tally)
     return fields
 
 
@@ -73,23 +70,15 @@ def to_json(value: object) -> str:
     return _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return _plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+def _record(document: Document, tally: Tally) -> dict[str, Any]:
+    record = document.to_dict()
+    _count_renamed(record, document.meta, document.id, tally)
+    for entity, written in zip(document.entities, record["entities"] or [], strict=True):
+        _count_renamed(written, entity.meta, document.id, tally)
+    return record
 
 
-def _entity_record(entity: Entity) -> dict[str, Any]:
-    record = {"start": int(entity.start), "end": int(entity.end), "label": entity.label, "text": entity.text}
-    optional = {
-        "score": entity.score,
-        "fragments": entity.fragments or None,
-        "attention": entity.attention or None,
-    }
-    return record | {key: _plain(value) for key, value in optional.items() if value is not None}
+def _count_renamed(written: Iterable[str], meta: Mapping[str, Any], id: str | None, tally: Tally) -> None:
+    for name in written:
+        if name.startswith("meta_") and name not in meta:
+            tally.add("field", f"written as {name!r}, since the format uses its name", id)

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 
 from sgtgeo.document import Document, Entity, Range
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.labelling import Basis, Provisional
 from sgtgeo.formats.source import Source, shown
 
 UNTYPED = "Entity"
+CONCEPT_ID = "concept_id"
 
 Pieces = tuple[Range, ...]
 Reading = Callable[[int], int]
@@ -32,6 +34,7 @@ class Mention:
     text: str | None = None
     score: float | None = None
     attention: tuple[tuple[int, int, float], ...] = ()
+    meta: dict[str, Any] = field(default_factory=dict, compare=False)
 
 
 def build_document(
@@ -41,16 +44,31 @@ def build_document(
     mentions: Sequence[Mention],
     *,
     readings: Sequence[Reading] = (),
+    basis: Basis | None = None,
     **fields: Any,
 ) -> Document:
-    """A document with these mentions. ``readings`` are the format's own ways of getting offsets wrong."""
+    """A document with these mentions.
+
+    Args:
+        readings: The format's own ways of getting offsets wrong.
+        basis: Given if the other documents decide whether this one is labelled.
+    """
+    if source.options.text_only:
+        mentions, basis, fields = (), None, fields | {"labelled": False}
     check_total_size(source, line, text, mentions)
-    entities = [_entity(mention) for mention in _placed(source, text, mentions, readings)]
+    entities = [_entity(mention) for mention in _trimmed(source, text, _placed(source, text, mentions, readings))]
     try:
-        document = Document(text, entities, **fields)
+        if basis is None:
+            document = Document(text, entities, **fields)
+        else:
+            document = Provisional(text, entities, basis=basis, place=source.place(line), **fields)
     except SgtgeoError as error:
         raise source.error(line, str(error)) from None
-    source.count(line, "repeated mention", "kept once", len(entities) - len(document.entities))
+    if repeats := len(entities) - len(document.entities):
+        kept = {entity.key: entity.meta for entity in document.entities}
+        differing = sum(entity.meta not in ({}, kept[entity.key]) for entity in entities)
+        source.count(line, "repeated mention", "kept once", repeats - differing)
+        source.count(line, "repeated mention", "kept once, with only the first one's other fields", differing)
     return document
 
 
@@ -128,6 +146,30 @@ def _placed(source: Source, text: str, mentions: Sequence[Mention], own: Sequenc
             )
 
 
+def _trimmed(source: Source, text: str, mentions: Iterable[Mention]) -> Iterator[Mention]:
+    """No word starts or ends with a blank, so no prediction could match a mention that does."""
+    for mention in mentions:
+        pieces = []
+        for start, end in mention.pieces:
+            while start < end and _is_blank(text[start]):
+                start += 1
+            while start < end and _is_blank(text[end - 1]):
+                end -= 1
+            pieces += [(start, end)] if start < end else []
+        if tuple(pieces) == mention.pieces:
+            yield mention
+        elif pieces:
+            source.count(mention.line, "mention", "trimmed of spaces at either end")
+            yield replace(mention, pieces=tuple(pieces))
+        else:
+            source.count(mention.line, "mention", "of nothing but spaces left out")
+
+
+def _is_blank(char: str) -> bool:
+    # The format characters from U+E0000 on are part of a flag emoji.
+    return char.isspace() or (unicodedata.category(char) in ("Cc", "Cf") and char < "\U000e0000")
+
+
 def _in_range(text: str, mention: Mention) -> bool:
     return all(0 <= start < end <= len(text) for start, end in mention.pieces) and all(
         before[1] <= after[0] for before, after in pairwise(mention.pieces)
@@ -168,4 +210,5 @@ def _entity(mention: Mention) -> Entity:
         score=mention.score,
         fragments=pieces if len(pieces) > 1 else (),
         attention=mention.attention,
+        meta=mention.meta,
     )

@@ -22,6 +22,8 @@ class ReadOptions:
     tag_names: Sequence[str] = ()
     sentences_per_document: int = SENTENCES_PER_DOCUMENT
     skip_bad_mentions: bool = False
+    empty_documents: str | None = None
+    text_only: bool = False
     max_document_chars: int = MAX_DOCUMENT_CHARS
     max_compression_ratio: int = MAX_COMPRESSION_RATIO
     max_json_depth: int = MAX_JSON_DEPTH
@@ -35,6 +37,10 @@ class ReadOptions:
         ):
             if getattr(self, name) < 1:
                 raise SgtgeoError(f"--{name.replace('_', '-')} must be at least 1, not {getattr(self, name)}.")
+        if not isinstance(self.text_column, str | None):
+            raise SgtgeoError(f"text_column names one column, not {self.text_column!r}. Join the columns first.")
+        if self.empty_documents not in (None, "labelled", "unlabelled"):
+            raise SgtgeoError(f"--empty-documents is labelled or unlabelled, not {self.empty_documents!r}.")
         if any(column < 2 for column in self.tag_columns):
             raise SgtgeoError("--tag-column counts from 1 and the tokens come first, so it must be at least 2.")
         try:

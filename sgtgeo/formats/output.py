@@ -17,6 +17,17 @@ Sink = Callable[[bytes], object]
 
 # In UTF-8: what would steer a terminal instead of showing in it.
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]")
+_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/[0-9]+)|/proc/self/fd/[0-9]+")
+
+
+def destination(out: str | os.PathLike[str] | None) -> Path | None:
+    """The path that ``out`` names, or ``None`` for standard output."""
+    return None if out is None or os.fspath(out) in ("-", "/dev/stdout") else Path(out)
+
+
+def is_stream(path: Path) -> bool:
+    """Whether writing there replaces nothing: it is a device, a pipe, or a file that the shell has opened for us."""
+    return _kind(path) not in (None, stat.S_IFREG, stat.S_IFDIR) or _DESCRIPTOR.fullmatch(str(path)) is not None
 
 
 @contextmanager
@@ -24,10 +35,10 @@ def open_file(path: Path | None) -> Iterator[Sink]:
     """Where to send the bytes of a file, which takes its name on success. ``None`` is standard output."""
     if path is None:
         yield _to_standard_output
-    elif (kind := _kind(path)) == stat.S_IFDIR:
+    elif _kind(path) == stat.S_IFDIR:
         raise SgtgeoError(f"{path}: this is a folder. Give --out the name of a file.")
-    elif kind not in (None, stat.S_IFREG):
-        with path.open("wb") as device:
+    elif is_stream(path):
+        with path.open("ab") as device:
             yield device.write
     else:
         with _draft(path, lambda draft: draft.touch(exist_ok=False)) as draft, draft.open("wb") as stream:
@@ -38,13 +49,17 @@ def open_file(path: Path | None) -> Iterator[Sink]:
 
 
 @contextmanager
-def open_folder(path: Path) -> Iterator[Path]:
-    """A folder to fill, which becomes ``path`` on success. Existing files are never replaced."""
+def open_folder(path: Path, *, replace: bool = False) -> Iterator[Path]:
+    """A folder to fill, which becomes ``path`` on success. One that holds files is refused, unless ``replace``."""
     kind = _kind(path)
-    if kind is not None and (kind != stat.S_IFDIR or any(path.iterdir())):
+    if kind is not None and (kind != stat.S_IFDIR or (any(path.iterdir()) and not replace)):
         raise SgtgeoError(f"{path}: this exists and is not an empty folder. Remove it, or choose another --out.")
     with _draft(path, Path.mkdir) as draft:
         yield draft
+        if replace and kind:
+            old = Path(os.path.realpath(path)).rename(draft.with_suffix(".old"))
+    if replace and kind:
+        shutil.rmtree(old)
 
 
 def _kind(path: Path) -> int | None:

@@ -1,4 +1,4 @@
-"""Plain text: a document a file, or a document a line."""
+"""Plain text: a document a file, or a document a line. Neither is labelled."""
 
 from collections.abc import Iterator
 
@@ -7,9 +7,9 @@ from sgtgeo.formats.source import Source
 
 
 def read(source: Source) -> Iterator[Document]:
-    yield Document(source.text())
+    yield Document(source.text(), labelled=False)
 
 
 def read_lines(source: Source) -> Iterator[Document]:
     """Blank lines give documents too, so that the results line up with the file."""
-    return (Document(line) for _, line in source.lines())
+    return (Document(line, labelled=False) for _, line in source.lines())

@@ -7,6 +7,7 @@ from sgtgeo.formats.mentions import build_document
 from sgtgeo.formats.record import Record, looks_like_mentions
 
 _REFUSALS = ("reject", "ignore")
+_OWN_FIELDS = ("token_start", "token_end", "answer")
 
 
 def matches(record: Record) -> bool:
@@ -15,20 +16,22 @@ def matches(record: Record) -> bool:
         looks_like_mentions(spans)
         or (spans == [] and record.text_key in record.fields)
         or record.first_key("_task_hash") is not None
-        or record.fields.get("answer") in _REFUSALS
+        or record.fields.get("answer") in ("accept", *_REFUSALS)
     )
 
 
 def read(records: Iterable[Record]) -> Iterator[Document]:
     for record in records:
-        source, spans = record.source, record.items("spans")
-        if record.fields.get("answer") in _REFUSALS:
-            source.count(record.line, "rejected or ignored task", "left out")
-            continue
+        source, spans, answer = record.source, record.annotations("spans"), record.fields.get("answer")
         kept = [span for span in spans if not isinstance(span, dict) or span.get("answer") not in _REFUSALS]
-        if spans and not kept:
-            source.count(record.line, "rejected or ignored task", "left out")
-            continue
-        source.count(record.line, "rejected span", "left out", len(spans) - len(kept))
+        if answer in _REFUSALS or (spans and not kept):
+            source.count_labels(record.line, "rejected or ignored task", "read as not labelled")
+            kept, labelled = [], False
+        else:
+            source.count(record.line, "rejected span", "left out", len(spans) - len(kept))
+            labelled = answer == "accept" or record.has_list("spans")
+        mentions = record.mentions(record.within(s).others(*_OWN_FIELDS) if isinstance(s, dict) else s for s in kept)
         meta = record.others("id", record.text_key, "spans", "tokens")
-        yield build_document(source, record.line, record.text(), record.mentions(kept), id=record.id("id"), meta=meta)
+        yield build_document(
+            source, record.line, record.text(), mentions, id=record.id("id"), meta=meta, labelled=labelled
+        )

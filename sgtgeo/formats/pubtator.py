@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from sgtgeo.document import Document
-from sgtgeo.formats.fitting import continuous, count_lost_fields, fitted_label
-from sgtgeo.formats.mentions import Mention, Reading, build_document
+from sgtgeo.document import Document, Entity
+from sgtgeo.formats.fitting import continuous, count_lost, count_lost_meta, fitted_label
+from sgtgeo.formats.mentions import CONCEPT_ID, Mention, Reading, build_document
 from sgtgeo.formats.source import Source, shown
 from sgtgeo.formats.tally import Tally
 
 _PASSAGE = re.compile(r"([^|\t]+)\|([ta])\|(.*)", re.DOTALL)
 _TITLE_END = re.compile(r"(?:\n|(?<=[.!?]) )(?=.)", re.DOTALL)
 _OFFSET = re.compile(r"\s*-?[0-9]{1,18}\s*")
+# Spelled as a relation, which other tools pass over.
+_NOT_LABELLED = ["NotLabelled", "-", "-"]
+_CELL = re.compile(r"\S(?:[^\t\r\n]*\S)?")
 
 
 @dataclass
@@ -22,6 +25,7 @@ class _Article:
     passages: dict[str, str] = field(default_factory=dict)
     mentions: list[Mention] = field(default_factory=list)
     size: int = 0
+    labelled: bool = True
 
 
 def matches(source: Source) -> bool:
@@ -63,14 +67,30 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
         )
         text, breaks = re.subn(r"[\t\r\n]", " ", document.text)
         tally.add("document", "written with spaces for line breaks and tabs", document.id, breaks > 0)
-        count_lost_fields(document, tally)
+        count_lost(document, tally, "fields", "splits", "scores", "attention")
         title_end = _TITLE_END.search(document.text)
         cut = title_end.start() if title_end else len(text)
         lines = [f"{id}|t|{text[:cut]}", f"{id}|a|{text[cut + 1 :]}"]
         for entity in continuous(document, tally):
             label = fitted_label(entity.label, r"[\t\r\n]|^\s|\s$", document, tally)
-            lines.append(f"{id}\t{entity.start}\t{entity.end}\t{text[entity.start : entity.end]}\t{label}\t-")
+            cells = [id, entity.start, entity.end, text[entity.start : entity.end], label]
+            lines.append("\t".join(map(str, cells + _last_cells(entity, document, tally))))
+        if not document.labelled:
+            lines.append("\t".join([id, *_NOT_LABELLED]))
+            tally.add("document", f"not labelled, so marked {_NOT_LABELLED[0]}", document.id)
         yield "\n".join(lines) + "\n\n"
+
+
+def _last_cells(entity: Entity, document: Document, tally: Tally) -> list[str]:
+    """The concept id, and any further columns."""
+    given = {CONCEPT_ID: [entity.meta.get(CONCEPT_ID)], "extra": entity.meta.get("extra")}
+    held = {
+        key: list(map(str, cells))
+        for key, cells in given.items()
+        if isinstance(cells, list) and all(type(cell) in (str, int) and _CELL.fullmatch(str(cell)) for cell in cells)
+    }
+    count_lost_meta(entity, held, document, tally)
+    return held.get(CONCEPT_ID, ["-"]) + held.get("extra", [])
 
 
 def _add_annotation(source: Source, number: int, line: str, article: _Article) -> None:
@@ -78,8 +98,15 @@ def _add_annotation(source: Source, number: int, line: str, article: _Article) -
     has_offset = [_OFFSET.fullmatch(cell) is not None for cell in cells[1:3]]
     is_relation = len(cells) >= 3 and cells[1][:1].isalpha() and (len(cells) <= 5 or not has_offset[1])
     if cells[0].strip() == article.id and len(cells) >= 5 and all(has_offset):
-        article.mentions.append(Mention(number, ((int(cells[1]), int(cells[2])),), cells[4].strip(), cells[3]))
-    elif not is_relation:
+        concept, *extra = [cell.strip() for cell in cells[5:]] or [""]
+        meta = {key: value for key, value in ((CONCEPT_ID, concept), ("extra", extra)) if value and value != "-"}
+        pieces = ((int(cells[1]), int(cells[2])),)
+        article.mentions.append(Mention(number, pieces, cells[4].strip(), cells[3], meta=meta))
+    elif cells[1:] == _NOT_LABELLED:
+        article.labelled = False
+    elif is_relation:
+        source.count_labels(number, "relation", "left out")
+    else:
         source.bad_mention(
             number,
             f"expected {shown(article.id)}, start, end, text and type separated by tabs, not {shown(line)}",
@@ -91,7 +118,16 @@ def _document(source: Source, article: _Article) -> Document:
     abstract = article.passages.get("a")
     text = f"{title} {abstract}" if abstract else title
     readings = [_gap_after_title(len(title), gap) for gap in (0, 2)]
-    return build_document(source, article.line, text, article.mentions, readings=readings, id=article.id)
+    return build_document(
+        source,
+        article.line,
+        text,
+        article.mentions,
+        readings=readings,
+        basis="unstated" if article.labelled else None,
+        id=article.id,
+        labelled=article.labelled,
+    )
 
 
 def _gap_after_title(length: int, gap: int) -> Reading:

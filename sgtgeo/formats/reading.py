@@ -3,20 +3,23 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats import brat, options, tables
+from sgtgeo.formats import brat, conll, options, tables
 from sgtgeo.formats.decoding import text_chunks
 from sgtgeo.formats.detection import READ_FORMATS, RECORD_FORMATS, detect, read_records, read_source
 from sgtgeo.formats.files import File, find_files
+from sgtgeo.formats.labelling import settled
 from sgtgeo.formats.options import ReadOptions
 from sgtgeo.formats.source import Source
 from sgtgeo.formats.tally import Tally
+
+T = TypeVar("T")
 
 
 def read(
@@ -29,6 +32,8 @@ def read(
     tag_names: Sequence[str] = (),
     sentences_per_document: int = options.SENTENCES_PER_DOCUMENT,
     skip_bad_mentions: bool = False,
+    empty_documents: str | None = None,
+    text_only: bool = False,
     max_document_chars: int = options.MAX_DOCUMENT_CHARS,
     max_compression_ratio: int = options.MAX_COMPRESSION_RATIO,
     max_json_depth: int = options.MAX_JSON_DEPTH,
@@ -45,12 +50,20 @@ def read(
         tag_names: What the numbers in ``ner_tags`` stand for.
         sentences_per_document: How CoNLL without document markers is grouped.
         skip_bad_mentions: Count and skip mentions that don't fit the text, instead of stopping.
+        empty_documents: ``"labelled"`` or ``"unlabelled"``: what every document without entities is,
+            whatever the file says.
+        text_only: Pass over the annotations, faulty ones too, as for tagging. No document is labelled.
         max_document_chars: Refuse a longer document, record or line.
         max_compression_ratio: Refuse gzip that unpacks to more than this many times its size.
         max_json_depth: Refuse records that are nested deeper.
 
     Raises:
         SgtgeoError: At the call for a missing path or a bad option; for bad content, when it is reached.
+
+    Example:
+        >>> from sgtgeo import sample
+        >>> [document.labelled for document in read([sample.UNSEEN, sample.DEV])][:2]
+        [False, True]
     """
     chosen = ReadOptions(
         format=format and format.lower().replace("_", "-"),
@@ -60,6 +73,8 @@ def read(
         tag_names=tag_names,
         sentences_per_document=sentences_per_document,
         skip_bad_mentions=skip_bad_mentions,
+        empty_documents=None if text_only else empty_documents,
+        text_only=text_only,
         max_document_chars=max_document_chars,
         max_compression_ratio=max_compression_ratio,
         max_json_depth=max_json_depth,
@@ -70,9 +85,26 @@ def read(
         raise SgtgeoError(f"can't read this as {format!r}. Give --from one of {', '.join(known)}.")
     if tables.is_table(source):
         records = tables.records(Source(type(source).__name__, chosen, tally), source)
-        return _reported(_numbered(read_records(records, chosen.format), "row"), tally)
-    files = find_files(_paths(source), chosen.format, tally)
-    return _reported(chain.from_iterable(_read_file(file, chosen, tally) for file in files), tally)
+        documents = _numbered(read_records(records, chosen.format), "row")
+    else:
+        files = find_files(_paths(source), chosen.format, tally)
+        documents = chain.from_iterable(_read_file(file, chosen, tally) for file in files)
+    return _reported(settled(documents, chosen, tally), tally)
+
+
+def read_pairs(path: Path, **keywords: Any) -> Iterator[tuple[Document, Document]]:
+    """Gold and predicted documents from CoNLL with a column for each. ``keywords`` are those of ``read``."""
+    chosen, tally = ReadOptions(**keywords), Tally()
+
+    def pairs(file: File) -> Iterator[tuple[Document, Document]]:
+        with _opened(file.path, chosen, tally) as source:
+            if detect(source, file.extension).lower() != "conll":
+                raise source.error(None, "only CoNLL holds both gold and predicted tags. Give GOLD and PREDICTED.")
+            for number, (gold, predicted) in enumerate(conll.read_pairs(source), 1):
+                gold.id = predicted.id = gold.id or f"{file.stem}-{number}"
+                yield gold, predicted
+
+    return _reported(chain.from_iterable(map(pairs, find_files([path], chosen.format, tally))), tally)
 
 
 def _paths(source: Any) -> list[Any]:
@@ -84,18 +116,20 @@ def _paths(source: Any) -> list[Any]:
     return paths
 
 
+@contextmanager
+def _opened(path: Path | None, chosen: ReadOptions, tally: Tally) -> Iterator[Source]:
+    name = "standard input" if path is None else str(path)
+    with nullcontext(sys.stdin.buffer) if path is None else path.open("rb") as stream:
+        yield Source(name, chosen, tally, text_chunks(stream, name, chosen))
+
+
 def _read_file(file: File, chosen: ReadOptions, tally: Tally) -> Iterator[Document]:
-    with ExitStack() as stack:
-
-        def opened(path: Path | None) -> Source:
-            name = "standard input" if path is None else str(path)
-            stream = sys.stdin.buffer if path is None else stack.enter_context(path.open("rb"))
-            return Source(name, chosen, tally, text_chunks(stream, name, chosen))
-
-        source = opened(file.path)
-        if file.annotations:
-            yield from _named(brat.read(source, opened(file.annotations)), file.stem)
-        elif (format := detect(source, file.extension)) == "text":
+    with _opened(file.path, chosen, tally) as source:
+        format = "text" if file.is_plain or file.annotations else detect(source, file.extension)
+        if file.annotations and not chosen.text_only:
+            with _opened(file.annotations, chosen, tally) as annotations:
+                yield from _named(brat.read(source, annotations), file.stem)
+        elif format == "text":
             yield from _named(read_source(source, format), file.stem)
         else:
             yield from _numbered(read_source(source, format), file.stem)
@@ -113,7 +147,7 @@ def _numbered(documents: Iterator[Document], stem: str) -> Iterator[Document]:
         yield document
 
 
-def _reported(documents: Iterator[Document], tally: Tally) -> Iterator[Document]:
+def _reported(documents: Iterator[T], tally: Tally) -> Iterator[T]:
     # A caller that stops early still hears of repairs to what it got. After an error, the error is enough.
     with suppress(GeneratorExit):
         yield from documents

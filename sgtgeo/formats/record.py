@@ -1,7 +1,5 @@
 """A JSON object or a table's row, with checked access to its fields."""
 
-import re
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +7,7 @@ from typing import Any
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.mentions import Mention
 from sgtgeo.formats.source import Source, shown
-
-_START_KEYS = ("start", "start_offset", "begin")
-_END_KEYS = ("end", "end_offset")
-_LABEL_KEYS = ("label", "type", "entity_type", "entity_group")
+from sgtgeo.schema import LABEL_KEYS, START_KEYS, as_ranges, entity_fields, first_key
 
 
 @dataclass(frozen=True)
@@ -46,7 +41,7 @@ class Record:
         return isinstance(self.fields.get(key), list)
 
     def first_key(self, *keys: str) -> str | None:
-        return next((key for key in keys if self.fields.get(key) is not None), None)
+        return first_key(self.fields, keys)
 
     @property
     def text_key(self) -> str:
@@ -84,6 +79,10 @@ class Record:
             raise self.error(f"{key!r} must be a list{names.get(kind, '')}, not {shown(value)}. Correct or rename it.")
         return value
 
+    def annotations(self, key: str | None, kind: type = object) -> list[Any]:
+        """``items``, for a field of annotations, which is not looked into when only the text is wanted."""
+        return [] if self.source.options.text_only else self.items(key, kind)
+
     def others(self, *used: str | None) -> dict[str, Any]:
         return {key: value for key, value in self.fields.items() if key not in used}
 
@@ -91,73 +90,17 @@ class Record:
         """Mentions from ``[start, end, label]`` lists, or from objects with such keys."""
         mentions = []
         for item in items:
-            if mention := self._mention(item):
-                mentions.append(mention)
+            if fields := entity_fields(item):
+                whole, quoted = ((fields.pop("start"), fields.pop("end")),), fields.pop("text")
+                mentions.append(Mention(self.line, fields.pop("fragments") or whole, text=quoted or None, **fields))
             else:
                 self.source.bad_mention(self.line, f"{shown(item)} is not a mention with a whole start, end and label")
         return mentions
-
-    def _mention(self, item: Any) -> Mention | None:
-        if isinstance(item, list):
-            item = dict(zip(("start", "end", "label"), item, strict=False))
-        if not isinstance(item, dict):
-            return None
-        start, end, label = (_first(item, keys) for keys in (_START_KEYS, _END_KEYS, _LABEL_KEYS))
-        outer = as_ranges([[start, end]])
-        pieces = as_ranges(item["fragments"]) if item.get("fragments") else outer
-        text, score = item.get("text"), item.get("score")
-        if not outer or not pieces or outer[0] != (pieces[0][0], pieces[-1][1]):
-            return None
-        if type(label) not in (str, int) or not isinstance(text, str | None):
-            return None
-        return Mention(self.line, tuple(pieces), str(label), text or None, _number(score), _attention(item))
 
 
 def looks_like_mentions(value: object) -> bool:
     """Whether a field is a list that starts with offsets and a label."""
     first = value[0] if isinstance(value, list) and value else None
     if isinstance(first, dict):
-        return _first(first, _START_KEYS) is not None and _first(first, _LABEL_KEYS) is not None
+        return bool(first_key(first, START_KEYS) and first_key(first, LABEL_KEYS))
     return isinstance(first, list) and len(first) >= 3 and isinstance(first[2], str) and bool(as_ranges([first[:2]]))
-
-
-def whole_number(value: object) -> int | None:
-    """``7``, ``7.0`` or ``"7"``, as tables give them, else ``None``."""
-    if type(value) is int:
-        return value
-    if isinstance(value, float | str) and (match := re.fullmatch(r"\s*(-?[0-9]{1,18})(?:[.,]0{1,2})?\s*", str(value))):
-        return int(match[1])
-    return None
-
-
-def as_ranges(value: object) -> list[tuple[int, int]] | None:
-    """A list of pairs of whole numbers, else ``None``."""
-    if not isinstance(value, list):
-        return None
-    ranges = []
-    for pair in value:
-        if not isinstance(pair, list) or len(pair) != 2:
-            return None
-        start, end = whole_number(pair[0]), whole_number(pair[1])
-        if start is None or end is None:
-            return None
-        ranges.append((start, end))
-    return ranges
-
-
-def _first(item: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((item[key] for key in keys if item.get(key) is not None), None)
-
-
-def _number(value: Any) -> float | None:
-    return float(value) if type(value) in (int, float) and abs(value) <= sys.float_info.max else None
-
-
-def _attention(item: dict[str, Any]) -> tuple[tuple[int, int, float], ...]:
-    rows = item.get("attention")
-    triples = [row for row in rows if isinstance(row, list) and len(row) == 3] if isinstance(rows, list) else []
-    return tuple(
-        (*span[0], weight)
-        for row in triples
-        if (span := as_ranges([row[:2]])) and (weight := _number(row[2])) is not None
-    )

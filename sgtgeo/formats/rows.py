@@ -22,7 +22,7 @@ def row_record(source: Source, line: int, cells: dict[str, Any]) -> Record:
         elif isinstance(value, dict) and value and all(isinstance(column, list) for column in value.values()):
             record.fields[key] = [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=False)]
         elif key == "entities" and isinstance(value, str) and not value.strip():
-            record.fields[key] = None
+            del record.fields[key]
     record.check_depth()
     if cells.get("id") == "":
         del record.fields["id"]

@@ -73,6 +73,11 @@ class Source:
     def count(self, line: int | None, noun: str, outcome: str, count: int = 1) -> None:
         self.tally.add(noun, outcome, self.place(line), count)
 
+    def count_labels(self, line: int | None, noun: str, outcome: str, count: int = 1) -> None:
+        """``count``, for what became of annotations, which is no news when only the text is wanted."""
+        if not self.options.text_only:
+            self.count(line, noun, outcome, count)
+
     def check_size(self, chars: int, line: int | None) -> None:
         """Refuse a document that takes up more of the file than the limit allows."""
         if chars > self.options.max_document_chars:
@@ -84,9 +89,9 @@ class Source:
 
     def bad_mention(self, line: int | None, cause: str) -> None:
         """Stop at a mention that can't be placed, or count it if the user chose to skip those."""
-        if not self.options.skip_bad_mentions:
+        if not (self.options.skip_bad_mentions or self.options.text_only):
             raise self.error(line, f"{cause}. Correct it, or pass --skip-bad-mentions.")
-        self.count(line, "bad mention", "skipped")
+        self.count_labels(line, "bad mention", "skipped")
 
 
 def _bare(line: str) -> str:

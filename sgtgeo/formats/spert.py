@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from sgtgeo.document import Document
+from sgtgeo.formats.mentions import Mention
 from sgtgeo.formats.record import Record
 from sgtgeo.formats.sentence_records import read_sentences
 
-_OWN_FIELDS = ("entities", "relations", "pos", "ltokens", "rtokens")
+_OWN_FIELDS = ("relations", "pos", "ltokens", "rtokens")
 
 
 def matches(record: Record) -> bool:
@@ -14,4 +15,10 @@ def matches(record: Record) -> bool:
 
 
 def read(records: Iterable[Record]) -> Iterator[Document]:
-    return read_sentences(records, lambda record: record.mentions(record.items("entities")), _OWN_FIELDS)
+    return read_sentences(records, _mentions, ["entities"], _OWN_FIELDS)
+
+
+def _mentions(record: Record) -> list[Mention]:
+    for key in ("relations", "pos"):
+        record.source.count_labels(record.line, "sentence", f"read without {key!r}", bool(record.fields.get(key)))
+    return record.mentions(record.annotations("entities"))

@@ -33,6 +33,8 @@ def read(records: Iterable[Record]) -> Iterator[Document]:
 
 
 def _mentions(record: Record) -> list[Mention]:
+    if record.source.options.text_only:
+        return []
     keys = filter(None, (record.first_key(*_OUTER_KEYS), record.first_key(_NESTED_KEY)))
     return [mention for key in keys for mention in tagged_mentions(record.line, _tags(record, key))]
 

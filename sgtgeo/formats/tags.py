@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sgtgeo.formats.mentions import UNTYPED, Mention
 
-OUTSIDE = frozenset({"O", "o", "_", "-"})
+NO_TAG = "_"
+OUTSIDE = frozenset({"O", "o", NO_TAG, "-"})
 _TAG = re.compile(r"([BIESLUM])-(\S.*)|([BIES])", re.IGNORECASE | re.ASCII)
 _STACKED = re.compile(r"\|(?=[BIESLU]-)")
 _MISSPELT = re.compile(r"^[BIESLUbieslu][-_ .:]|[-_][BIESLU]$")

@@ -8,6 +8,8 @@ from sgtgeo.errors import SgtgeoError
 
 logger = logging.getLogger(__name__)
 
+Pair = tuple[Document, Document]
+
 
 def labelled_only(documents: Iterable[Document], name: str) -> Iterator[Document]:
     """Yield the labelled documents. How many others there were is logged once, after the last.
@@ -17,6 +19,10 @@ def labelled_only(documents: Iterable[Document], name: str) -> Iterator[Document
 
     Raises:
         SgtgeoError: There are documents, but none is labelled.
+
+    Example:
+        >>> [document.text for document in labelled_only([Document("a"), Document("b", labelled=False)], "notes")]
+        ['a']
     """
     total = kept = 0
     for document in documents:
@@ -24,11 +30,32 @@ def labelled_only(documents: Iterable[Document], name: str) -> Iterator[Document
         if document.labelled:
             kept += 1
             yield document
-    check_labelled(kept, total, name)
+    _report(kept, total, name)
 
 
-def check_labelled(kept: int, total: int, name: str) -> None:
-    """Report that only ``kept`` of ``total`` documents are labelled, as ``labelled_only`` does."""
+def labelled_pairs(pairs: Iterable[Pair], gold_name: str, predicted_name: str) -> Iterator[Pair]:
+    """``labelled_only`` for the gold side of each pair. A text that nothing tagged stays, so that it costs recall.
+
+    Raises:
+        SgtgeoError: There are pairs, but no document on one side is labelled.
+    """
+    total = kept = untagged = 0
+    for gold, predicted in pairs:
+        total += 1
+        if gold.labelled:
+            kept += 1
+            untagged += not predicted.labelled
+            yield gold, predicted
+    _report(kept, total, gold_name)
+    if kept and untagged == kept:
+        raise SgtgeoError(f"{predicted_name}: no document is tagged. Give a tagger's output for these texts.")
+    if untagged:
+        logger.warning(
+            "%s: %s of %s documents are not tagged, so their entities are missed.", predicted_name, untagged, kept
+        )
+
+
+def _report(kept: int, total: int, name: str) -> None:
     if total and not kept:
         raise SgtgeoError(
             f"{name}: no document is labelled, so there are no entities to learn from or score against. "

@@ -6,7 +6,12 @@ from typing import Any
 
 @dataclass(frozen=True, kw_only=True)
 class Counts:
-    """How many mentions are gold, predicted, and both."""
+    """How many mentions are gold, predicted, and both.
+
+    Example:
+        >>> Counts(gold=4, predicted=1, correct=1).f1
+        0.4
+    """
 
     gold: int
     predicted: int
@@ -38,6 +43,12 @@ class Errors:
         type: A gold and a predicted mention with one span and different types.
         missed: Any other gold mention.
         spurious: Any other predicted mention.
+
+    Example:
+        >>> from sgtgeo import Document, Entity, score
+        >>> gold, predicted = (Document("Bank of York", [Entity(0, end, "ORG")]) for end in (12, 4))
+        >>> score([gold], [predicted]).errors
+        Errors(boundary=1, type=0, missed=0, spurious=0)
     """
 
     boundary: int
@@ -55,6 +66,12 @@ class Report(Counts):
         by_length: By the document's length in characters.
         by_repeats: By the number of places in the document where the same text is a mention.
         by_seen: ``seen`` or ``unseen`` in training; empty unless the training mentions were given.
+
+    Example:
+        >>> from sgtgeo import Document, Entity, score
+        >>> documents = [Document("Ada left.", [Entity(0, 3, "PERSON")])]
+        >>> score(documents, documents, seen={"Bo"}).by_seen
+        {'unseen': Counts(gold=1, predicted=1, correct=1)}
     """
 
     documents: int

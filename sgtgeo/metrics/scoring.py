@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable
 
 from sgtgeo.document import Document
 from sgtgeo.metrics.groups import GROUP_ORDER, mention_groups
+from sgtgeo.metrics.labelled import labelled_pairs
 from sgtgeo.metrics.outcomes import outcomes
 from sgtgeo.metrics.pairing import paired
 from sgtgeo.metrics.report import Counts, Errors, Report
@@ -17,7 +18,8 @@ def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Cont
     """Exact-match micro scores: a prediction is correct if a gold mention has its offsets and its type.
 
     In a breakdown, a correct prediction counts in its gold mention's group. A wrong one is grouped by the
-    same rule, applied to the predictions of its document.
+    same rule, applied to the predictions of its document. A gold document that is not labelled is left out
+    with its prediction, and their number is logged.
 
     Args:
         gold: Documents, read once.
@@ -25,14 +27,22 @@ def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Cont
         seen: The texts of the training mentions, for ``Report.by_seen``.
 
     Raises:
-        SgtgeoError: The two sides differ in their number of documents, or in a text.
+        SgtgeoError: The two sides differ in their number of documents, or in a text; or one side has no
+            labelled document.
+
+    Example:
+        >>> from sgtgeo import Entity
+        >>> gold = Document("Ada left Rome.", [Entity(0, 3, "PERSON"), Entity(9, 13, "PLACE")])
+        >>> report = score([gold], [Document(gold.text, [Entity(0, 3, "PERSON")])])
+        >>> report.precision, report.recall, report.by_type["PLACE"].f1
+        (1.0, 0.5, 0.0)
     """
     documents = 0
     in_gold: Counter[str] = Counter()
     in_predicted: Counter[str] = Counter()
     # breakdown -> group -> "correct", "unfound" or "wrong" -> mentions
     tallies: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    for truth, guess in paired(gold, predicted):
+    for truth, guess in labelled_pairs(paired(gold, predicted), "gold", "predicted"):
         documents += 1
         of_gold, of_predicted = outcomes(truth.entities, guess.entities)
         in_gold.update(of_gold)

@@ -31,11 +31,11 @@ def test_a_text_saved_by_windows_is_repaired(save, caplog, text, start):
     assert "1 mention moved" in caplog.text
 
 
-def test_a_missing_partner_is_told(save, tmp_path, caplog):
+def test_a_text_alone_is_not_labelled_and_annotations_alone_are_refused(save, tmp_path):
     for name in ("a.txt", "a.ann", "b.txt"):
         save("", name)
-    assert [d.id for d in read(tmp_path)] == ["a", "b"]
-    assert "1 text without an .ann file" in caplog.text
+    for format in (None, "brat"):
+        assert [(d.id, d.labelled) for d in read(tmp_path, format=format)] == [("a", True), ("b", False)]
     save("", "c.ann")
     with pytest.raises(SgtgeoError, match=r"c\.txt, is missing"):
         read(tmp_path)

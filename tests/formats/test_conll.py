@@ -49,9 +49,10 @@ def test_a_nested_column_that_starts_empty_is_read(load):
     assert found(load("word O _\n\n" * 8000 + "Ada B-PER B-NAME\n")) == [("Ada", "NAME"), ("Ada", "PER")]
 
 
-def test_parts_of_speech_and_chunks_are_not_entities(load):
+def test_parts_of_speech_and_chunks_are_not_entities(load, caplog):
     text = columns("NNP NNP NNP VBD NNP NNP NNP", "I-NP I-NP B-NP I-VP I-NP I-NP I-NP", "I-P I-P O O O O O")
     assert found(load(text)) == [("Ada King", "P")]
+    assert "1 file read without column 2, 3" in caplog.text
 
 
 def test_numbered_tokens_and_columns_after_the_tags(load):
@@ -98,7 +99,7 @@ def test_without_markers_the_grouping_is_stated(load, caplog):
 def test_markers_keep_a_long_document_whole(load, caplog):
     text = "-DOCSTART- -X- O\n\n" + "Ada NNP B-PER\n\n" * 25 + "-DOCSTART-\n# doc_id = b\nran VBD O\n"
     assert [(d.id, len(d.sentences)) for d in load(text)] == [("input-1", 25), ("b", 1)]
-    assert not caplog.messages
+    assert "without document markers" not in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -133,3 +134,13 @@ def test_conll2012_parts_and_nested_brackets(load):
 def test_conll2012_mistakes(load, word, tag, cause):
     with pytest.raises(SgtgeoError, match=f"input:2: .*{cause}"):
         load(f"#begin document (x); part 000\nx 0 0 {word} NN * - - - - {tag} -\n")
+
+
+def test_layers_that_repeat_a_mention_now_and_then_still_nest(load):
+    text = "Bank B-ORG O\nOslo I-ORG B-ORG\n\n" * 9 + "Oslo B-ORG B-ORG\n\nAda B-ORG O\n"
+    assert len(found(load(text))) == 20
+
+
+def test_a_column_for_each_type_is_read_and_named_columns_are_never_doubted(load):
+    assert found(load("Ada B-PER O\nin O O\nOslo O B-LOC\n")) == [("Ada", "PER"), ("Oslo", "LOC")]
+    assert found(load("Ada B-PER B-PER\nran O O\n", tag_columns=[2, 3])) == [("Ada", "PER")]

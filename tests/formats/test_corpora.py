@@ -5,6 +5,7 @@ import pytest
 
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
+from sgtgeo.metrics import score
 from tests.corpora import DATA, needs_corpora
 from tests.formats.samples import content, found
 
@@ -25,7 +26,11 @@ def test_bc5cdr(split, chemicals, diseases):
 def test_bioc_gives_exactly_pubtator_s_mentions(split):
     bioc = list(read(DATA / f"bc5cdr/bioc/CDR_{split}Set.BioC.xml"))
     pubtator = list(read(DATA / f"bc5cdr/CDR_{split}Set.PubTator.txt"))
-    assert [(d.id, d.entities) for d in bioc] == [(d.id, d.entities) for d in pubtator]
+    # The two files join several concept ids by different signs.
+    mentions = [
+        [(d.id, e.key, e.meta["concept_id"][:7]) for d in side for e in d.entities] for side in (bioc, pubtator)
+    ]
+    assert mentions[0] == mentions[1]
     # The two files spell one character of this abstract differently.
     assert {a.id for a, b in zip(bioc, pubtator, strict=True) if a.text != b.text} <= {"24209900"}
 
@@ -79,7 +84,7 @@ STATED = {
 def test_json_samples_give_the_stated_entity_text(path):
     text = (DATA / path).read_text(encoding="utf-8")
     records = json.loads(text) if path.endswith(".json") else map(json.loads, text.splitlines())
-    stated = [mention for record in records for mention in STATED[path](record)]
+    stated = [(text.strip(), label) for record in records for text, label in STATED[path](record)]
     assert sorted(found(read(DATA / path))) == sorted(stated) != []
 
 
@@ -112,3 +117,8 @@ def test_bioc_samples_whose_one_annotation_contradicts_their_text(name, text, ex
     with pytest.raises(SgtgeoError, match="is 'annotation text', but the text there is 'ex'"):
         list(read(path))
     assert content(read(path, skip_bad_mentions=True)) == [(text, [])]
+
+
+@pytest.mark.parametrize("split", ["dev", "test"])
+def test_germeval_s_two_columns_nest(split):
+    assert score(*[list(read(DATA / f"germeval/NER-de-{split}.tsv"))] * 2).by_nesting["nested"].gold > 400

@@ -90,3 +90,9 @@ def test_two_types_are_both_kept_and_a_repeat_counts_once(load, caplog):
 def test_mentions_inside_a_word_and_across_sentences_are_kept(load):
     documents = load(record("antiviral. Drug", (4, 9, "X"), (4, 15, "Y")))
     assert found(documents) == [("viral. Drug", "Y"), ("viral", "X")]
+
+
+def test_each_piece_is_trimmed_of_all_that_is_no_part_of_a_word(load):
+    entity = {"start": 0, "end": 12, "label": "X", "fragments": [[0, 6], [7, 8], [9, 12]]}
+    (document,) = load(json_lines({"text": "\u00a0lung\u200b   ca\n", "entities": [entity]}))
+    assert document.entities[0].key == (1, 11, "X", ((1, 5), (9, 11)))

@@ -1,5 +1,4 @@
 import json
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,7 +11,7 @@ from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read, write
 from sgtgeo.formats.detection import READ_FORMATS
 from sgtgeo.formats.writing import WRITE_FORMATS
-from tests.formats.samples import FILES
+from tests.formats.samples import FILES, content
 
 quick = settings(
     max_examples=40, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -35,14 +34,22 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["start", "text", "a"]), inner),
     max_leaves=5,
 )
+LENIENCE = st.sampled_from([{}, {"skip_bad_mentions": True}, {"text_only": True}])
+FIELDS = st.fixed_dictionaries(
+    {}, optional={"concept_id": st.sampled_from(["D1|D2", "MESH:D1"]), "type": st.just("nominal"), "no": st.just(True)}
+)
 
 
 @st.composite
 def documents(draw):
+    """Their mentions start and end on visible characters, as reading leaves them."""
     text = draw(TEXTS)
-    ranges = st.lists(st.integers(0, len(text)), min_size=2, max_size=2, unique=True).map(sorted)
-    entities = [Entity(*draw(ranges), draw(LABELS)) for _ in range(draw(st.integers(0, 4)) if text else 0)]
-    return Document(text, entities, draw(st.none() | TEXTS))
+    visible = [at for at, char in enumerate(text) if char.isprintable() and not char.isspace()]
+    entities = []
+    for _ in range(draw(st.integers(0, 4)) if visible else 0):
+        first, last = sorted(draw(st.sampled_from(visible)) for _ in range(2))
+        entities.append(Entity(first, last + 1, draw(LABELS), meta=draw(FIELDS)))
+    return Document(text, entities, draw(st.none() | TEXTS), labelled=draw(st.booleans()))
 
 
 def round_trip(originals, format):
@@ -52,13 +59,17 @@ def round_trip(originals, format):
 
 
 def read_or_refuse(data, **options):
-    """Anything but documents that every writer takes, or the project's own error, fails the test."""
-    with TemporaryDirectory() as folder, suppress(SgtgeoError):
+    """Anything but documents that every writer takes, or the project's own error from reading, fails the test."""
+    with TemporaryDirectory() as folder:
         Path(folder, "in").write_bytes(data)
-        results = list(read(Path(folder, "in"), **options))
-        assert all(e.text == d.text[e.start : e.end] != "" for d in results for e in d.entities)
+        try:
+            results = list(read(Path(folder, "in"), **options))
+        except SgtgeoError:
+            return
+        assert all(e.text == e.text.strip() != "" for d in results for e in d.entities)
         for format in WRITE_FORMATS:
             write(results, Path(folder, format), format=format)
+        assert content(read(Path(folder, "jsonl"), format="jsonl")) == content(results)
 
 
 @pytest.mark.parametrize("format", ["jsonl", "pubtator", "label-studio", "csv"])
@@ -67,15 +78,18 @@ def read_or_refuse(data, **options):
 def test_write_then_read_gives_the_same_entities(format, originals):
     copies = round_trip(originals, format)
     assert [[e.key for e in d.entities] for d in copies] == [[e.key for e in d.entities] for d in originals]
+    assert [d.labelled for d in copies] == [d.labelled for d in originals]
     if format != "pubtator":
         assert [d.text for d in copies] == [d.text for d in originals]
+    if format in ("jsonl", "label-studio"):
+        assert [d.entities for d in copies] == [d.entities for d in originals]
 
 
 @quick
 @given(documents())
 def test_brat_round_trip(original):
     (copy,) = round_trip([original], "brat")
-    assert (copy.text, copy.entities) == (original.text, original.entities)
+    assert (copy.text, copy.entities, copy.labelled) == (original.text, original.entities, original.labelled)
 
 
 @quick
@@ -85,6 +99,7 @@ def test_jsonl_keeps_everything(original, meta):
     original.words = [(at, at + 1) for at in range(0, len(original.text), 2)]
     original.sentences = original.words[:1]
     assert round_trip([original], "jsonl") == [original]
+    assert Document.from_dict(json.loads(json.dumps(original.to_dict()))) == original
 
 
 @quick
@@ -105,13 +120,13 @@ def test_conll_keeps_the_words_of_flat_entities(pieces):
 @settings(quick, max_examples=15)
 @given(st.data())
 def test_a_damaged_file_gives_documents_or_our_error(name, data):
-    content = FILES[name][1].encode()
+    damaged = FILES[name][1].encode()
     for _ in range(data.draw(st.integers(1, 3))):
-        at = data.draw(st.integers(0, len(content)))
+        at = data.draw(st.integers(0, len(damaged)))
         patch = data.draw(AWKWARD.map(str.encode) | st.binary(max_size=2))
-        content = content[:at] + patch + content[at + data.draw(st.integers(0, 8)) :]
+        damaged = damaged[:at] + patch + damaged[at + data.draw(st.integers(0, 8)) :]
     format = data.draw(st.sampled_from([None, FILES[name][0]]) | st.sampled_from(READ_FORMATS))
-    read_or_refuse(content, format=format, skip_bad_mentions=data.draw(st.booleans()))
+    read_or_refuse(damaged, format=format, **data.draw(LENIENCE))
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if ".json" in name])
@@ -125,4 +140,4 @@ def test_a_value_of_the_wrong_type_gives_documents_or_our_error(name, data):
             break
         parent = parent[key]
     parent[key] = data.draw(JSON)
-    read_or_refuse(json.dumps(record).encode(), skip_bad_mentions=data.draw(st.booleans()))
+    read_or_refuse(json.dumps(record).encode(), **data.draw(LENIENCE))

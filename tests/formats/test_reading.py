@@ -36,7 +36,7 @@ def test_named_format_upper_case_extension_and_standard_input(load, monkeypatch,
     assert content(load(gzip.compress(text.encode()), name.upper() + ".GZ")) == EXPECTED
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode()), encoding="ascii"))
     assert content(read("-")) == EXPECTED
-    assert not caplog.messages
+    assert bool(caplog.messages) == (format in ("conll2012", "pubtator")), "only these hold more than entities"
 
 
 @pytest.mark.parametrize(

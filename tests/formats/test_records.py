@@ -123,11 +123,11 @@ def test_numbered_tags_need_names(load):
         {"text": "Ada ran", "answer": "ignore"},
     ],
 )
-def test_a_cancelled_task_is_left_out_not_taken_as_empty(load, caplog, cancelled):
-    assert load(json_lines(cancelled, cancelled)) == []
+def test_a_cancelled_task_keeps_its_text_and_is_not_labelled(load, caplog, cancelled):
+    assert [(d.text, d.labelled) for d in load(json_lines(cancelled, cancelled))] == [("Ada ran", False)] * 2
     (message,) = caplog.messages
     assert message.startswith("2 ")
-    assert "tasks left out" in message
+    assert "tasks read as not labelled" in message
 
 
 def test_label_studio_takes_one_annotation_and_no_unreviewed_prediction(load, caplog):
@@ -136,11 +136,14 @@ def test_label_studio_takes_one_annotation_and_no_unreviewed_prediction(load, ca
         task(annotation("E", ground_truth=True), annotation("F")),
         task(predictions=[annotation("G")]),
     ]
-    assert [[e.label for e in d.entities] for d in load(json.dumps(tasks))] == [["B", "C"], ["E"], []]
+    documents = load(json.dumps(tasks))
+    assert [[e.label for e in d.entities] for d in documents] == [["B", "C"], ["E"], []]
+    assert not documents[2].labelled
     assert [message[:17] for message in caplog.messages] == [
         "1 cancelled or re",
         "2 annotations pas",
-        "1 task that nobod",
+        "4 results left ou",
+        "1 task read witho",
     ]
 
 

@@ -88,6 +88,7 @@ def test_conll_bends_its_own_splits_to_keep_a_mention(written, caplog):
         ["1", "word"],
         ["1", "label"],
         ["1", "sentence"],
+        ["1", "text"],
     ]
 
 
@@ -126,10 +127,11 @@ def test_csv_has_a_row_for_each_mention(written):
 
 @pytest.mark.parametrize("formula", ["=cmd()", "+1", "-1", "@a", "\t=a", " =a", "'=a"])
 def test_a_formula_stays_text_in_csv_and_reads_back(written, load, formula):
-    document = Document(formula, [Entity(0, len(formula), formula)], formula, meta={"=key": formula})
+    entity = Entity(len(formula) - len(formula.lstrip()), len(formula), formula)
+    document = Document(formula, [entity], formula, meta={"=key": formula})
     text = written("csv", document)
     header, row = csv.reader(io.StringIO(text))
-    assert (header[-1], row.count(f"'{formula}")) == ("'=key", 5)
+    assert (header[-1], row.count(f"'{formula}"), row[4]) == ("'=key", 4 + (entity.start == 0), f"'{formula.lstrip()}")
     assert load(text) == [document]
 
 

@@ -24,3 +24,17 @@ def test_types_that_a_model_lacks_are_named(caplog):
     warn_of_unknown_types(report, ["PER"])
     warn_of_unknown_types(report, ["ORG"])
     assert caplog.messages == ["types that the model was not trained on count as misses: PER"]
+
+
+def test_score_leaves_out_and_counts_the_pairs_whose_gold_is_not_labelled(caplog):
+    guess = Document("Bo", [Entity(0, 2, "PER")])
+    report = score([DONE, TO_DO, Document("Bo")], [DONE, guess, guess])
+    assert (report.documents, report.predicted, report.correct) == (2, 2, 1)
+    assert caplog.messages == ["gold: left out 1 of 3 documents as not labelled."]
+    with pytest.raises(SgtgeoError, match="gold: no document is labelled"):
+        score([TO_DO], [guess])
+
+
+def test_a_text_that_nothing_tagged_costs_recall(caplog):
+    assert score([DONE, DONE], [DONE, Document("Ada", labelled=False)]).recall == 0.5
+    assert "1 of 2 documents are not tagged" in caplog.text
