@@ -5,9 +5,12 @@ import logging
 import signal
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from sgtgeo import __version__
+from sgtgeo.cli.command import Command
 from sgtgeo.cli.terminal import MessageHandler
 from sgtgeo.errors import SgtgeoError
 
@@ -16,10 +19,24 @@ _COMMANDS = ("demo", "train", "predict", "evaluate", "score", "convert", "inspec
 
 def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Find named entities, nested ones too, in whole documents.")(lambda: None)
+    app.callback()(_before_any_command)
     for name in _COMMANDS:
-        app.command(name)(getattr(import_module(f"sgtgeo.cli.{name}"), name))
+        app.command(name, cls=Command)(getattr(import_module(f"sgtgeo.cli.{name}"), name))
     return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"sgtgeo {__version__}")
+        raise typer.Exit
+
+
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Find named entities, nested ones too, in whole documents."""
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,5 +1,6 @@
 """``sgtgeo demo``."""
 
+import json
 import logging
 import shlex
 from pathlib import Path
@@ -11,7 +12,9 @@ from rich.table import Table
 import sgtgeo
 from sgtgeo import sample
 from sgtgeo.cli.libraries import quiet_libraries
+from sgtgeo.cli.options import Device
 from sgtgeo.cli.terminal import results, visible
+from sgtgeo.cli.writing import Overwrite
 from sgtgeo.document import Document
 
 logger = logging.getLogger(__name__)
@@ -22,16 +25,48 @@ _SETTINGS = {"epochs": 15, "batch_tokens": 256}
 
 def demo(
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The model folder to write.")] = Path("demo-model"),
+    overwrite: Overwrite = False,
+    device: Device = None,
 ) -> None:
     """Train on a small fictional, model-labelled corpus, then tag text that the model has not seen."""
     quiet_libraries()
-    sgtgeo.train(sample.TRAIN, dev=sample.DEV, out=out, encoder=_ENCODER, settings=_SETTINGS)
+    from sgtgeo.model.storage.saving import CONFIG
+    from sgtgeo.training.checkpoint import checkpoint_path
+
+    config = out.expanduser() / CONFIG
+    if not overwrite and _is_the_demo_s(config):
+        logger.info("%s holds the demo's model already; --overwrite trains it again", out)
+    else:
+        # Only a run of the demo's own data and settings can be resumed.
+        is_stopped = checkpoint_path(config.parent).exists() and not config.exists()
+        sgtgeo.train(
+            sample.TRAIN,
+            dev=sample.DEV,
+            out=out,
+            encoder=_ENCODER,
+            settings=_SETTINGS,
+            resume=is_stopped and not overwrite,
+            overwrite=overwrite,
+            device=device,
+        )
     paragraphs = sample.UNSEEN.read_text(encoding="utf-8").strip().split("\n\n")
     console = results()
-    for document in sgtgeo.Tagger.from_pretrained(out).predict(paragraphs):
+    for document in sgtgeo.Tagger.from_pretrained(out, device=device).predict(paragraphs):
         console.print("", document.text, "", sep="\n")
         console.print(_entities(document))
     logger.info("to tag your own text: sgtgeo predict %s FILE", shlex.quote(str(out)))
+
+
+def _is_the_demo_s(config: Path) -> bool:
+    """Whether a model's ``sgtgeo.json`` tells of the demo's settings and data."""
+    entities = sum(len(document.entities) for document in sgtgeo.read(sample.TRAIN))
+    try:
+        model = json.loads(config.read_bytes())
+        return model["training"]["entities"] == entities and all(
+            model["settings"][k] == v for k, v in _SETTINGS.items()
+        )
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
 
 
 def _entities(document: Document) -> Table:

@@ -1,19 +1,17 @@
 """``sgtgeo evaluate``."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 import sgtgeo
 from sgtgeo.cli.libraries import quiet_libraries
-from sgtgeo.cli.options import (
-    AsJson,
-    Assignments,
-    Html,
-    Model,
-    Trees,
-    assigned,
-    check_output,
-)
-from sgtgeo.cli.reading import Files, Reader, with_reader_options
-from sgtgeo.cli.report import print_report, write_comparison
-from sgtgeo.errors import SgtgeoError
+from sgtgeo.cli.options import AsJson, Assignments, Device, Model, Trees, assigned, model_files
+from sgtgeo.cli.reading import Files, Reader, listed, with_reader_options
+from sgtgeo.cli.report import check_gold, print_report, write_comparison
+from sgtgeo.cli.writing import Html, Overwrite, check_output
+from sgtgeo.metrics import labelled_only, score, warn_of_unknown_types
 
 
 @with_reader_options
@@ -22,19 +20,30 @@ def evaluate(
     files: Files,
     as_json: AsJson = False,
     html: Html = None,
+    overwrite: Overwrite = False,
+    seen: Annotated[
+        list[Path] | None,
+        typer.Option("--seen", metavar="FILE", help="A training file, to score its names apart. May be repeated."),
+    ] = None,
     assignments: Assignments = None,
     trees: Trees = None,
+    device: Device = None,
     *,
     reader: Reader,
 ) -> None:
     """Tag annotated files and score the result."""
-    settings, gold = assigned(assignments), list(reader(files))
-    if not any(document.entities for document in gold):
-        raise SgtgeoError(f"{files[0]}: no entities to score against. To tag plain text, use `sgtgeo predict`.")
-    check_output("--html", html, files)
+    settings, documents = assigned(assignments), reader(files)
+    check_output("--html", html, [*files, *(seen or []), *model_files(model, trees)], overwrite=overwrite)
+    gold = list(labelled_only(documents, listed(files)))
+    check_gold(gold, listed(files))
+    names = None
+    if seen:
+        names = {entity.text for document in labelled_only(reader(seen), listed(seen)) for entity in document.entities}
     quiet_libraries()
-    tagger = sgtgeo.Tagger.from_pretrained(model, settings=settings, trees=trees or ())
+    tagger = sgtgeo.Tagger.from_pretrained(model, device=device, settings=settings, trees=trees or ())
     predicted = tagger.predict(gold)
+    report = score(gold, predicted, seen=names)
+    warn_of_unknown_types(report, tagger.labels)
     if html:
-        write_comparison(html, gold, predicted)
-    print_report(tagger._score(gold, predicted), as_json=as_json)
+        write_comparison(html, report, gold, predicted)
+    print_report(report, as_json=as_json)

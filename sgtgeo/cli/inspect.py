@@ -1,12 +1,13 @@
 """``sgtgeo inspect``."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from rich.table import Table
 
 from sgtgeo.cli.libraries import quiet_libraries
-from sgtgeo.cli.options import AsJson, Assignments, Config, Encoder, Trees, assigned
+from sgtgeo.cli.options import AsJson, Assignments, Config, Device, Encoder, Trees, assigned
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 from sgtgeo.cli.terminal import results, visible
 
@@ -19,6 +20,7 @@ def inspect(
     config: Config = None,
     assignments: Assignments = None,
     trees: Trees = None,
+    device: Device = None,
     *,
     reader: Reader,
 ) -> None:
@@ -27,10 +29,13 @@ def inspect(
 
     settings = choose_settings(config, assigned(assignments), encoder=encoder)
     documents = list(reader(files))
+    unlabelled = sum(not document.labelled for document in documents)
     quiet_libraries()
     from sgtgeo.inspection import inspect_corpus
 
-    facts = inspect_corpus(documents, settings, trees or ())
+    # Text that is not labelled has a size and graphs too.
+    facts = inspect_corpus([replace(d, labelled=True) for d in documents], settings, trees or (), device)
+    facts["documents_not_labelled"] = unlabelled
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
@@ -48,7 +53,7 @@ def _table(facts: dict[str, Any]) -> Table:
     def add(name: str, count: int, per: str = "", note: str = "") -> None:
         table.add_row(name, f"{count:,}", note.format(count / facts[per]) if per and facts[per] else "")
 
-    for name in ("documents", "sentences", "words", "subwords", "encoder_passes", "entities"):
+    for name in ("documents", "documents_not_labelled", "sentences", "words", "subwords", "encoder_passes", "entities"):
         add(name.replace("_", " ").capitalize(), facts[name])
     for label, count in facts["types"].items():
         add(f"  {visible(label)}", count, "entities", "{:.1%}")

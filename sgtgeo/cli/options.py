@@ -19,8 +19,9 @@ Trees = Annotated[
     list[Path] | None,
     typer.Option("--trees", metavar="FILE", help="Bracketed trees, for candidates=trees. May be repeated."),
 ]
-Html = Annotated[
-    Path | None, typer.Option("--html", metavar="PATH", help="Also write a page of gold against predicted.")
+Device = Annotated[
+    str | None,
+    typer.Option("--device", metavar="D", help="cpu, cuda, cuda:1 and so on. By default CUDA where there is one."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -35,15 +36,6 @@ def assigned(assignments: list[str] | None) -> dict[str, str]:
     return values
 
 
-def check_output(flag: str, output: Path | None, inputs: list[Path]) -> None:
-    """Refuse, before any work, a result that has nowhere to go or would replace an input."""
-    if output is None:
-        return
-    if not output.parent.is_dir():
-        raise SgtgeoError(f"{output}: its folder does not exist. Make it, or choose another {flag}.")
-    if output.is_dir() and flag == "--html":
-        raise SgtgeoError(f"{output}: this is a folder. Give {flag} the name of a file.")
-    if output.is_file():
-        places = [output, *output.resolve().parents]
-        if any(path.exists() and path.samefile(place) for path in inputs for place in places):
-            raise SgtgeoError(f"{output}: the result would replace this input. Choose another {flag}.")
+def model_files(model: str, trees: list[Path] | None) -> list[Path]:
+    """What loading a model reads."""
+    return [Path(model).expanduser(), *(trees or [])]

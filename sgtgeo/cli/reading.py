@@ -11,7 +11,6 @@ import typer
 from sgtgeo.document import Document
 from sgtgeo.formats import read
 from sgtgeo.formats.detection import READ_FORMATS
-from sgtgeo.formats.writing import WRITE_FORMATS
 
 Reader = functools.partial[Iterator[Document]]
 """``read`` with the flags as its keywords. It checks at the call that all the files exist."""
@@ -19,18 +18,6 @@ Reader = functools.partial[Iterator[Document]]
 Files = Annotated[
     list[Path],
     typer.Argument(metavar="FILE", help="Files or folders; - is standard input.", show_default=False),
-]
-To = Annotated[
-    str | None,
-    typer.Option(
-        "--to",
-        metavar="FORMAT",
-        help=f"One of {', '.join(WRITE_FORMATS)}. By default from the extension of --out, else jsonl.",
-    ),
-]
-Out = Annotated[
-    Path | None,
-    typer.Option("--out", metavar="PATH", help="Write here instead of to standard output.", readable=False),
 ]
 
 
@@ -47,10 +34,18 @@ _FLAGS = {
     "tag_names": _flag(str | None, "--tag-names", "O,B-X,...", "What the numbers in 'ner_tags' stand for."),
     "sentences_per_document": _flag(int, "--sentences-per-document", "N", "For CoNLL without document markers."),
     "skip_bad_mentions": _flag(bool, "--skip-bad-mentions", None, "Count and skip mentions that don't fit the text."),
+    "empty_documents": _flag(
+        str | None, "--empty-documents", "KIND", "Read every document without entities as labelled, or unlabelled."
+    ),
     "max_document_chars": _flag(int, "--max-document-chars", "N", "Refuse a longer document."),
     "max_compression_ratio": _flag(int, "--max-compression-ratio", "N", "Refuse gzip that unpacks to more."),
     "max_json_depth": _flag(int, "--max-json-depth", "N", "Refuse JSON that is nested deeper."),
 }
+
+
+def listed(files: list[Path]) -> str:
+    """Files as a message names them."""
+    return str(files[0]) + (f" and {len(files) - 1:,} more" if files[1:] else "")
 
 
 def with_reader_options(command: Callable[..., None]) -> Callable[..., None]:

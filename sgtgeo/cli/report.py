@@ -1,7 +1,7 @@
 """A scoring report as terminal tables, JSON or a page."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich import box
@@ -9,14 +9,21 @@ from rich.table import Table
 
 from sgtgeo.cli.terminal import results, visible
 from sgtgeo.document import Document
-from sgtgeo.formats.output import open_file
-from sgtgeo.metrics import Counts, Report, score
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.output import destination, open_file
+from sgtgeo.metrics import Counts, Report
 from sgtgeo.metrics.outcomes import outcomes
 from sgtgeo.view.comparison import Compared, comparison_page
 
 Rows = list[list[str]]
 
 _COLUMNS = ["Precision", "Recall", "F1", "Gold", "Predicted"]
+
+
+def check_gold(gold: Sequence[Document], name: str) -> None:
+    """Refuse documents against which every score would be 0."""
+    if not any(document.entities for document in gold):
+        raise SgtgeoError(f"{name}: no entities to score against. To tag plain text, use `sgtgeo predict`.")
 
 
 def print_report(report: Report, *, as_json: bool) -> None:
@@ -41,17 +48,15 @@ def print_report(report: Report, *, as_json: bool) -> None:
     console.print(errors)
 
 
-def write_comparison(path: Path, gold: Iterable[Document], predicted: Iterable[Document]) -> None:
+def write_comparison(path: Path, report: Report, gold: Sequence[Document], predicted: Sequence[Document]) -> None:
     """Write the page of gold against predicted, whole or not at all. Documents pair in order."""
-    gold, predicted = list(gold), list(predicted)
-    report = score(gold, predicted)
     by_type = [_row(label, counts) for label, counts in report.by_type.items()]
     tables = [[["Type", *_COLUMNS], _row("Overall", report), *by_type], _error_rows(report)]
     pairs = (
         Compared(truth, guess, *outcomes(truth.entities, guess.entities))
         for truth, guess in zip(gold, predicted, strict=True)
     )
-    with open_file(path) as write:
+    with open_file(destination(path)) as write:
         for piece in comparison_page(tables, pairs):
             write(piece.encode())
 

@@ -8,8 +8,9 @@ import typer
 
 import sgtgeo
 from sgtgeo.cli.libraries import quiet_libraries
-from sgtgeo.cli.options import Assignments, Config, Encoder, Trees, assigned
+from sgtgeo.cli.options import Assignments, Config, Device, Encoder, Trees, assigned
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
+from sgtgeo.cli.writing import Overwrite
 from sgtgeo.formats.dictionary import read_dictionary
 
 
@@ -33,6 +34,8 @@ def train(
         typer.Option("--dictionary", metavar="FILE", help="Label the text by these names: TYPE, a tab, NAME a line."),
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the stopped run of this command.")] = False,
+    overwrite: Overwrite = False,
+    device: Device = None,
     *,
     reader: Reader,
 ) -> None:
@@ -51,6 +54,8 @@ def train(
         trees=trees or (),
         dictionary=entries,
         resume=resume,
+        overwrite=overwrite,
+        device=device,
     )
     if os.environ.get("RANK", "0") == "0":
         print(out)

@@ -2,31 +2,26 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import pytest
 
-from sgtgeo.cli import main
+import sgtgeo
 from sgtgeo.formats import read
 from tests.formats.samples import EXPECTED, FILES, content
 
 
 @pytest.fixture
-def convert(capsys, tmp_path, monkeypatch):
+def convert(command, tmp_path):
     """Runs the command in a folder of the sample files, and gives its status, output and messages."""
-    monkeypatch.chdir(tmp_path)
     for name, (_, text) in FILES.items():
         (tmp_path / name).write_text(text, encoding="utf-8")
-
-    def convert(*arguments):
-        with pytest.raises(SystemExit) as exit:
-            main(["convert", *arguments])
-        return exit.value.code, *capsys.readouterr()
-
-    return convert
+    return partial(command, "convert")
 
 
 def test_files_of_different_formats_are_chained(convert):
-    assert convert("bioc.xml", "spert.json", "--out", "both.conll") == (0, "", "")
+    assert convert("bioc.xml", "spert.json", "--out", "both.conll")[:2] == (0, "")
     assert content(read("both.conll", format="conll")) == EXPECTED * 2
 
 
@@ -48,7 +43,7 @@ def test_flags_reach_the_reader(convert, tmp_path, data, flags, expected):
     (tmp_path / "in").write_bytes(data)
     status, output, _ = convert("in", *flags.split())
     records = map(json.loads, output.splitlines())
-    assert (status, [(r["text"], [e["label"] for e in r["entities"]]) for r in records]) == (0, expected)
+    assert (status, [(r["text"], [e["label"] for e in r["entities"] or []]) for r in records]) == (0, expected)
 
 
 @pytest.mark.parametrize(
@@ -59,6 +54,7 @@ def test_flags_reach_the_reader(convert, tmp_path, data, flags, expected):
         ("own.jsonl --from pubtator", "own.jsonl:1: expected a title"),
         ("own.jsonl --out no/folder", "its folder does not exist"),
         ("own.jsonl --max-document-chars 5", "over 5 characters"),
+        ("own.jsonl --empty-documents maybe", "labelled or unlabelled"),
         ("own.jsonl --max-json-depth 1", "too deeply"),
     ],
 )
@@ -79,4 +75,34 @@ def test_a_pipe_is_utf8_in_any_locale_and_needs_no_torch():
     assert result.stdout.decode() == FILES["columns.conll"][1]
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
     assert "sgtgeo.formats" in imported
-    assert not imported & {"torch", "transformers", "pandas", "datasets"}
+    assert not imported & {"torch", "transformers", "pandas", "datasets", "defusedxml"}
+
+
+@pytest.mark.parametrize("flag", ["--text-column", "--out", "--encoding"])
+def test_a_second_value_never_replaces_the_first(convert, flag):
+    status, output, messages = convert("table.csv", flag, "id", f"{flag}=text")
+    assert (status, output) == (1, "")
+    assert messages == f"error: {flag} is given 2 times, but takes one value. Give it once.\n"
+
+
+@pytest.mark.parametrize("out", ["x.xlsx", "x.TSV", "x.xml.gz", "x.txt", "x.ann", "x.parquet --to csv", "x.jsonl.zip"])
+def test_an_extension_of_another_format_is_refused(convert, tmp_path, out):
+    status, _, messages = convert("own.jsonl", "--out", *out.split())
+    assert (status, list(tmp_path.glob("x.*"))) == (1, [])
+    assert "End the name in .jsonl" in messages
+
+
+def test_a_json_file_holds_json_and_a_text_extension_gives_way_to_the_flag(convert, tmp_path):
+    convert("own.jsonl", "--out", "x.json")
+    assert [record["text"] for record in json.loads((tmp_path / "x.json").read_bytes())] == [t for t, _ in EXPECTED]
+    assert content(read("x.json")) == EXPECTED
+    convert("own.jsonl", "--to", "conll", "--out", "x.tsv")
+    assert (tmp_path / "x.tsv").read_text(encoding="utf-8") == FILES["columns.conll"][1]
+
+
+def test_the_version_is_the_package_s(command):
+    from setuptools.config.setupcfg import read_configuration
+
+    version = read_configuration(Path(sgtgeo.__file__).parents[1] / "setup.cfg")["metadata"]["version"]
+    assert command("--version") == (0, f"sgtgeo {version}\n", "")
+    assert sgtgeo.__version__ == version

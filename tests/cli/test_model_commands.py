@@ -7,22 +7,13 @@ import sys
 import pytest
 
 import sgtgeo
-from sgtgeo.cli import main
 from tests.tiny import QUICK, corpus, marked
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Runs a command in a folder that holds ``gold.jsonl``; returns its status, output and messages."""
-    monkeypatch.chdir(tmp_path)
+def run(command):
+    """Runs a command in a folder that holds ``gold.jsonl``."""
     sgtgeo.write(corpus(30), "gold.jsonl")
-
-    def command(*arguments):
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as exit:
-            main(list(map(str, arguments)))
-        return exit.value.code, *capsys.readouterr()
-
     return command
 
 
@@ -130,16 +121,14 @@ def test_labels_reach_the_terminal_as_text(run, tiny_encoder):
         ("predict {model} gold.jsonl --to nonsense", "nonsense"),
         ("predict {model} gold.jsonl --out gold.jsonl", "gold.jsonl"),
         ("evaluate {model} gold.jsonl --html gold.jsonl", "gold.jsonl"),
-        ("predict {model} . --out bare.txt", "would replace this input"),
+        ("predict {model} . --out bad.jsonl", "would replace this input"),
         ("convert gold.jsonl --to conll --out gold.jsonl", "would replace this input"),
         ("evaluate {model} gold.jsonl --html .", "this is a folder"),
         ("train gold.jsonl --dev gold.jsonl --out m --encoder {encoder} --set max_distance={huge}", "out of memory"),
-        ("evaluate {model} bare.txt", "no entities to score against"),
     ],
 )
 def test_a_mistake_gets_one_line(run, tiny_model, tiny_encoder, tmp_path, arguments, message):
     (tmp_path / "bad.jsonl").write_text('{"text": "a"}\n{"text": \n')
-    (tmp_path / "bare.txt").write_text("No labels here.")
     status, out, messages = run(*arguments.format(model=tiny_model, encoder=tiny_encoder, huge=10**16).split())
     [line] = messages.splitlines()
     assert (status, out) == (1, "")
@@ -169,3 +158,29 @@ def test_train_on_bare_text_with_a_dictionary(run, tiny_encoder, tmp_path):
     status, out, messages = run("train", "text.txt", "--out", "model", *options)
     assert (status, out) == (0, "model\n")
     assert "dictionary matches: 2 PERSON, 1 PLACE" in messages
+
+
+def test_seen_and_unseen_come_from_the_files_that_are_named(run, tiny_model):
+    sgtgeo.write([marked("[Anja]PERSON saw [Kessel]PLACE and [Orn]PLACE.")], "test.jsonl")
+    sgtgeo.write([marked("[Anja]PERSON left Orn.")], "a.jsonl")
+    sgtgeo.write([marked("To [Kessel]PLACE.")], "b.jsonl")
+    arguments = ["evaluate", tiny_model, "test.jsonl", "--json"]
+    assert json.loads(run(*arguments)[1])["by_seen"] == {}
+    groups = json.loads(run(*arguments, "--seen", "a.jsonl", "--seen", "b.jsonl")[1])["by_seen"]
+    assert {name: counts["gold"] for name, counts in groups.items()} == {"seen": 2, "unseen": 1}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train gold.jsonl --out m --encoder {encoder}",
+        "predict {model} gold.jsonl",
+        "evaluate {model} gold.jsonl",
+        "inspect gold.jsonl --encoder {encoder} --set context=embedding --set context_encoder={encoder}",
+        "demo",
+    ],
+)
+def test_the_device_reaches_the_library(run, tiny_model, tiny_encoder, line):
+    status, _, messages = run(*line.format(model=tiny_model, encoder=tiny_encoder).split(), "--device", "abacus")
+    assert status == 1
+    assert "device 'abacus'" in messages

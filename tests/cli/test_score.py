@@ -1,12 +1,12 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
 import sgtgeo
 from sgtgeo import Document, Entity
-from sgtgeo.cli import main
 from sgtgeo.cli.report import print_report
 
 GOLD = [
@@ -24,13 +24,8 @@ def files(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main(["score", *arguments])
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+def run(command):
+    return partial(command, "score")
 
 
 def rows(output):
@@ -61,7 +56,7 @@ main(["score", "gold.jsonl", "predicted.jsonl", "--json", "--html", "page.html"]
 def test_a_side_with_no_entities_gets_a_warning(run):
     sgtgeo.write([Document(document.text) for document in GOLD], "bare.jsonl")
     status, _, messages = run("gold.jsonl", "bare.jsonl")
-    assert (status, messages) == (0, "warning: bare.jsonl has no entities, so every score is 0.\n")
+    assert (status, messages) == (0, "warning: bare.jsonl has no predicted entities, so every score is 0.\n")
 
 
 @pytest.mark.parametrize(
@@ -88,3 +83,15 @@ def test_labels_reach_the_terminal_as_text(capsys):
     print_report(sgtgeo.score(documents, documents, seen={"a"}), as_json=False)
     names = [row[0] for row in rows(capsys.readouterr().out) if row]
     assert {"[red]\\x1b[2J", "seen"} <= set(names)
+
+
+def test_gold_spans_with_spaces_around_them_are_trimmed_and_counted(run, tmp_path):
+    records = [
+        {"text": "Ada left Rome.", "label": [[0, 4, "PERSON"], [8, 13, "PLACE"], [3, 4, "PLACE"]]},
+        {"text": "Oslo froze.", "entities": [{"start": 0, "end": 5, "label": "PLACE", "text": "Oslo "}]},
+    ]
+    (tmp_path / "padded.json").write_text(json.dumps(records))
+    _, output, messages = run("padded.json", "gold.jsonl", "--json")
+    assert json.loads(output)["f1"] == 1
+    assert "3 mentions trimmed of spaces" in messages
+    assert "1 mention of nothing but spaces left out" in messages

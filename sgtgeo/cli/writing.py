@@ -1,0 +1,86 @@
+"""The flags of the commands that write, and the check that they replace nothing unasked."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.files import brat_partners
+from sgtgeo.formats.output import destination, is_stream
+from sgtgeo.formats.writing import WRITE_FORMATS, output_format
+
+To = Annotated[
+    str | None,
+    typer.Option(
+        "--to",
+        metavar="FORMAT",
+        help=f"One of {', '.join(WRITE_FORMATS)}. By default from the extension of --out, else jsonl.",
+    ),
+]
+Out = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="PATH", help="Write here instead of to standard output.", readable=False),
+]
+Html = Annotated[
+    Path | None,
+    typer.Option("--html", metavar="PATH", help="Also write a page of gold against predicted.", readable=False),
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the result if it exists.")]
+
+
+def check_output(
+    flag: str, output: Path | None, inputs: Iterable[Path], *, overwrite: bool, is_folder: bool = False
+) -> None:
+    """Refuse, before any work, a result that has nowhere to go, or that would replace what it must not.
+
+    Args:
+        inputs: Every file and folder that the command reads, its model too. ``overwrite`` does not cover these.
+        is_folder: Whether the result is a folder, which may take the place of an empty one.
+    """
+    if (output := destination(output)) is None or is_stream(output):
+        return
+    if not output.parent.is_dir():
+        raise SgtgeoError(f"{output}: its folder does not exist. Make it, or choose another {flag}.")
+    if output.is_dir() and not is_folder:
+        raise SgtgeoError(f"{output}: this is a folder. Give {flag} the name of a file.")
+    if not os.path.exists(output) or (output.is_dir() and not any(output.iterdir())):  # noqa: PTH110 (Path's raises)
+        return
+    if not set(_identities([output])).isdisjoint(_input_identities(inputs)):
+        raise SgtgeoError(f"{output}: the result would replace this input. Choose another {flag}.")
+    if not overwrite:
+        raise SgtgeoError(f"{output}: this exists. Choose another {flag}, or pass --overwrite to replace it.")
+
+
+def check_documents_output(out: Path | None, to: str | None, inputs: Iterable[Path], *, overwrite: bool) -> str:
+    """``check_output`` for ``--out`` and ``--to``. Returns the format."""
+    format = output_format(out, to)
+    check_output("--out", out, inputs, overwrite=overwrite, is_folder=format == "brat")
+    return format
+
+
+def _input_identities(inputs: Iterable[Path]) -> Iterator[tuple[int, int]]:
+    for path in inputs:
+        if str(path) == "-":
+            with suppress(OSError, ValueError):
+                status = os.fstat(sys.stdin.fileno())
+                yield status.st_dev, status.st_ino
+        else:
+            yield from _identities([path, *brat_partners(path)])
+
+
+def _identities(paths: list[Path]) -> Iterator[tuple[int, int]]:
+    """The device and inode of each path and of all that lies under it, which no link or other spelling hides."""
+    met = set()
+    while paths:
+        path = paths.pop()
+        with suppress(OSError):
+            status = path.stat()
+            if (identity := (status.st_dev, status.st_ino)) not in met:
+                met.add(identity)
+                yield identity
+                paths += path.iterdir() if path.is_dir() else []
