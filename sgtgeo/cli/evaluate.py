@@ -9,9 +9,10 @@ import sgtgeo
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.cli.options import AsJson, Assignments, Device, Model, Trees, assigned, model_files
 from sgtgeo.cli.reading import Files, Reader, listed, with_reader_options
-from sgtgeo.cli.report import check_gold, print_report, write_comparison
+from sgtgeo.cli.report import print_report, write_comparison
 from sgtgeo.cli.writing import Html, Overwrite, check_output
 from sgtgeo.metrics import labelled_only, score, warn_of_unknown_types
+from sgtgeo.metrics.comparable import check_offsets, check_types
 
 
 @with_reader_options
@@ -35,12 +36,13 @@ def evaluate(
     settings, documents = assigned(assignments), reader(files)
     check_output("--html", html, [*files, *(seen or []), *model_files(model, trees)], overwrite=overwrite)
     gold = list(labelled_only(documents, listed(files)))
-    check_gold(gold, listed(files))
+    check_offsets(gold, listed(files))
     names = None
     if seen:
         names = {entity.text for document in labelled_only(reader(seen), listed(seen)) for entity in document.entities}
     quiet_libraries()
     tagger = sgtgeo.Tagger.from_pretrained(model, device=device, settings=settings, trees=trees or ())
+    check_types(gold, listed(files), tagger.labels)
     predicted = tagger.predict(gold)
     report = score(gold, predicted, seen=names)
     warn_of_unknown_types(report, tagger.labels)

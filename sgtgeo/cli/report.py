@@ -9,7 +9,6 @@ from rich.table import Table
 
 from sgtgeo.cli.terminal import results, visible
 from sgtgeo.document import Document
-from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.output import destination, open_file
 from sgtgeo.metrics import Counts, Report
 from sgtgeo.metrics.outcomes import outcomes
@@ -18,12 +17,6 @@ from sgtgeo.view.comparison import Compared, comparison_page
 Rows = list[list[str]]
 
 _COLUMNS = ["Precision", "Recall", "F1", "Gold", "Predicted"]
-
-
-def check_gold(gold: Sequence[Document], name: str) -> None:
-    """Refuse documents against which every score would be 0."""
-    if not any(document.entities for document in gold):
-        raise SgtgeoError(f"{name}: no entities to score against. To tag plain text, use `sgtgeo predict`.")
 
 
 def print_report(report: Report, *, as_json: bool) -> None:

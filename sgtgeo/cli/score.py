@@ -9,11 +9,12 @@ import typer
 from sgtgeo import metrics
 from sgtgeo.cli.options import AsJson
 from sgtgeo.cli.reading import Reader, with_reader_options
-from sgtgeo.cli.report import check_gold, print_report, write_comparison
+from sgtgeo.cli.report import print_report, write_comparison
 from sgtgeo.cli.writing import Html, Overwrite, check_output
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.reading import read_pairs
+from sgtgeo.metrics.comparable import check_offsets, check_types
 from sgtgeo.metrics.labelled import labelled_pairs
 from sgtgeo.metrics.pairing import in_gold_order, paired
 
@@ -42,8 +43,12 @@ def score(
     pairs = read_pairs(gold, **reader.keywords) if predicted is None else _pairs(gold, predicted, reader)
     kept = list(labelled_pairs(pairs, str(gold), str(predicted or gold)))
     truths, guesses = [truth for truth, _ in kept], [guess for _, guess in kept]
-    check_gold(truths, str(gold))
+    check_types(truths, str(gold), {entity.label for guess in guesses for entity in guess.entities})
     report = metrics.score(truths, guesses)
+    # Two sides that agree may mark parts of words on purpose.
+    if report.f1 < 0.5:
+        check_offsets(truths, str(gold))
+        check_offsets(guesses, str(predicted or gold))
     if not report.predicted:
         logger.warning("%s has no predicted entities, so every score is 0.", predicted or gold)
     if html:

@@ -143,7 +143,6 @@ def _drafts(
             found = draft.add(line, block)
             if nesting and any(found.values()):
                 nesting.add(found)
-                nesting.check(at_end=False)
             continue
         id = (block["id"] or "").strip() or None
         if id is not None and id == draft.id and "newdoc" not in block[0]:

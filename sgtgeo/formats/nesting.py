@@ -26,13 +26,15 @@ class NestingCheck:
         self._apart: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
 
     def add(self, columns: Mapping[int, Sequence[Mention]]) -> None:
-        """Take one sentence's mentions, by column."""
+        """Take one sentence's mentions, by column, and refuse the file early if that settles it."""
         for column, mentions in columns.items():
             self._types[column].update(mention.label for mention in mentions)
         for one, other in permutations(columns, 2):
             taken = {token for mention in columns[other] for token in range(*mention.pieces[0])}
             self._repeated[one, other] += len({*columns[one]} & {*columns[other]})
             self._apart[one, other].update(m.label for m in columns[one] if taken.isdisjoint(range(*m.pieces[0])))
+        if sum(map(bool, columns.values())) > 1:
+            self.check(at_end=False)
 
     def check(self, *, at_end: bool) -> None:
         """Refuse the file if the evidence so far is clear."""

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -184,3 +185,21 @@ def test_the_device_reaches_the_library(run, tiny_model, tiny_encoder, line):
     status, _, messages = run(*line.format(model=tiny_model, encoder=tiny_encoder).split(), "--device", "abacus")
     assert status == 1
     assert "device 'abacus'" in messages
+
+
+@pytest.mark.parametrize(
+    "line", ["evaluate {model} odd.jsonl", "score odd.jsonl gold.jsonl", "score gold.jsonl odd.jsonl"]
+)
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda e: sgtgeo.Entity(e.start, e.end - 1, e.label), "start or end inside a word"),
+        (lambda e: replace(e, label=e.label[:3].lower()), "have none in common"),
+    ],
+)
+def test_a_mistake_in_all_the_labels_gets_no_score(run, tiny_model, line, change, cause):
+    sgtgeo.write([replace(d, entities=list(map(change, d.entities))) for d in corpus(30)], "odd.jsonl")
+    status, out, messages = run(*line.format(model=tiny_model).split())
+    assert (status, out) == (1, "")
+    assert cause in messages
+    assert json.loads(run("score", "odd.jsonl", "odd.jsonl", "--json")[1])["f1"] == 1

@@ -95,3 +95,8 @@ def test_gold_spans_with_spaces_around_them_are_trimmed_and_counted(run, tmp_pat
     assert json.loads(output)["f1"] == 1
     assert "3 mentions trimmed of spaces" in messages
     assert "1 mention of nothing but spaces left out" in messages
+
+
+def test_types_that_differ_only_in_case_are_named(run):
+    sgtgeo.write([Document(GOLD[0].text, [Entity(0, 3, "Person")], "a"), GOLD[1]], "other.jsonl")
+    assert "'PERSON' and the tagger's 'Person'" in run("gold.jsonl", "other.jsonl")[2]

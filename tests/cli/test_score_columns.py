@@ -73,3 +73,10 @@ def test_a_file_without_both_columns_gets_no_score(command, line, cause):
     status, out, messages = command("score", *line.split())
     assert (status, out, messages.count("\n")) == (1, "", 1)
     assert cause in messages
+
+
+def test_a_flag_that_hits_the_gold_file_s_chunks_gives_no_score(command):
+    Path("gold.conll").write_text("\n".join(" NN B-NP ".join(row.split()[:2]) for row in ROWS))
+    status, _, messages = command("score", "gold.conll", "both.conll", "--tag-column", 3)
+    assert status == 1
+    assert "its types (NP) and the tagger's (LOC, PER)" in messages
