@@ -1,6 +1,6 @@
 """A study's finished runs, gathered over their seeds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ class Arm:
         split: ``test``, or ``dev`` in a study that only chooses.
         rows: Those of ``runs.csv``, one for each finished seed.
         documents: For each of those seeds, the counts of the split's documents.
+        failures: The cause for each unfinished seed that has failed.
     """
 
     name: str
@@ -27,6 +28,7 @@ class Arm:
     split: str
     rows: list[dict[str, str]]
     documents: list[pd.DataFrame]
+    failures: dict[int, str] = field(default_factory=dict)
 
     def values(self, column: str, machine: str | None = None) -> pd.Series:
         """Of the seeds that have one, and that ran on ``machine`` if it is given."""
@@ -42,6 +44,7 @@ class Arm:
 def gather(study: Study, store: Store) -> dict[str, dict[str, Arm]]:
     """The arms by corpus and name, in the study's order."""
     arms: dict[str, dict[str, Arm]] = {}
+    causes = store.failures()
     digests: dict[tuple[str, str, bool], str] = {}
     for corpus, name in dict.fromkeys((run.corpus, run.arm) for run in study.runs):
         runs = [run for run in study.runs if (run.corpus, run.arm) == (corpus, name)]
@@ -52,7 +55,8 @@ def gather(study: Study, store: Store) -> dict[str, dict[str, Arm]]:
                 raise SgtgeoError(f"{study.name}: its runs on {corpus} were made from different files. Run it again.")
         tables = [pd.read_csv(store.documents(row["run"])) for row in rows]
         documents = [table[table["split"] == split] for table in tables]
-        arms.setdefault(corpus, {})[name] = Arm(name, len(runs), split, rows, documents)
+        failures = {run.seed: causes[run.id] for run in runs if run.id in causes and not store.finished(run)}
+        arms.setdefault(corpus, {})[name] = Arm(name, len(runs), split, rows, documents, failures)
     for corpus, of_corpus in arms.items():
         golds = {(arm.split, *table["gold"]) for arm in of_corpus.values() for table in arm.documents}
         if len(golds) > len({split for split, *_ in golds}):

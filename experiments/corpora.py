@@ -4,7 +4,8 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sgtgeo import SgtgeoError
+import sgtgeo
+from sgtgeo import Document, SgtgeoError
 
 SPLITS = ("train", "dev", "test")
 
@@ -27,6 +28,13 @@ class Corpus:
     splits: dict[str, Path]
     trees: list[Path] = field(default_factory=list)
     dictionary: Path | None = None
+
+    def read(self, split: str) -> list[Document]:
+        """Without the documents that nobody has labelled, which no system may take for having no entities."""
+        documents = [document for document in sgtgeo.read(self.splits[split]) if document.labelled]
+        if not documents:
+            raise SgtgeoError(f"{self.splits[split]}: no document here is labelled. Give an annotated file.")
+        return documents
 
     def digest(self) -> str:
         digest = hashlib.sha256()

@@ -1,5 +1,6 @@
 """What a time or a size was measured on."""
 
+import os
 import platform
 import resource
 import sys
@@ -8,6 +9,20 @@ import torch
 from llvmlite.binding import get_host_cpu_name
 
 from sgtgeo.device import choose_device
+
+
+def confine_to(device: str | None) -> torch.device:
+    """Hide every other GPU, so that the default device of sgtgeo and of the peers is ``device``.
+
+    It must be called before this process uses CUDA. ``None`` is the first GPU if there is one.
+    """
+    if device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        return choose_device(device)
+    index = int((device or "").partition(":")[2] or 0)
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    os.environ["CUDA_VISIBLE_DEVICES"] = str(index) if visible is None else "".join(visible.split(",")[index:][:1])
+    return choose_device(device and "cuda")
 
 
 def describe(device: torch.device | None = None) -> str:

@@ -2,11 +2,12 @@
 
 import argparse
 import functools
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from experiments.store import DEFAULT_FOLDER
+from experiments.store import OWN_RESULTS
 from experiments.study import Study, read_study
 from sgtgeo import SgtgeoError
 from sgtgeo.cli.options import assigned
@@ -20,9 +21,19 @@ def add_override_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=(), metavar="N")
 
 
+def add_device_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", type=_device, metavar="D", help="cpu, cuda or cuda:N")
+
+
+def _device(text: str) -> str:
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not cpu, cuda or cuda:N")
+    return text
+
+
 def add_study_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("studies", type=Path, nargs="+", metavar="STUDY")
-    parser.add_argument("--results", type=Path, default=DEFAULT_FOLDER, help="the folder of runs.csv")
+    parser.add_argument("--results", type=Path, default=OWN_RESULTS, help=f"has runs.csv (default: {OWN_RESULTS})")
     add_override_options(parser)
 
 

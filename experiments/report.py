@@ -32,8 +32,8 @@ def write_report(studies: Iterable[Study], store: Store) -> Path:
         arms = gather(study, store)
         parts.append(study_tables(study, arms))
         for corpus, of_corpus in arms.items():
-            pair = [next(iter(of_corpus.values())), of_corpus.get(study.baseline)]
-            if all(arm and arm.rows for arm in pair):
+            pair = [next(iter(of_corpus.values())), *(arm for arm in of_corpus.values() if arm.name == study.baseline)]
+            if len(pair) == 2 and all(arm.rows for arm in pair):
                 name = f"{study.name}-{corpus}.png"
                 draw(pair, corpus, store.folder / name)
                 parts.append(f"![{corpus}: F1 by document length, and recall by repeats]({quote(name)})")

@@ -4,18 +4,18 @@ python -m experiments.run STUDY.toml... --data CORPORA [--dry-run] [--shard I/N]
 """
 
 import argparse
-import multiprocessing
 import re
-import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from experiments.corpora import Corpus, find_corpus
-from experiments.options import add_study_options, exit_on_mistake, read_studies
+from experiments.needs import missing
+from experiments.options import add_device_option, add_study_options, exit_on_mistake, read_studies
+from experiments.processes import Job, Launcher
 from experiments.store import Store
 from experiments.study import Run
 from sgtgeo import SgtgeoError
@@ -31,61 +31,47 @@ def distinct(runs: Iterable[Run]) -> list[Run]:
     return list(found.values())
 
 
+def corpus_of(run: Run, data: Path) -> Corpus:
+    return find_corpus(data, run.corpus, trees=run.gold_trees, dictionary=run.supervision == "distant")
+
+
 def run_all(
-    runs: Iterable[Run], locate: Callable[[Run], Corpus], store: Store, models: Path, dry_run: bool = False
+    runs: Iterable[Run],
+    locate: Callable[[Run], Corpus],
+    store: Store,
+    models: Path,
+    dry_run: bool = False,
+    device: str | None = None,
 ) -> int:
     """Print a line for each run as it ends, and return the number that failed."""
-    failures, commit = 0, _commit()
+    failures, commit = 0, current_commit()
     for run in runs:
-        name = f"{run.id}  {run.arm}"
+        name, cause = f"{run.id}  {run.arm}", None
         try:
             corpus = locate(run)
             if store.finished(run, corpus.digest()):
                 state = "finished"
             elif dry_run:
-                state = "to do"
+                state, cause = "to do", missing(run, corpus)
             else:
                 print(f"starting  {visible(name)}", file=sys.stderr, flush=True)
-                _in_own_process(run, corpus, store, models, commit)
-                state = "done"
+                job = Job(run.id, "experiments.worker:work", (run, corpus, store, models, commit, device))
+                [(_, ended)] = Launcher().run([job])
+                state, cause = "done", ended.cause
         except SgtgeoError as error:
-            state, name = "failed", f"{name}: {error}"
+            cause = str(error)
+        if cause:
+            state, name = "failed", f"{name}: {cause}"
             failures += 1
+            if not dry_run:
+                store.fail(run.id, cause)
         print(f"{state:<8}  {visible(name)}", flush=True)
     return failures
 
 
-def _in_own_process(*arguments: object) -> None:
-    """So that its peak memory is its own, and so that a crash or the kernel's killing it ends only this run."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["experiments.worker"])
-    process = context.Process(target=_work, args=arguments)
-    process.start()
-    try:
-        process.join()
-    finally:
-        process.terminate()
-    if process.exitcode:
-        raise SgtgeoError(f"its process ended with status {process.exitcode}.")
+def current_commit() -> str:
+    """Empty outside a git repository."""
 
-
-def _work(run: Run, corpus: Corpus, store: Store, models: Path, commit: str) -> None:
-    # Imported here, so that a dry run does not wait for torch.
-    from experiments.worker import work
-
-    # An exit and not a plain death, so that a peer's own process is ended too.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    threading.Thread(target=_end_with_the_parent, daemon=True).start()
-    work(run, corpus, store, models, commit)
-
-
-def _end_with_the_parent() -> None:
-    """A run that outlived a killed script would share its checkpoint with the same run started again."""
-    multiprocessing.parent_process().join()
-    signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
-
-
-def _commit() -> str:
     def git(*arguments: str) -> str:
         done = subprocess.run(["git", *arguments], cwd=Path(__file__).parents[1], capture_output=True, text=True)
         return done.stdout.strip()
@@ -111,7 +97,8 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--models", type=Path, default=Path("runs"), help="for models and checkpoints (default: runs)")
     parser.add_argument("--only", type=re.compile, default="", metavar="REGEX", help="matched against 'RUN  ARM'")
     parser.add_argument("--shard", type=_shard, default=(1, 1), metavar="I/N", help="every N-th run, from the I-th")
-    parser.add_argument("--dry-run", action="store_true", help="check the settings and files, and list the runs")
+    parser.add_argument("--dry-run", action="store_true", help="check what the runs need, and list them")
+    add_device_option(parser)
     options = parser.parse_args(arguments)
 
     wanted = (run for study in read_studies(options) for run in study.runs)
@@ -119,14 +106,10 @@ def main(arguments: list[str] | None = None) -> int:
     if not runs:
         raise SgtgeoError("--only matches no run. --dry-run lists them.")
 
-    def locate(run: Run) -> Corpus:
-        return find_corpus(options.data, run.corpus, trees=run.gold_trees, dictionary=run.supervision == "distant")
-
     # Finished runs count too, so that a shard is the same whenever it starts.
     index, count = options.shard
-    return (
-        1 if run_all(runs[index - 1 :: count], locate, Store(options.results), options.models, options.dry_run) else 0
-    )
+    locate, store = partial(corpus_of, data=options.data), Store(options.results)
+    return 1 if run_all(runs[index - 1 :: count], locate, store, options.models, options.dry_run, options.device) else 0
 
 
 if __name__ == "__main__":

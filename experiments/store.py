@@ -1,4 +1,4 @@
-"""A results folder: ``runs.csv``, and each run's counts for each document under ``documents/``."""
+"""A results folder: ``runs.csv``, each run's counts for each document under ``documents/``, and ``failures.csv``."""
 
 import csv
 import io
@@ -13,7 +13,8 @@ from experiments.study import Run
 from sgtgeo import SgtgeoError
 from sgtgeo.formats.output import open_file
 
-DEFAULT_FOLDER = Path(__file__).parent / "results"
+PUBLISHED = Path(__file__).parent / "results"
+OWN_RESULTS = Path("runs/results")
 # Columns may be added. None is ever renamed or given another meaning.
 COLUMNS = (
     *("run", "corpus", "system", "encoder", "preset", "graph", "context", "candidates", "supervision", "seed"),
@@ -28,7 +29,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._table = folder / "runs.csv"
+        self._table, self._failures = folder / "runs.csv", folder / "failures.csv"
 
     def rows(self) -> dict[str, dict[str, str]]:
         """The rows by their ``run``. A column that the file lacks is empty."""
@@ -60,6 +61,25 @@ class Store:
             columns = dict.fromkeys([*COLUMNS, *(name for other in rows.values() for name in other)])
             _write(self.documents(row["run"]), list(documents[0]), documents)
             _write(self._table, list(columns), (rows[run] for run in sorted(rows)))
+            self._set_failures({run: cause for run, cause in self.failures().items() if run != row["run"]})
+
+    def failures(self) -> dict[str, str]:
+        """The cause for each run whose last attempt failed."""
+        if not self._failures.exists():
+            return {}
+        with self._failures.open(newline="", encoding="utf-8-sig") as file:
+            return {row["run"]: row["cause"] for row in csv.DictReader(file)}
+
+    def fail(self, run: str, cause: str) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / ".lock"):
+            self._set_failures(self.failures() | {run: cause})
+
+    def _set_failures(self, causes: Mapping[str, str]) -> None:
+        if causes:
+            _write(self._failures, ["run", "cause"], ({"run": run, "cause": causes[run]} for run in sorted(causes)))
+        else:
+            self._failures.unlink(missing_ok=True)
 
 
 def _write(path: Path, columns: list[str], rows: Iterable[Mapping[str, Any]]) -> None:

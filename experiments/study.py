@@ -3,8 +3,9 @@
 import hashlib
 import json
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,6 +16,7 @@ from sgtgeo import SgtgeoError
 
 Layer = dict[str, Any]
 
+_LISTS = ("seeds", "only_on")
 _OF_DISTANT_SUPERVISION = ("matching", "matched_share", "renamed_copies")
 
 
@@ -34,7 +36,7 @@ class _Choices(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    system: Literal[*MODULES] = "sgtgeo"
+    system: Annotated[str, Field(pattern=r"^\w+(\.\w+)*$")] = "sgtgeo"
     supervision: Literal["full", "distant"] = "full"
     seeds: Annotated[list[int], Field(min_length=1)] = [0]
     gold_trees: bool = False
@@ -96,38 +98,53 @@ def make_study(
         overrides: Values that overrule the file's in every run.
         seeds: These instead of the file's.
     """
-    runs = []
+    runs, names = [], set()
     try:
         file = _File.model_validate(content)
-        if file.baseline not in (None, *file.arms):
-            raise SgtgeoError(f"{place}: baseline is {file.baseline!r}, which is no arm.")
         for corpus, of_corpus in file.corpora.items():
-            for arm, of_arm in file.arms.items():
-                choices = _Choices.model_validate({**file.every, **of_corpus, **of_arm, **(overrides or {})})
-                if unknown := set(choices.only_on or ()) - file.corpora.keys():
-                    raise SgtgeoError(f"{place}: arm {arm!r} is only_on {min(unknown)!r}, which is no corpus here.")
-                if choices.only_on is None or corpus in choices.only_on:
-                    for turn, seed in enumerate(seeds or choices.seeds):
-                        runs.append((turn, _run(corpus, arm, choices, seed, f"{place}, arm {arm!r}")))
+            for written, of_arm in file.arms.items():
+                layer = {**file.every, **of_corpus, **of_arm, **(overrides or {})}
+                for arm, values in _grid(written, layer, place):
+                    choices = _Choices.model_validate(values)
+                    if unknown := set(choices.only_on or ()) - file.corpora.keys():
+                        raise SgtgeoError(f"{place}: arm {arm!r} is only_on {min(unknown)!r}, which is no corpus here.")
+                    names.add(arm)
+                    if choices.only_on is None or corpus in choices.only_on:
+                        for turn, seed in enumerate(seeds or choices.seeds):
+                            runs.append((turn, _run(corpus, arm, choices, seed, f"{place}, arm {arm!r}")))
     except ValidationError as error:
         problem = error.errors()[0]
         raise SgtgeoError(f"{place}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+    if file.baseline not in (None, *names):
+        raise SgtgeoError(f"{place}: baseline is {file.baseline!r}, which is no arm. There are: {sorted(names)}.")
     ordered = [run for _, run in sorted(runs, key=lambda pair: pair[0])]
     return Study(name, file.title, file.table, file.baseline, ordered)
 
 
+def _grid(arm: str, layer: Layer, place: str) -> Iterator[tuple[str, Layer]]:
+    """An arm for each combination of the values that are lists, named after them."""
+    lists = {key: values for key, values in layer.items() if isinstance(values, list) and key not in _LISTS}
+    for key, values in lists.items():
+        if not values:
+            raise SgtgeoError(f"{place}, arm {arm!r}: {key} is an empty list. Give it at least one value.")
+    for combination in product(*lists.values()):
+        point = dict(zip(lists, combination, strict=True))
+        yield ", ".join([arm, *(f"{key}={value}" for key, value in point.items())]), layer | point
+
+
 def _run(corpus: str, arm: str, choices: _Choices, seed: int, place: str) -> Run:
-    system, values = load_system(trainer_of(choices.system)), choices.model_extra or {}
+    system, values = load_system(trainer_of(choices.system), place), choices.model_extra or {}
     if "seed" in values:
         raise SgtgeoError(f"{place}: give seeds, a list, instead of seed.")
-    if choices.supervision == "distant" and choices.system not in ("sgtgeo", "dictionary"):
+    if choices.supervision == "distant" and choices.system in MODULES.keys() - {"sgtgeo", "dictionary"}:
         raise SgtgeoError(f"{place}: {choices.system} can't be distantly supervised.")
-    settings = system.resolve({**values, "seed": seed}, place)
+    # As runs.csv will give them back, with lists for tuples.
+    settings = json.loads(json.dumps(system.resolve({**values, "seed": seed}, place)))
     if choices.supervision == "full":
         settings = {name: value for name, value in settings.items() if name not in _OF_DISTANT_SUPERVISION}
     gold_trees = choices.gold_trees and settings.get("candidates") == "trees"
     usual = system.resolve({"preset": settings["preset"]} if "preset" in settings else {}, place)
-    changed = {name: value for name, value in settings.items() if value != usual[name] and name != "seed"}
+    changed = {name: value for name, value in settings.items() if value != usual.get(name) and name != "seed"}
     identity = json.dumps([choices.supervision, gold_trees, settings.get("preset"), changed], sort_keys=True)
     digest, name = hashlib.sha256(identity.encode()).hexdigest()[:8], choices.system
     id, model = (f"{corpus}-{owner}-{digest}-{seed}" for owner in (name, trainer_of(name)))

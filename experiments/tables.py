@@ -1,5 +1,6 @@
 """A study as Markdown tables."""
 
+import json
 import tomllib
 from collections import defaultdict
 from pathlib import Path
@@ -25,19 +26,34 @@ def study_tables(study: Study, arms: dict[str, dict[str, Arm]]) -> str:
     parts = [f"## {literal(study.title)}"]
     for corpus, of_corpus in arms.items():
         if not any(arm.rows for arm in of_corpus.values()):
-            parts.append(f"{literal(corpus)}: not run.")
+            parts += [f"{literal(corpus)}: not run.", *_failures(of_corpus)]
             continue
         references = _references(of_corpus, study.baseline)
         paper = _PAPER.get(f"table{study.table}", {}).get(corpus, {})
         rows = [row for arm in of_corpus.values() for row in arm.rows]
         machines = sorted({row["machine"] for row in rows})
         table = pd.DataFrame(_row(arm, references, paper.get(name), machines) for name, arm in of_corpus.items())
+        if len({_batch(row) for row in rows} - {""}) < 2:
+            del table["Batch, tokens"]
         table = table.dropna(axis=1, how="all").fillna("")
         headings = [literal(corpus), *table.columns[1:]]
         lines = [headings, ["---", *["--:"] * (len(headings) - 1)], *table.to_numpy().tolist()]
         parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
-        parts.append(_footer(rows, machines))
+        parts += [_footer(rows, machines), *_failures(of_corpus)]
     return "\n\n".join(parts)
+
+
+def _failures(arms: dict[str, Arm]) -> list[str]:
+    return [
+        literal(f"Failed: {name}, seed {seed}: {cause}")
+        for name, arm in arms.items()
+        for seed, cause in arm.failures.items()
+    ]
+
+
+def _batch(row: dict[str, str]) -> str:
+    """A row from before that column has it among its settings. A peer has none."""
+    return row["batch_tokens"] or str(json.loads(row["settings"] or "{}").get("batch_tokens") or "")
 
 
 def _references(arms: dict[str, Arm], baseline: str | None) -> dict[str, Arm]:
@@ -60,6 +76,8 @@ def _footer(rows: list[dict[str, str]], machines: list[str]) -> str:
     for machine in machines:
         precisions = sorted({row["precision"] for row in rows if row["machine"] == machine and row["precision"]})
         lines.append("; ".join([machine, *precisions]) + _mark(machine, machines))
+    if len(commits := sorted({row["commit"] or "unknown" for row in rows})) > 1:
+        lines.append(f"Made at different commits: {', '.join(commits)}")
     return "\n".join(f"- {literal(line)}" for line in lines)
 
 
@@ -75,6 +93,7 @@ def _row(arm: Arm, references: dict[str, Arm], paper: float | None, machines: li
     row |= {heading: _difference(arm, reference) for heading, reference in references.items()}
     row["ECE"] = _mean(arm.values(f"{arm.split}_ece"), ".3f")
     row["Epochs"] = _mean(arm.values("epochs"), "g")
+    row["Batch, tokens"] = "; ".join(sorted(set(map(_batch, arm.rows)))) or None
     for heading, (column, unit, spec) in _COSTS.items():
         means = {machine: _mean(arm.values(column, machine) / unit, spec) for machine in machines}
         row[heading] = "; ".join(mean + _mark(machine, machines) for machine, mean in means.items() if mean) or None

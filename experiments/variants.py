@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from experiments.corpora import SPLITS, Corpus
-from experiments.options import add_override_options, exit_on_mistake
+from experiments.options import add_device_option, add_override_options, exit_on_mistake
 from experiments.report import write_report
 from experiments.run import run_all
 from experiments.store import Store
@@ -33,6 +33,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--out", type=Path, required=True, help="for the results and the models")
     parser.add_argument("--trees", type=Path, action="append", default=[], metavar="FILE", help="for candidates=trees")
     add_override_options(parser)
+    add_device_option(parser)
     options = parser.parse_args(arguments)
 
     overrides = assigned(options.set)
@@ -42,7 +43,7 @@ def main(arguments: list[str] | None = None) -> int:
     corpus, store = Corpus({split: getattr(options, split) for split in SPLITS}, options.trees), Store(options.out)
     corpus.digest()
     with redirect_stdout(sys.stderr):
-        failures = run_all(study.runs, lambda _: corpus, store, options.out / "models")
+        failures = run_all(study.runs, lambda _: corpus, store, options.out / "models", device=options.device)
     print(write_report([study], store).read_text("utf-8"), end="")
     return 1 if failures else 0
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -20,7 +19,7 @@ from experiments.store import Store
 from experiments.study import Run
 from experiments.systems import load_system, trainer_of
 from experiments.uncertainty import calibration_error
-from sgtgeo import Document, SgtgeoError
+from sgtgeo import Document
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.cli.terminal import MessageHandler
 from sgtgeo.formats.output import open_file
@@ -31,19 +30,17 @@ from sgtgeo.text import segment
 logger = logging.getLogger("sgtgeo")
 
 
-def work(run: Run, corpus: Corpus, store: Store, models: Path, commit: str) -> None:
-    """A mistake gets one line and exit status 1."""
+def work(run: Run, corpus: Corpus, store: Store, models: Path, commit: str, device: str | None) -> None:
     logger.addHandler(MessageHandler())
     logger.setLevel(logging.INFO)
     quiet_libraries()
-    try:
-        record_run(run, corpus, store, models, commit)
-    except SgtgeoError as error:
-        logger.error("%s", error)
-        sys.exit(1)
+    machine.confine_to(device)
+    record_run(run, corpus, store, models, commit)
 
 
-def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str) -> None:
+def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str, at_once: int = 1) -> None:
+    """``at_once`` is the number of runs that share the device, which makes this one's times its own kind."""
+    place = machine.describe() + (f", {at_once} runs at once" if at_once > 1 else "")
     system, data = load_system(run.system), corpus.digest()
     settings = json.dumps(run.settings, separators=(",", ":"))
     # What is left there from other data or another preset's values must not be taken for this run's.
@@ -55,7 +52,7 @@ def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str
             started = time.monotonic()
             facts = load_system(trainer_of(run.system)).train(corpus, run.settings, folder / "model")
             facts = {"train_seconds": round(time.monotonic() - started, 1), **facts}
-            facts |= {"peak_gib": round(machine.peak_gib(), 2), "machine": machine.describe(), "commit": commit}
+            facts |= {"peak_gib": round(machine.peak_gib(), 2), "machine": place, "commit": commit}
             with open_file(folder / "trained.json") as sink:
                 sink(json.dumps(facts).encode())
 
@@ -64,7 +61,7 @@ def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str
     row |= {"run": run.id, "data": data, "settings": settings, **json.loads((folder / "trained.json").read_bytes())}
     documents = []
     for split in ("dev", "test") if run.score_test else ("dev",):
-        gold = list(sgtgeo.read(corpus.splits[split]))
+        gold = corpus.read(split)
         started = time.monotonic()
         predicted = system.tag(folder / "model", corpus, [replace(document, entities=[]) for document in gold])
         seconds = time.monotonic() - started
@@ -74,6 +71,7 @@ def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str
         row[f"{split}_ece"] = None if error is None else round(error, 4)
         row["words_a_second"] = round(sum(document["words"] for document in counts) / seconds)
         documents += counts
+        (folder / f"{run.system}-{split}.jsonl").unlink(missing_ok=True)
         sgtgeo.write(predicted, folder / f"{run.system}-{split}.jsonl")
         logger.info("%s F1 %.2f", split, 100 * report.f1)
     store.put(row, documents)

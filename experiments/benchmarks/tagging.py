@@ -58,9 +58,11 @@ def timed(tag: Tag, documents: Sequence[Document]) -> float:
     return time.perf_counter() - started
 
 
-def fastest_pipeline(pipeline: Pipeline, sample: Sequence[Document], by_length: bool) -> tuple[int, Tag]:
+def fastest_pipeline(
+    pipeline: Pipeline, sample: Sequence[Document], by_length: bool, sizes: Sequence[int] = _BATCH_SIZES
+) -> tuple[int, Tag]:
     pipeline(sample)
-    calls = {size: partial(pipeline, batch_size=size, by_length=by_length) for size in _BATCH_SIZES}
+    calls = {size: partial(pipeline, batch_size=size, by_length=by_length) for size in sizes}
     best = min(calls, key=lambda size: timed(calls[size], sample))
     return best, calls[best]
 

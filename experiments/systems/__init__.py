@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol, cast
 
 from experiments.corpora import Corpus
-from sgtgeo import Document
+from sgtgeo import Document, SgtgeoError
 
 MODULES = {
     "sgtgeo": "experiments.systems.sgt",
@@ -38,5 +38,18 @@ def trainer_of(name: str) -> str:
     return _TRAINED_AS.get(name, name)
 
 
-def load_system(name: str) -> System:
-    return cast(System, import_module(MODULES[name]))
+def load_system(name: str, place: str = "system") -> System:
+    """One of ``MODULES``, or a module of the user's own by the name under which it is imported."""
+    if name in MODULES:
+        return cast(System, import_module(MODULES[name]))
+    try:
+        module = import_module(name)
+    except ImportError as error:
+        raise SgtgeoError(
+            f"{place}: system {name!r} can't be imported: {error}. "
+            f"Give one of {', '.join(MODULES)}, or a module on PYTHONPATH."
+        ) from None
+    for function in ("resolve", "train", "tag"):
+        if not hasattr(module, function):
+            raise SgtgeoError(f"{place}: system {name!r} has no function {function}. See docs/experiments.md.")
+    return cast(System, module)

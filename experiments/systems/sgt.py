@@ -29,9 +29,6 @@ def resolve(values: Mapping[str, Any], place: str) -> dict[str, Any]:
 
 
 def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    # Imported here, so that a dry run does not wait for torch.
-    from sgtgeo.training.checkpoint import checkpoint_path
-
     sgtgeo.train(
         corpus.splits["train"],
         dev=None if corpus.dictionary else corpus.splits["dev"],
@@ -39,7 +36,7 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
         out=folder,
         settings=settings,
         trees=corpus.trees,
-        resume=checkpoint_path(folder).exists(),
+        resume=True,
     )
     stored = json.loads((folder / "sgtgeo.json").read_bytes())
     record = stored["training"]

@@ -6,7 +6,7 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 import torch
-from transformers import AutoModelForTokenClassification
+from transformers import AutoModel, AutoModelForTokenClassification
 
 from experiments.benchmarks import tagging
 from experiments.benchmarks.peers import common, spanmarker, token_classifier, viterbi
@@ -57,6 +57,13 @@ def test_the_token_classifier_keeps_spaces_and_stops_out_of_its_entities(family,
     gold = marked("[Mira Holt]PERSON went to [Port Vell]PLACE.")
     for system in (token_classifier, viterbi):
         assert score([gold], system.tag(folder, files, [Document(gold.text)])).f1 == 1
+
+
+def test_the_token_classifier_trains_a_float16_encoder_in_float32(train, tiny_encoder, tmp_path):
+    encoder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
+    AutoModel.from_pretrained(encoder).half().save_pretrained(encoder)
+    folder = train(token_classifier, encoder=str(encoder), epochs=1)
+    assert AutoModelForTokenClassification.from_pretrained(folder).dtype == torch.float32
 
 
 @pytest.mark.parametrize("length", range(5))

@@ -2,18 +2,17 @@
 
 import csv
 import json
-import os
+import re
 import shutil
-import signal
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import sgtgeo
 from experiments import report, run, variants
+from experiments.store import PUBLISHED, Store
 from tests.tiny import QUICK, corpus
 
 STUDY = """
@@ -62,6 +61,8 @@ def test_a_study_goes_on_after_a_failure_skips_what_is_done_and_is_reported(comm
     text = (tmp_path / "results/report.md").read_text()
     assert "## A &#60;b&#62;small&#60;/b&#62; &#124; study" in text
     assert "| broken | 0 of 1 |" in text
+    assert re.search("Failed: broken, seed 0: .*the loss is not finite", text)
+    assert rows["sparse"]["batch_tokens"] == "96"
     assert f"| {100 * f1:.2f} |" in text
     [figure] = (tmp_path / "results").glob("*.png")
     assert figure.read_bytes().startswith(b"\x89PNG")
@@ -84,15 +85,13 @@ def test_a_run_ends_when_its_script_is_killed(command, tmp_path):
     places = [f"--{name}={tmp_path / name}" for name in ("data", "results", "models")]
     arguments = [sys.executable, "-m", "experiments.run", tmp_path / "study.toml", *places, "--set", "epochs=200"]
     root = Path(__file__).parents[2]
-    with subprocess.Popen(arguments, cwd=root, stderr=subprocess.PIPE, text=True, start_new_session=True) as script:
+    with subprocess.Popen(arguments, cwd=root, stderr=subprocess.PIPE, text=True) as script:
         try:
             assert any(line.startswith("epoch 1/") for line in script.stderr)
-            script.kill()
-            # The pipe ends once no process holds it.
-            assert not any(line.startswith("epoch 100/") for line in script.stderr)
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(script.pid, signal.SIGKILL)
+            script.kill()
+        # The pipe ends once no process holds it.
+        assert not any(line.startswith("epoch 100/") for line in script.stderr)
 
 
 def test_shards_split_the_runs(command):
@@ -111,6 +110,70 @@ def test_only_picks_runs_by_their_line(command):
 def test_a_dry_run_finds_missing_files(command, tmp_path):
     (tmp_path / "data/genia/dev.jsonl").unlink()
     assert command("--dry-run") == (1, ["failed"] * 3)
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("encoder={absent}", "encoder '.*absent' can't be loaded"),
+        ("context_encoder={absent} context=embedding", "context_encoder '.*absent' can't be loaded"),
+        ("parser={absent} candidates=trees", "parser"),
+    ],
+)
+def test_a_dry_run_finds_a_missing_encoder_or_parser(setting, cause, command, tmp_path, capsys):
+    changes = [f"--set={one.format(absent=tmp_path / 'absent')}" for one in setting.split()]
+    places = [f"--{name}={tmp_path / name}" for name in ("data", "results")]
+    assert run.main([str(tmp_path / "study.toml"), *places, "--dry-run", *changes]) == 1
+    assert len(re.findall(f"(?m)^failed .*{cause}", capsys.readouterr().out)) == 3
+    assert not (tmp_path / "results").exists()
+
+
+def test_the_published_results_are_left_alone_by_default(data, tmp_path, monkeypatch):
+    published = {path: path.read_bytes() for path in PUBLISHED.rglob("*.*")}
+    study = str(PUBLISHED.parent / "studies/small/table3.toml")
+    monkeypatch.chdir(tmp_path)
+    assert run.main([study, "--data", str(data), "--only", "dictionary"]) == report.main([study]) == 0
+    assert Store(tmp_path / "runs/results").rows().keys() < Store(PUBLISHED).rows().keys()
+    assert "| dictionary matching | 1 of 1 |" in (tmp_path / "runs/results/report.md").read_text()
+    assert {path: path.read_bytes() for path in PUBLISHED.rglob("*.*")} == published
+
+
+OWN_SYSTEM = """
+import os, re
+from dataclasses import replace
+from sgtgeo import Entity
+
+def resolve(values, place):
+    return {"name": "Arden", **values}
+
+def train(corpus, settings, folder):
+    if os.path.exists(corpus.splits["train"].with_name("crash")):
+        os._exit(3)
+    folder.write_text(settings["name"])
+    return {}
+
+def tag(folder, corpus, documents):
+    found = [[Entity(*m.span(), "PLACE") for m in re.finditer(folder.read_text(), d.text)] for d in documents]
+    return [replace(document, entities=entities) for document, entities in zip(documents, found)]
+"""
+
+
+def test_a_system_of_one_s_own_runs_over_a_grid_and_a_failure_is_forgotten_once_mended(command, tmp_path, monkeypatch):
+    (tmp_path / "one_name.py").write_text(OWN_SYSTEM)
+    monkeypatch.syspath_prepend(tmp_path)
+    arm = 'mine = { system = "one_name", name = ["Kessel", "went", "("] }'
+    (tmp_path / "study.toml").write_text(f'title = "t"\n[corpora.genia]\n[arms]\n{arm}')
+    store = Store(tmp_path / "results")
+    (tmp_path / "data/genia/crash").touch()
+    assert command() == (1, ["failed"] * 3)
+    assert list(store.failures().values()) == ["its process ended with status 3."] * 3
+
+    (tmp_path / "data/genia/crash").unlink()
+    assert command() == (1, ["done", "done", "failed"])
+    precisions = {json.loads(row["settings"])["name"]: row["test_precision"] for row in store.rows().values()}
+    assert precisions == {"Kessel": "100.0", "went": "0.0"}
+    [cause] = store.failures().values()
+    assert "unterminated subpattern" in cause
 
 
 def test_one_command_compares_the_variants(data, tiny_encoder, tmp_path, capsys):

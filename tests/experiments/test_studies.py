@@ -11,7 +11,7 @@ from experiments.corpora import find_corpus
 from experiments.figure import f1_by_length, recall_by_repeats
 from experiments.report import write_report
 from experiments.run import distinct
-from experiments.store import DEFAULT_FOLDER, Store
+from experiments.store import PUBLISHED, Store
 from experiments.study import make_study, read_study
 from experiments.worker import record_run
 from sgtgeo import SgtgeoError
@@ -72,7 +72,7 @@ def test_no_two_arms_of_a_small_study_are_the_same(path):
 
 
 def test_each_tuned_peer_is_reported_at_its_best_settings_on_dev():
-    store, tried = Store(DEFAULT_FOLDER), read_study(STUDIES / "small/peers_tuning.toml").runs
+    store, tried = Store(PUBLISHED), read_study(STUDIES / "small/peers_tuning.toml").runs
     rising = sorted(tried, key=lambda run: float(store.finished(run)["dev_f1"]))
     best = {(run.corpus, run.system): run.model for run in rising}
     reported = [run for run in read_study(STUDIES / "small/peers.toml").runs if run.seed == 0]
@@ -83,7 +83,7 @@ def test_the_tuned_arms_of_paper_have_its_best_rates_on_dev():
     def rates(run):
         return run.settings["learning_rate"], run.settings["encoder_learning_rate"]
 
-    store, tried = Store(DEFAULT_FOLDER), read_study(STUDIES / "small/paper_tuning.toml").runs
+    store, tried = Store(PUBLISHED), read_study(STUDIES / "small/paper_tuning.toml").runs
     best = max(tried, key=lambda run: float(store.finished(run)["dev_f1"]))
     arms = {run.arm: run for name in ("presets", "table3") for run in read_study(STUDIES / f"small/{name}.toml").runs}
     assert rates(arms["paper, tuned rate"]) == rates(arms["paper, distant"]) == rates(best)
@@ -112,7 +112,7 @@ def test_a_row_that_lacks_a_setting_is_outdated(tmp_path):
 
 
 def test_every_published_row_is_a_finished_run_of_a_study():
-    store = Store(DEFAULT_FOLDER)
+    store = Store(PUBLISHED)
     runs = [run for path in STUDIES.glob("*/*.toml") for run in read_study(path, seeds=[0, 1, 2]).runs]
     assert {run.id for run in runs if store.finished(run)} == set(store.rows())
 
@@ -160,6 +160,16 @@ def test_an_arm_overrules_its_corpus_and_all_arms_of_a_seed_come_first():
     ]
 
 
+def test_lists_make_a_grid_of_arms():
+    grid = study(every={"layers": [1, 4], "seeds": [0]}, arms={"a": {"heads": [2, 8]}, "b": {"layers": 3}}).runs
+    assert [(run.arm, run.settings["layers"], run.settings["heads"]) for run in grid] == [
+        *((f"a, layers={layers}, heads={heads}", layers, heads) for layers in (1, 4) for heads in (2, 8)),
+        ("b", 3, 4),
+    ]
+    assert grid[0].id == study(arms={"c": {"layers": 1, "heads": 2}}).runs[0].id
+    assert study(every={"layers": [1, 4]}, baseline="a, layers=4").baseline
+
+
 def test_a_run_has_one_id_however_it_is_written():
     ids = [run.id for run in study(arms={"a": {}, "b": {"graph": "sparse"}, "c": {"graph": "same"}}).runs]
     assert ids[0] == ids[1] != ids[2]
@@ -172,6 +182,9 @@ def test_a_run_has_one_id_however_it_is_written():
         ({"arms": {"a": {"seed": 1}}}, "give seeds"),
         ({"arms": {"a": {"only_on": ["x"]}}}, "no corpus here"),
         ({"arms": {"a": {"system": "token_classifier", "supervision": "distant"}}}, "can't be distantly"),
+        ({"arms": {"a": {"layers": []}}}, "layers is an empty list"),
+        ({"arms": {"a": {"system": "sgtgoe"}}}, "arm 'a': system 'sgtgoe' can't be imported"),
+        ({"arms": {"a": {"system": "json"}}}, "has no function resolve"),
         ({"arms": {}}, "s.toml: arms"),
         ({"corpora": {"../c": {}}}, "s.toml: corpora"),
         ({"baseline": "b"}, "which is no arm"),

@@ -32,9 +32,10 @@ def test_runs_in_parts_add_up_and_leave_out_what_does_not_fit(tmp_path, monkeypa
     monkeypatch.setattr(measure, "_SECONDS_IN_TURN", 1e-9)
     monkeypatch.setattr(measure, "_BEYOND_CACHES", 1024)
     monkeypatch.setattr(torch, "compile", lambda module, **_: module)
+    monkeypatch.chdir(tmp_path)
     for graph in ("random, small", "power law, large", "random, small"):
-        command.main(["--only", graph, "--gib", "0.004", "--out", str(tmp_path)])
-    rows = pd.read_csv(tmp_path / "layer-cpu.csv")
+        command.main(["--only", graph, "--gib", "0.004"])
+    rows = pd.read_csv(tmp_path / "runs/results/layer-cpu.csv")
     assert rows.groupby("graph").size().to_dict() == {"random, small": 5, "power law, large": 1}
-    assert "| power law, large | 400 | 4,000 | 10.0 |" in (tmp_path / "layer-cpu.md").read_text("utf-8")
-    assert (tmp_path / "layer-cpu.png").read_bytes().startswith(b"\x89PNG")
+    assert "| power law, large | 400 | 4,000 | 10.0 |" in (tmp_path / "runs/results/layer-cpu.md").read_text("utf-8")
+    assert (tmp_path / "runs/results/layer-cpu.png").read_bytes().startswith(b"\x89PNG")

@@ -16,6 +16,7 @@ from experiments.benchmarks.layer.layers import contenders
 from experiments.benchmarks.layer.measure import measure
 from experiments.benchmarks.layer.report import write_plot, write_tables
 from experiments.machine import describe
+from experiments.store import OWN_RESULTS
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -25,7 +26,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--only", default="", metavar="REGEX", help="graphs to measure; other rows are kept")
     parser.add_argument("--gib", type=float, default=8, help="leave out what needs more memory (default: 8)")
     parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2", help="for its tokenizer")
-    parser.add_argument("--out", type=Path, default=Path(__file__).parents[2] / "results")
+    parser.add_argument("--out", type=Path, default=OWN_RESULTS, help=f"a folder (default: {OWN_RESULTS})")
     options = parser.parse_args(arguments)
 
     graphs = dict(catalogue(options.corpora, options.encoder))

@@ -12,11 +12,11 @@ from torch_geometric.data import Batch, Data
 
 import sgtgeo
 from sgtgeo.graph import ToSpanGraph
-from sgtgeo.settings import Settings
 
 _FILES = {"GENIA": "genia/dev.jsonlines", "BC5CDR": "bc5cdr/CDR_DevelopmentSet.PubTator.txt"}
 _SIZES = {"100k": 100_000, "1M": 1_000_000, "3M": 3_000_000, "10M": 10_000_000}
 _DEGREE = 10
+_DOCUMENTS = 200
 
 
 @dataclass(frozen=True)
@@ -30,34 +30,39 @@ class Graph:
 def catalogue(corpora: Path | None, encoder: str) -> Iterator[tuple[str, Callable[[], Graph]]]:
     """Each graph's name, with a function that builds it."""
     if corpora is not None:
-        spans = partial(_span_graphs, corpora, encoder)
+        genia = partial(span_graphs, corpora / _FILES["GENIA"], encoder, "sparse", _DOCUMENTS)
+        parsed = partial(genia, tuple(sorted(corpora.glob("genia/trees/dev*"))))
         for count in (2, 16, 64):
-            yield f"GENIA trees, {count} documents", lambda n=count: _join(spans("GENIA", "sparse", True)[:n])
+            yield f"GENIA trees, {count} documents", partial(_first, parsed, count)
         for count in (16, 32):
-            name = f"GENIA low degree, {count} documents"
-            yield name, lambda n=count: _join(_low_degree(spans("GENIA", "sparse", False))[:n])
-        for corpus in _FILES:
+            yield f"GENIA low degree, {count} documents", partial(_first, lambda: _low_degree(genia()), count)
+        for corpus, file in _FILES.items():
             for variant, count in [("sparse", 32), ("same", 32), ("full", 4)]:
-                name = f"{corpus} {variant}, {count} documents"
-                yield name, lambda c=corpus, v=variant, n=count: _join(spans(c, v, False)[:n])
+                graphs = partial(span_graphs, corpora / file, encoder, variant, count)
+                yield f"{corpus} {variant}, {count} documents", partial(_first, graphs, count)
         for label, size in _SIZES.items():
-            yield f"GENIA repeated, {label}", lambda size=size: _repeat(spans("GENIA", "sparse", True), size)
+            yield f"GENIA repeated, {label}", partial(lambda edges: repeat(genia(), edges), size)
     for family, exponent in [("random", 1), ("power law", 4)]:
         for label, size in _SIZES.items():
             yield f"{family}, {label}", partial(_synthetic, size, exponent)
 
 
 @cache
-def _span_graphs(corpora: Path, encoder: str, corpus: str, variant: str, trees: bool) -> list[Data]:
-    """The first documents of the development set, with the paper's candidates if ``trees``."""
-    settings = Settings(encoder=encoder, graph=variant, candidates="trees" if trees else "runs")
-    builder = ToSpanGraph(settings=settings, trees=sorted(corpora.glob("genia/trees/dev*")) * trees)
+def span_graphs(file: Path, encoder: str, variant: str, count: int, trees: tuple[Path, ...] = ()) -> list[Data]:
+    """Of the first ``count`` documents, with every edge listed, and with the paper's candidates if there are trees."""
+    settings = {"graph": variant, "candidates": "trees" if trees else "runs"}
+    builder = ToSpanGraph(encoder, settings=settings, trees=trees)
     graphs = []
-    for data in map(builder, islice(sgtgeo.read(corpora / _FILES[corpus]), 4 if variant == "full" else 200)):
-        if variant == "full":
-            data.edge_index = torch.cartesian_prod(*[torch.arange(data.num_nodes)] * 2).t().flip(0)
-        graphs.append(Data(edge_index=data.edge_index, num_nodes=data.num_nodes))
+    for document in islice(sgtgeo.read(file), count):
+        for data in builder.sections(document, None):
+            nodes = torch.arange(data.num_nodes)
+            edge_index = torch.cartesian_prod(nodes, nodes).t().flip(0) if variant == "full" else data.edge_index
+            graphs.append(Data(edge_index=edge_index.long(), num_nodes=data.num_nodes))
     return graphs
+
+
+def _first(graphs: Callable[[], list[Data]], count: int) -> Graph:
+    return join(graphs()[:count])
 
 
 def _low_degree(graphs: list[Data]) -> list[Data]:
@@ -65,14 +70,14 @@ def _low_degree(graphs: list[Data]) -> list[Data]:
     return [graph for graph in graphs if 7.5 <= graph.num_edges / graph.num_nodes < 9]
 
 
-def _join(graphs: list[Data]) -> Graph:
+def join(graphs: list[Data]) -> Graph:
     joined = Batch.from_data_list(graphs)
     return Graph(joined.edge_index, joined.batch)
 
 
-def _repeat(graphs: list[Data], num_edges: int) -> Graph:
+def repeat(graphs: list[Data], num_edges: int) -> Graph:
     mean = sum(graph.num_edges for graph in graphs) / len(graphs)
-    return _join(list(islice(cycle(graphs), round(num_edges / mean))))
+    return join(list(islice(cycle(graphs), round(num_edges / mean))))
 
 
 def _synthetic(num_edges: int, exponent: int) -> Graph:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -60,11 +61,12 @@ def contenders(device: torch.device) -> dict[str, Contender]:
 
     kernel = "triton" if device.type == "cuda" else "fused"
     theirs = TransformerConv(CHANNELS, CHANNELS // HEADS, HEADS, root_weight=False).to(device)
-    compiled, dense = torch.compile(theirs, fullgraph=True, dynamic=True), DenseAttention().to(device)
+    dense = DenseAttention().to(device)
+    compiled = cache(lambda: torch.compile(theirs, fullgraph=True, dynamic=True))
     return {
         kernel: ours(kernel, fused_floats),
         "scatter": ours("scatter", gathered_floats),
         "TransformerConv": Contender(theirs, lambda x, graph, _: theirs(x, graph.edge_index), gathered_floats),
-        "compiled": Contender(theirs, lambda x, graph, _: compiled(x, graph.edge_index), gathered_floats),
+        "compiled": Contender(theirs, lambda x, graph, _: compiled()(x, graph.edge_index), gathered_floats),
         "dense": Contender(dense, dense, dense_floats),
     }

@@ -24,8 +24,10 @@ _SLOW_MS = 500
 Job = Callable[[], object]
 
 
-def measure(graph: Graph, layers: dict[str, Contender], device: torch.device, room: float) -> list[dict[str, Any]]:
-    """A row for each layer that fits into ``room`` bytes. The first layer's row also has its parts."""
+def measure(
+    graph: Graph, layers: dict[str, Contender], device: torch.device, room: float, parts: bool = True
+) -> list[dict[str, Any]]:
+    """A row for each layer that fits into ``room`` bytes. With ``parts`` the first layer's row has those too."""
     layers = {name: layer for name, layer in layers.items() if 4 * layer.floats(graph) <= room}
     if not layers:
         return []
@@ -49,7 +51,7 @@ def measure(graph: Graph, layers: dict[str, Contender], device: torch.device, ro
     for name, row in rows.items():
         row["peak_mib"] = _peak_bytes(jobs[name, "train_ms"], device) / 2**20
     first, *others = rows.values()
-    return [first | _parts(x, graph), *others]
+    return [first | (_parts(x, graph) if parts else {}), *others]
 
 
 def _parts(x: Tensor, graph: Graph) -> dict[str, float]:
@@ -60,7 +62,7 @@ def _parts(x: Tensor, graph: Graph) -> dict[str, float]:
     projected = linear(*inputs).detach()
     edges = *group_edges(graph.edge_index, num_nodes, num_nodes, True), None, None
     bias, large = x.new_zeros(num_edges, HEADS), allocate(x, (_BEYOND_CACHES // 4,)).fill_(1)
-    jobs = {
+    jobs: dict[str, Job] = {
         "projections_ms": lambda: torch.autograd.grad(linear(*inputs), inputs, projected),
         "kernel_ms": lambda: attend(projected.view(num_nodes, 3, HEADS, -1), None, bias, None, *edges, x.is_cuda),
         "read": large.sum,

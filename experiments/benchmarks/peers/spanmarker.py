@@ -12,7 +12,6 @@ from typing import Any
 
 from pydantic import PositiveInt
 
-import sgtgeo
 from experiments.benchmarks.peers import common
 from experiments.corpora import Corpus
 from sgtgeo import Document, Entity, SgtgeoError
@@ -37,7 +36,7 @@ resolve = Settings.resolve
 
 def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Keeps the last epoch, so the number of epochs is what a study chooses on dev."""
-    documents = list(sgtgeo.read(corpus.splits["train"]))
+    documents = corpus.read("train")
     names, tokens, tags = common.tag_names(documents), [], []
     for document in documents:
         entities = common.outermost(document.entities)
@@ -82,10 +81,14 @@ def _sentences(document: Document) -> list[list[Range]]:
     return [words[first:stop] for first, stop in pairwise(text.bounds.tolist())]
 
 
-def _call(command: str, **arguments: Any) -> Any:
-    python = os.environ.get("SPANMARKER_PYTHON")
-    if not python:
+def find_python() -> str:
+    if not (python := os.environ.get("SPANMARKER_PYTHON")):
         raise SgtgeoError("SpanMarker has an environment of its own. Set SPANMARKER_PYTHON; see docs/experiments.md.")
+    return python
+
+
+def _call(command: str, **arguments: Any) -> Any:
+    python = find_python()
     with TemporaryDirectory() as folder:
         exchange = Path(folder, "exchange.json")
         exchange.write_text(json.dumps(arguments))

@@ -36,19 +36,23 @@ resolve = Settings.resolve
 
 def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Keeps the best dev epoch. Those of the first half, when the rate is still high, are not scored."""
-    documents, dev = (list(sgtgeo.read(corpus.splits[split])) for split in ("train", "dev"))
+    documents, dev = corpus.read("train"), corpus.read("dev")
     names, unit = common.tag_names(documents), settings["unit"]
     transformers.set_seed(settings["seed"])
     tokenizer = transformers.AutoTokenizer.from_pretrained(settings["encoder"])
     tokenizer.model_max_length = min(Subwords.from_pretrained(settings["encoder"]).max_tokens, _MAX_TOKENS)
     model = transformers.AutoModelForTokenClassification.from_pretrained(
-        settings["encoder"], id2label=dict(enumerate(names)), label2id={name: i for i, name in enumerate(names)}
+        settings["encoder"],
+        # Otherwise an encoder that is stored in float16 would be trained in it.
+        dtype=torch.float32,
+        id2label=dict(enumerate(names)),
+        label2id={name: i for i, name in enumerate(names)},
     )
     model.config.unit = unit
     scores: list[float] = []
 
     class KeepBest(transformers.TrainerCallback):
-        def on_epoch_end(self, _: Any, state: transformers.TrainerState, *__: Any, **___: Any) -> None:
+        def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
             epoch = round(state.epoch)
             if 2 * epoch <= settings["epochs"]:
                 logger.info("epoch %d", epoch)
@@ -116,7 +120,7 @@ class Pipeline:
             pieces.sort(key=lambda piece: piece[1] - piece[2])
         texts = [documents[index].text[start:end] for index, start, end in pieces]
         found: list[list[Entity]] = [[] for _ in documents]
-        results = self._pipeline(texts, batch_size=batch_size) if texts else []
+        results: Any = self._pipeline(texts, batch_size=batch_size) if texts else []
         for (index, shift, _), groups in zip(pieces, results, strict=True):
             for group in groups:
                 end = shift + group["end"]

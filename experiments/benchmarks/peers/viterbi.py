@@ -49,7 +49,7 @@ class _ViterbiPipeline(TokenClassificationPipeline):
         """Leaves each token that will be read with its tag on the best path, and no other."""
         reads_all = aggregation_strategy == AggregationStrategy.SIMPLE
         tokens = [token for i, token in enumerate(pre_entities) if reads_all or i == 0 or not token["is_subword"]]
-        names = [name for _, name in sorted(self.model.config.id2label.items())]
+        names = [name for _, name in sorted((self.model.config.id2label or {}).items())]
         probabilities = np.array([token["scores"] for token in tokens]).reshape(-1, len(names))
         for token, chosen in zip(tokens, best_path(probabilities, names), strict=True):
             token["scores"] = np.where(np.arange(len(names)) == chosen, token["scores"], -1)
