@@ -31,7 +31,7 @@ _BATCH_SIZES = (1, 4, 8, 16, 32, 64)
 # The share of the documents on which a batch size is chosen, and SpanMarker is timed.
 _SAMPLE_STEP = 10
 
-Tag = Callable[[Sequence[Document]], object]
+Tag = Callable[[Sequence[Document]], list[Document]]
 
 
 class EncoderClock:
@@ -40,7 +40,7 @@ class EncoderClock:
     def __init__(self, tag: Tag) -> None:
         self._tag, self.seconds = tag, 0.0
 
-    def __call__(self, documents: Sequence[Document]) -> object:
+    def __call__(self, documents: Sequence[Document]) -> list[Document]:
         with (
             register_module_forward_pre_hook(lambda module, *_: self._add(module, -time.perf_counter())),
             register_module_forward_hook(lambda module, *_: self._add(module, time.perf_counter())),

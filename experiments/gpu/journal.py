@@ -1,0 +1,98 @@
+"""The output folder, whose four files say how far the command has come."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from experiments.processes import Ended
+from experiments.store import Store
+from sgtgeo import SgtgeoError
+from sgtgeo.cli.terminal import visible
+from sgtgeo.formats.output import open_file
+
+ARCHIVE = "runs.zip"
+
+
+class Journal:
+    """Prints and writes each result as it arrives.
+
+    Args:
+        scratch: Holds the results folder that ``runs.zip`` is made from.
+        private: Local paths, with the words that take their place in a result.
+    """
+
+    def __init__(self, folder: Path, scratch: Path, device: str, private: Mapping[Path, str]) -> None:
+        self.log, self.store = folder / "log.txt", Store(scratch / "results")
+        self.failed = False
+        self._path, self._device = folder / "measurements.json", device
+        names = {str(form): word for path, word in private.items() for form in (path.absolute(), path.resolve())}
+        self._private = sorted(names.items(), key=lambda pair: -len(pair[0]))
+        self._tasks: dict[str, dict[str, Any]] = {}
+        folder.mkdir(parents=True, exist_ok=True)
+        if self._path.exists():
+            try:
+                earlier = json.loads(self._path.read_bytes())
+                then, self._tasks = earlier["device"], earlier["tasks"]
+            except (ValueError, LookupError, TypeError):
+                raise SgtgeoError(f"{self._path}: this command did not write it. Choose another --out.") from None
+            if then != device:
+                raise SgtgeoError(f"{folder}: holds results for {then}, not {device}. Choose another --out.")
+        if (folder / ARCHIVE).exists():
+            shutil.unpack_archive(folder / ARCHIVE, self.store.folder)
+
+    def is_done(self, task: str) -> bool:
+        return self._tasks.get(task, {}).get("state") == "done"
+
+    def begin(self, task: str, **facts: Any) -> None:
+        """What an earlier attempt gave is dropped."""
+        self._tasks[task] = {"state": "unfinished", **facts, "results": []}
+        self._save()
+
+    def add(self, task: str, result: Mapping[str, Any]) -> None:
+        text = self._public(json.dumps(result, ensure_ascii=False))
+        self._tasks[task]["results"].append(json.loads(text))
+        self._save()
+        print(visible(f"{task}: {text}"), flush=True)
+
+    def end(self, task: str, ended: Ended) -> None:
+        cause = ended.cause and self._public(ended.cause)
+        self._tasks[task] |= {"state": "failed" if cause else "done", "seconds": ended.seconds, "cause": cause}
+        self._save()
+        self._announce(task, ended.seconds, cause)
+
+    def end_run(self, run: str, ended: Ended) -> None:
+        """Its own process has put a successful run into ``store``."""
+        cause = ended.cause and self._public(ended.cause)
+        if cause:
+            self.store.fail(run, cause)
+        self.export_runs()
+        row = self.store.rows().get(run, {})
+        scores = "".join(f"  {column} {row[column]}" for column in ("dev_f1", "test_f1") if row.get(column))
+        self._announce(run + scores, ended.seconds, cause)
+
+    def export_runs(self) -> None:
+        folder = self.store.folder
+        if folder.exists():
+            with FileLock(folder / ".lock"):
+                archive = Path(shutil.make_archive(str(folder), "zip", folder))
+                for source, name in ((archive, ARCHIVE), (folder / "runs.csv", "runs.csv")):
+                    if source.exists():
+                        with open_file(self._path.with_name(name)) as sink:
+                            sink(source.read_bytes())
+
+    def _announce(self, name: str, seconds: float, cause: str | None) -> None:
+        self.failed |= bool(cause)
+        print(visible(f"failed  {name}: {cause}" if cause else f"done    {name}  ({seconds:.0f} s)"), flush=True)
+
+    def _public(self, text: str) -> str:
+        for path, word in self._private:
+            text = text.replace(path, word)
+        return text
+
+    def _save(self) -> None:
+        with open_file(self._path) as sink:
+            sink(json.dumps({"device": self._device, "tasks": self._tasks}, indent=1).encode())
