@@ -124,7 +124,7 @@ def _dialect(source: Source, header: _Header) -> dict[str, Any]:
 def _names(headings: list[str]) -> list[str]:
     names: dict[str, None] = {}
     lower = [heading.lower() for heading in headings]
-    known = {"id", "entities", *(mention_table.COLUMNS if "mention" in lower else ())}
+    known = {"id", "entities", *((*mention_table.COLUMNS, mention_table.MENTION_FIELDS) if "mention" in lower else ())}
     for number, heading in enumerate(headings, 1):
         name = heading.lower() if heading.lower() in known else heading or f"column_{number}"
         while name in names:

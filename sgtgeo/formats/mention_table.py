@@ -20,7 +20,7 @@ from sgtgeo.schema import plain
 
 _MENTION_COLUMNS = ("start", "end", "label", "mention", "score")
 COLUMNS = ("id", *_MENTION_COLUMNS, "text")
-_MENTION_FIELDS = "mention_fields"
+MENTION_FIELDS = "mention_fields"
 _NOT_LABELLED = "(not labelled)"
 # A spreadsheet would run such a cell as a formula. One more apostrophe before it keeps it text.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
@@ -42,7 +42,7 @@ def read(records: Iterable[Record]) -> Iterator[Document]:
         found = _mentions(row) if has_mention else []
         if first and has_mention and not row.fields["text"] and row.id("id") in (first.id("id"), None):
             mentions += found
-            cells = row.others(*COLUMNS, _MENTION_FIELDS).items()
+            cells = row.others(*COLUMNS, MENTION_FIELDS).items()
             lost = sum(cell not in (None, "", first.fields.get(key)) for key, cell in cells)
             row.source.count(row.line, "cell", "left out for differing from the document's first row", lost)
             continue
@@ -59,21 +59,21 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
     """The first document's other fields become columns too. So do its mentions' fields, as one column of JSON."""
     extra = None
     for document in documents:
-        fields = passed_fields(document, [*COLUMNS, _MENTION_FIELDS], tally)
+        fields = passed_fields(document, [*COLUMNS, MENTION_FIELDS], tally)
         entities = continuous(document, tally)
         if extra is None:
-            extra = [*fields, *([_MENTION_FIELDS] if any(entity.meta for entity in entities) else [])]
+            extra = [*fields, *([MENTION_FIELDS] if any(entity.meta for entity in entities) else [])]
             yield _csv([[*COLUMNS, *extra]])
         count_lost(document, tally, "splits", "attention")
         lost = len(fields.keys() - set(extra))
         tally.add("field", "left out for want of a column in the first document", document.id, lost)
         for entity in entities:
-            count_lost_meta(entity, entity.meta if _MENTION_FIELDS in extra else (), document, tally)
+            count_lost_meta(entity, entity.meta if MENTION_FIELDS in extra else (), document, tally)
         # Without an id, the row of an empty text would be blank.
         id = document.id if f"{document.id or ''}{document.text}".strip() else "empty"
         rows = [
             {"start": e.start, "end": e.end, "label": e.label, "mention": e.text, "score": e.score}
-            | {_MENTION_FIELDS: plain(e.meta) or None}
+            | {MENTION_FIELDS: plain(e.meta) or None}
             for e in entities
         ] or [{"mention": None if document.labelled else _NOT_LABELLED}]
         rows[0]["text"] = document.text
@@ -108,13 +108,13 @@ def _mentions(row: Record) -> list[Mention]:
 
 
 def _mention_fields(row: Record) -> dict[str, Any]:
-    if not (cell := row.fields.get(_MENTION_FIELDS)):
+    if not (cell := row.fields.get(MENTION_FIELDS)):
         return {}
     with suppress(ValueError, RecursionError):
         if isinstance(fields := json.loads(str(cell)), dict):
             row.within(fields).check_depth()
             return fields
-    return {_MENTION_FIELDS: cell}
+    return {MENTION_FIELDS: cell}
 
 
 def _document(first: Record, mentions: list[Mention]) -> Document:
@@ -124,6 +124,6 @@ def _document(first: Record, mentions: list[Mention]) -> Document:
         first.text(),
         mentions,
         id=first.id("id"),
-        meta=first.others(*COLUMNS, _MENTION_FIELDS),
+        meta=first.others(*COLUMNS, MENTION_FIELDS),
         labelled=first.fields["mention"] != _NOT_LABELLED,
     )

@@ -15,6 +15,7 @@ from sgtgeo.document import Document, Entity, Range
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.labelling import Basis, Provisional
 from sgtgeo.formats.source import Source, shown
+from sgtgeo.text.words import is_inside_word
 
 UNTYPED = "Entity"
 CONCEPT_ID = "concept_id"
@@ -56,6 +57,8 @@ def build_document(
     if source.options.text_only:
         mentions, basis, fields = (), None, fields | {"labelled": False}
     check_total_size(source, line, text, mentions)
+    if not fields.get("words") and all(mention.text is None for mention in mentions):
+        mentions = _on_words(source, line, text, mentions)
     entities = [_entity(mention) for mention in _trimmed(source, text, _placed(source, text, mentions, readings))]
     try:
         if basis is None:
@@ -115,6 +118,25 @@ def _by_widths(widths: NDArray[np.int8]) -> Reading:
     return reading
 
 
+def _on_words(source: Source, line: int | None, text: str, mentions: Sequence[Mention]) -> Sequence[Mention]:
+    """Where no mention is quoted, word boundaries tell whether the offsets count other units, as browsers do."""
+    if all(_cuts_no_word(text, mention) for mention in mentions):
+        return mentions
+    options = {tuple(moved(m, reading) for m in mentions) for reading in unit_readings(text, utf8=False)}
+    fitting = [
+        option for option in options if all(_cuts_no_word(text, m) and _bare(text, m) == m.pieces for m in option)
+    ]
+    if len(fitting) != 1:
+        return mentions
+    changed = sum(before != after for before, after in zip(mentions, fitting[0], strict=True))
+    source.count(line, "mention", "moved to the only offsets that fit whole words", changed)
+    return fitting[0]
+
+
+def _cuts_no_word(text: str, mention: Mention) -> bool:
+    return _in_range(text, mention) and not any(is_inside_word(text, at) for piece in mention.pieces for at in piece)
+
+
 def _placed(source: Source, text: str, mentions: Sequence[Mention], own: Sequence[Reading]) -> Iterator[Mention]:
     suspect = any(mention.text is not None and not fits(text, mention) for mention in mentions)
     readings = [*unit_readings(text), *own] if suspect else []
@@ -149,20 +171,25 @@ def _placed(source: Source, text: str, mentions: Sequence[Mention], own: Sequenc
 def _trimmed(source: Source, text: str, mentions: Iterable[Mention]) -> Iterator[Mention]:
     """No word starts or ends with a blank, so no prediction could match a mention that does."""
     for mention in mentions:
-        pieces = []
-        for start, end in mention.pieces:
-            while start < end and _is_blank(text[start]):
-                start += 1
-            while start < end and _is_blank(text[end - 1]):
-                end -= 1
-            pieces += [(start, end)] if start < end else []
-        if tuple(pieces) == mention.pieces:
+        pieces = _bare(text, mention)
+        if pieces == mention.pieces:
             yield mention
         elif pieces:
             source.count(mention.line, "mention", "trimmed of spaces at either end")
-            yield replace(mention, pieces=tuple(pieces))
+            yield replace(mention, pieces=pieces)
         else:
             source.count(mention.line, "mention", "of nothing but spaces left out")
+
+
+def _bare(text: str, mention: Mention) -> Pieces:
+    pieces = []
+    for start, end in mention.pieces:
+        while start < end and _is_blank(text[start]):
+            start += 1
+        while start < end and _is_blank(text[end - 1]):
+            end -= 1
+        pieces += [(start, end)] if start < end else []
+    return tuple(pieces)
 
 
 def _is_blank(char: str) -> bool:

@@ -16,6 +16,7 @@ def matches(record: Record) -> bool:
         looks_like_mentions(spans)
         or (spans == [] and record.text_key in record.fields)
         or record.first_key("_task_hash") is not None
+        or (record.has_list("spans") and record.fields.get("answer") == "accept")
         or record.fields.get("answer") in _REFUSALS
     )
 

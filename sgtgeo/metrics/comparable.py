@@ -6,7 +6,7 @@ from itertools import product
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.text.words import split_words
+from sgtgeo.text.words import is_inside_word
 
 logger = logging.getLogger(__name__)
 
@@ -38,15 +38,9 @@ def check_offsets(documents: Sequence[Document], name: str) -> None:
         given = {edge for word in document.words or [] for edge in word}
         for entity in document.entities:
             total += 1
-            cut += any(
-                edge not in given and _is_inside_word(document.text, edge) for edge in (entity.start, entity.end)
-            )
+            cut += any(edge not in given and is_inside_word(document.text, edge) for edge in (entity.start, entity.end))
     if total >= _MENTIONS_TO_JUDGE and cut > total / 2:
         raise SgtgeoError(
             f"{name}: {cut:,} of {total:,} entities start or end inside a word, so their offsets are probably wrong. "
             "Offsets count code points from 0, and the end is one past the last character."
         )
-
-
-def _is_inside_word(text: str, offset: int) -> bool:
-    return offset > 0 and split_words(text, offset - 1, offset + 1) == [(offset - 1, offset + 1)]

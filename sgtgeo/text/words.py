@@ -26,6 +26,11 @@ def split_words(text: str, start: int = 0, end: int | None = None) -> list[Range
     return [match.span() for match in _WORD.finditer(text, start, end)]
 
 
+def is_inside_word(text: str, offset: int) -> bool:
+    """Whether the characters on either side of ``offset`` are of one word."""
+    return offset > 0 and split_words(text, offset - 1, offset + 1) == [(offset - 1, offset + 1)]
+
+
 def is_unspaced(word: str) -> bool:
     """Whether the word is in a script that writes no spaces between words."""
     return _UNSPACED_CHARACTER.match(word) is not None

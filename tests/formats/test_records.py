@@ -152,7 +152,17 @@ def test_label_studio_finds_the_only_text_and_passes_data_through(load):
     assert (document.id, document.text, document.meta) == ("5", "Ada ran", {"stars": 4})
 
 
-@pytest.mark.parametrize(("start", "moved"), [(3, False), (5, True)])
-def test_doccano_in_code_points_or_utf16_units(load, caplog, start, moved):
-    assert found(load(json_lines({"text": "😀😀 Adam ran", "label": [[start, start + 4, "P"]]}))) == [("Adam", "P")]
+@pytest.mark.parametrize("key", ["label", "spans", "entities"])
+@pytest.mark.parametrize(
+    ("text", "span", "expected", "moved"),
+    [
+        ("😀😀 Adam ran", (3, 7), "Adam", False),
+        ("😀😀 Adam ran", (5, 9), "Adam", True),
+        ("Zoe\u0308 ran", (0, 3), "Zoe\u0308", True),
+        ("😀 antiviral", (6, 11), "viral", False),
+        pytest.param("\n\n\n\n\nSaw a Bo", (10, 13), "Bo", False, id="padded, where another reading fits"),
+    ],
+)
+def test_offsets_without_a_quote_are_checked_against_the_words(load, caplog, key, text, span, expected, moved):
+    assert found(load(json_lines({"text": text, key: [[*span, "P"]]}))) == [(expected, "P")]
     assert ("1 mention moved" in caplog.text) == moved

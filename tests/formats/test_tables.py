@@ -56,7 +56,9 @@ def test_mistakes_are_named(load, table, cause):
 
 
 def test_a_table_of_mentions_after_a_spreadsheet_saved_it(load):
-    (document,) = load("ID;Start;End;Label;Mention;Score;Text\nd;0;3;P;Ada;0,5;Ada ran\nd;4,0;7;V;ran;;\n")
+    rows = 'd;0;3;P;Ada;0,5;Ada ran;\nd;4,0;7;V;ran;;;"{""kb"": 1}"\n'
+    (document,) = load("ID;Start;End;Label;Mention;Score;Text;Mention_Fields\n" + rows)
+    assert [entity.meta for entity in document.entities] == [{}, {"kb": 1}]
     assert [(e.text, e.label, e.score) for e in document.entities] == [("Ada", "P", 0.5), ("ran", "V", None)]
 
 
