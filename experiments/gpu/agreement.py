@@ -75,7 +75,11 @@ def _values_and_gradients(
 def model(setup: Setup) -> Iterator[Result]:
     """Trains briefly on the device, counting its waits; then tags there and on the CPU."""
     device, folder, dev = choose_device(), setup.scratch / "agreement", setup.bc5cdr.read("dev")[:100]
-    settings = {"encoder": ENCODER, "epochs": 5} | ({"batch_tokens": 128} if setup.small else {})
+    settings = {"encoder": ENCODER, "epochs": 5} | ({"epochs": 3, "batch_tokens": 128} if setup.small else {})
+    value = torch.ones(1, device=device)
+    with counting_waits(device) as waits:
+        value.item()
+    yield {"waits": "reading one value, which counts 1 if the counting works", **waits.in_all()}
     with counting_waits(device) as waits:
         sgtgeo.train(setup.bc5cdr.read("train"), dev=dev, out=folder, settings=settings, device=device)
     yield {"waits": "training", **waits.in_steps()}

@@ -1,6 +1,6 @@
 """Step 4: the runs of the studies that still lack results."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -43,7 +43,7 @@ def plan(setup: Setup, own: Store) -> Iterator[tuple[Run, Corpus] | Result]:
             study = read_study(path, {"epochs": 1}, [0]) if setup.small else read_study(path, seeds=seeds)
             runs += study.runs
             studies = dict.fromkeys((run.id for run in study.runs), study.name) | studies
-    skipped: Counter[tuple[str, str]] = Counter()
+    skipped = defaultdict(list)
     for run in distinct(runs):
         try:
             corpus = corpus_of(run, setup.data)
@@ -54,11 +54,11 @@ def plan(setup: Setup, own: Store) -> Iterator[tuple[Run, Corpus] | Result]:
         except SgtgeoError as error:
             reason = str(error)
         if reason:
-            skipped[studies[run.id], reason] += 1
+            skipped[reason].append(studies[run.id])
         else:
             yield run, corpus
-    for (name, reason), count in skipped.items():
-        yield {"skipped": name, "runs": count, "reason": reason}
+    for reason, names in skipped.items():
+        yield {"skipped": len(names), "of": sorted(set(names)), "reason": reason}
 
 
 def work(setup: Setup, run: Run, corpus: Corpus, store: Store, models: Path, commit: str, at_once: int) -> None:
