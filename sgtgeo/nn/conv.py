@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.nn import Linear, MessagePassing
 from torch_geometric.nn.inits import reset
-from torch_geometric.typing import Adj, OptTensor, PairTensor, SparseTensor
+from torch_geometric.typing import Adj, OptTensor, PairTensor
 from torch_geometric.utils import softmax
 
 from sgtgeo.nn.edges import Edges
-from sgtgeo.nn.kernels.linear import linear
+from sgtgeo.nn.kernels.availability import triton_runs
 from sgtgeo.nn.kernels.ops import attend, score_dtype, split_projections
 
 _BACKENDS = ("auto", "scatter", "fused", "triton")
@@ -40,7 +40,7 @@ class SpanTransformerConv(MessagePassing):
         bias: whether the three projections have an additive term.
         edge_encoder: a module that turns ``edge_attr`` into the attention bias.
         backend: ``"scatter"`` (any device), ``"fused"`` (CPU), ``"triton"`` (CUDA), or ``"auto"``, which is
-            ``"fused"`` wherever that can run and else ``"scatter"``.
+            ``"fused"`` or ``"triton"`` wherever one can run, and else ``"scatter"``.
         **kwargs: arguments of ``MessagePassing``.
     """
 
@@ -108,7 +108,7 @@ class SpanTransformerConv(MessagePassing):
         sources, targets = self._check_features(x)
         edges = self._read_edges(edge_index, edge_attr, sources, targets)
         backend = self._choose_backend(sources)
-        projected, query = self._project(sources, targets, fused=backend == "fused")
+        projected, query = self._project(sources, targets)
         bias = self._attention_bias(edges, edge_attr, projected)
 
         if backend == "scatter":
@@ -119,8 +119,6 @@ class SpanTransformerConv(MessagePassing):
 
         if not return_attention_weights:
             return out
-        if isinstance(edges.given, SparseTensor):
-            return out, edges.given.set_value(weights.to(out.dtype), layout="coo")
         return out, (edges.given, weights.to(out.dtype))
 
     def message(
@@ -150,7 +148,7 @@ class SpanTransformerConv(MessagePassing):
                 raise ValueError(f"x is on {sources.device}, {name} on {tensor.device}. Use one device.")
         return edges
 
-    def _project(self, sources: Tensor, targets: Tensor, *, fused: bool = False) -> tuple[Tensor, OptTensor]:
+    def _project(self, sources: Tensor, targets: Tensor) -> tuple[Tensor, OptTensor]:
         """Keys, values and queries as ``attend`` takes them, from one matrix product if possible."""
         shape = (self.heads, self.out_channels)
         projections, query = [self.lin_key, self.lin_value], None
@@ -161,7 +159,7 @@ class SpanTransformerConv(MessagePassing):
         if all(_is_plain(projection) for projection in projections):
             weight = torch.cat([projection.weight for projection in projections])
             bias = None if self.lin_key.bias is None else torch.cat([part.bias for part in projections])
-            projected = (linear if fused else functional.linear)(sources, weight, bias)
+            projected = functional.linear(sources, weight, bias)
         else:
             projected = torch.cat([projection(sources) for projection in projections], dim=1)
         return projected.unflatten(1, (len(projections), *shape)), query
@@ -212,7 +210,9 @@ class SpanTransformerConv(MessagePassing):
             return "scatter"
         feature = self._feature_needing_messages()
         if self.backend == "auto":
-            return "fused" if x.is_cpu and feature is None else "scatter"
+            if feature is not None:
+                return "scatter"
+            return "fused" if x.is_cpu else "triton" if x.is_cuda and triton_runs(x.device.index) else "scatter"
         if feature is not None:
             raise ValueError(f"backend={self.backend!r} cannot serve {feature}. Use backend='auto'.")
         if self.backend == "fused" and not x.is_cpu:

@@ -1,10 +1,9 @@
-"""Every form of adjacency that PyG has, as one checked edge list."""
+"""An edge list or a sparse matrix, as one checked edge list."""
 
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.index import ptr2index
-from torch_geometric.typing import Adj, SparseTensor
 
 from sgtgeo.nn.kernels.ops import check_range, group_edges
 
@@ -20,6 +19,7 @@ class Edges:
         adjacency: an edge list, or a sparse matrix with a row for each target.
         reverse: whether the edge list has the targets first.
         values: whether to read the entries of a sparse matrix, in place of ``edge_attr``.
+        checked: whether the caller knows that every end is a node. Finding out waits for a GPU.
 
     Attributes:
         given: the adjacency whose entries are in the order of ``index``.
@@ -29,20 +29,21 @@ class Edges:
 
     def __init__(
         self,
-        adjacency: Adj,
+        adjacency: Tensor,
         num_sources: int,
         num_targets: int,
         *,
         reverse: bool = False,
         values: bool = False,
+        checked: bool = False,
     ) -> None:
         self.given, self.size = adjacency, (num_sources, num_targets)
         self.values: Tensor | None = None
-        self._checked = False
+        self._checked = checked
         self._groups: dict[bool, tuple[Tensor, Tensor]] = {}
-        if not isinstance(adjacency, (Tensor, SparseTensor)):
-            raise ValueError(f"edge_index must be a tensor or sparse matrix, not {type(adjacency).__name__}.")
-        if isinstance(adjacency, Tensor) and adjacency.layout == torch.strided:
+        if not isinstance(adjacency, Tensor):
+            raise ValueError(f"edge_index must be a tensor, dense or torch.sparse, not {type(adjacency).__name__}.")
+        if adjacency.layout == torch.strided:
             index = adjacency.as_tensor() if isinstance(adjacency, EdgeIndex) else adjacency
             if index.dim() != 2 or index.size(0) != 2 or not is_integer(index):
                 raise ValueError(
@@ -54,21 +55,17 @@ class Edges:
         else:
             self._read_matrix(adjacency, values)
 
-    def _read_matrix(self, matrix: Adj, values: bool) -> None:
+    def _read_matrix(self, matrix: Tensor, values: bool) -> None:
         if (matrix.size(1), matrix.size(0)) != self.size:
             raise ValueError(
                 f"The sparse matrix is {matrix.size(0)} x {matrix.size(1)}, but x has {self.size[1]} targets "
                 f"and {self.size[0]} sources. Pass the transposed adjacency, with a row for each target."
             )
-        if isinstance(matrix, SparseTensor):
-            targets, sources, entries = matrix.coo()
-            self.values = entries if values else None
-        else:
-            # As everywhere in PyG, scalar entries of a torch.sparse matrix only mark the edges.
-            if values and matrix.dense_dim():
-                matrix = self.given = matrix.coalesce() if matrix.layout == torch.sparse_coo else matrix
-                self.values = matrix.values()
-            targets, sources = _coordinates(matrix)
+        # As everywhere in PyG, scalar entries of a torch.sparse matrix only mark the edges.
+        if values and matrix.dense_dim():
+            matrix = self.given = matrix.coalesce() if matrix.layout == torch.sparse_coo else matrix
+            self.values = matrix.values()
+        targets, sources = _coordinates(matrix)
         self.index = torch.stack([sources, targets]).long()
 
     def check(self) -> None:
@@ -86,7 +83,9 @@ class Edges:
     def grouped(self, *, by_target: bool) -> tuple[Tensor, Tensor]:
         """The result of ``group_edges``."""
         if by_target not in self._groups:
-            self._groups[by_target] = group_edges(self.index, *self.size, by_target)
+            self._groups[by_target] = group_edges(self.index, *self.size, by_target, not self._checked)
+            # A compiler may drop or reorder the call that checked.
+            self._checked = self._checked or not torch.compiler.is_compiling()
         return self._groups[by_target]
 
 

@@ -157,7 +157,7 @@ class SpanGraphTransformer(nn.Module):
 
     def _prepare(self, x: Tensor, edge_index: Adj, edge_attr: Tensor) -> tuple[Edges, Tensor]:
         self._check_features(x)
-        edges = Edges(edge_index, x.size(0), x.size(0))
+        edges = edge_index if isinstance(edge_index, Edges) else Edges(edge_index, x.size(0), x.size(0))
         if edge_attr.shape != (edges.index.size(1), 3):
             raise ValueError(f"edge_attr must have shape [{edges.index.size(1)}, 3], not {list(edge_attr.shape)}.")
         return edges, self.position_bias(edge_attr).expand(-1, self.heads).contiguous()

@@ -161,15 +161,6 @@ def test_edge_attr_follows_the_stored_order_of_an_uncoalesced_matrix(conv, graph
     assert with_gradients([conv(x, with_values)], [bias])[1].any()
 
 
-def test_torch_sparse_matrices(conv, graph):
-    torch_sparse = pytest.importorskip("torch_sparse")
-    x, edge_index, bias = graph
-    matrix = torch_sparse.SparseTensor.from_edge_index(edge_index.flip(0), bias, (7, 7))
-    out, weights = conv(x, matrix, return_attention_weights=True)
-    assert_close(out, conv(*graph))
-    assert weights.sizes() == [7, 7, 2]
-
-
 def test_strided_features_and_biases(conv, graph):
     x, edge_index, bias = graph
     assert_close(conv(x.t().contiguous().t(), edge_index, bias.t().contiguous().t()), conv(*graph))

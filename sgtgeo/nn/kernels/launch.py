@@ -11,10 +11,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.resources import files
+from pickle import UnpicklingError
 from typing import Any
 
 import numba
 import torch
+from numba.core.caching import FunctionCache
 from torch import Tensor
 
 _SIGNATURE = numba.void(numba.types.CPointer(numba.int64))
@@ -26,8 +28,14 @@ def compile_kernel(function: Callable[[Any], None], *constants: object) -> Any:
     # numba names cache files after the function, and does not notice a change in another module.
     vectors = hashlib.sha256(files(__package__).joinpath("simd.py").read_bytes()).hexdigest()[:8]
     function.__qualname__ = "_".join(map(str, (function.__name__, *constants, vectors)))
+    compile_cached = numba.cfunc(_SIGNATURE, cache=True, error_model="numpy")
     try:
-        return numba.cfunc(_SIGNATURE, cache=True, error_model="numpy")(function)
+        try:
+            return compile_cached(function)
+        # A crash or a full disk can leave a cache file cut short, which numba would try to read for ever.
+        except (EOFError, UnpicklingError):
+            FunctionCache(function).flush()
+            return compile_cached(function)
     except (RuntimeError, OSError):
         return numba.cfunc(_SIGNATURE, error_model="numpy")(function)
 

@@ -23,8 +23,8 @@ def check_range(edge_index: Tensor, num_sources: int, num_targets: int) -> None:
     """Raises ``IndexError`` for an edge whose end is not a node."""
     if edge_index.numel() == 0:
         return
-    for index, count, role in zip(edge_index, (num_sources, num_targets), ("source", "target"), strict=True):
-        low, high = map(int, torch.aminmax(index))
+    extremes = torch.stack([extreme for index in edge_index for extreme in torch.aminmax(index)]).view(2, 2).tolist()
+    for (low, high), count, role in zip(extremes, (num_sources, num_targets), ("source", "target"), strict=True):
         if low < 0 or high >= count:
             raise IndexError(
                 f"edge_index has {role} node {low if low < 0 else high}, but x has {count} {role} nodes. "
@@ -33,14 +33,17 @@ def check_range(edge_index: Tensor, num_sources: int, num_targets: int) -> None:
 
 
 @torch.library.custom_op("sgtgeo::group_edges", mutates_args=())
-def group_edges(edge_index: Tensor, num_sources: int, num_targets: int, by_target: bool) -> tuple[Tensor, Tensor]:
-    """Compressed rows of an int64 ``[2, E]`` edge list, in a stable order.
+def group_edges(
+    edge_index: Tensor, num_sources: int, num_targets: int, by_target: bool, check: bool = True
+) -> tuple[Tensor, Tensor]:
+    """Compressed rows of an int64 ``[2, E]`` edge list, in a stable order. Without ``check``, its range is trusted.
 
     Returns:
         ``ptr``, and ``links`` ``[E, 2]``: rows ``ptr[n]:ptr[n + 1]`` hold (neighbour, edge) for node ``n``.
     """
     sources, targets = edge_index[0].contiguous(), edge_index[1].contiguous()
-    check_range(edge_index, num_sources, num_targets)
+    if check:
+        check_range(edge_index, num_sources, num_targets)
     nodes, neighbours, count = (targets, sources, num_targets) if by_target else (sources, targets, num_sources)
     if nodes.is_cpu:
         return cpu.group_edges(nodes.long(), neighbours.long(), count)
@@ -50,7 +53,9 @@ def group_edges(edge_index: Tensor, num_sources: int, num_targets: int, by_targe
 
 
 @group_edges.register_fake
-def _(edge_index: Tensor, num_sources: int, num_targets: int, by_target: bool) -> tuple[Tensor, Tensor]:
+def _(
+    edge_index: Tensor, num_sources: int, num_targets: int, by_target: bool, check: bool = True
+) -> tuple[Tensor, Tensor]:
     count = num_targets if by_target else num_sources
     return edge_index.new_empty(count + 1), edge_index.new_empty(edge_index.size(1), 2)
 

@@ -54,7 +54,7 @@ def test_forked_loader_workers_after_the_parent_used_its_threads(set_threads):
     assert_close(list(loader), [expected] * 2)
 
 
-def test_kernels_are_cached_and_run_where_nothing_can_be_written(tmp_path):
+def test_kernels_are_cached_and_bear_a_cache_that_is_unwritable_or_cut_short(tmp_path):
     shutil.copytree(Path(sgtgeo.__file__).parent, tmp_path / "sgtgeo", ignore=shutil.ignore_patterns("__pycache__"))
     # Files where the folders would go stop root too, whom permissions do not.
     (tmp_path / "sgtgeo/nn/kernels/__pycache__").touch()
@@ -74,3 +74,8 @@ def test_kernels_are_cached_and_run_where_nothing_can_be_written(tmp_path):
         return int(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment))
 
     assert [cache_hits(home) for home in ("unwritable", "home", "home")] == [0, 0, 1]
+    first, second = sorted((tmp_path / "home").rglob("*.nbi"))
+    first.write_bytes(b"")
+    [code] = second.parent.glob(f"{second.stem}*.nbc")
+    code.write_bytes(code.read_bytes()[:100])
+    assert [cache_hits("home"), cache_hits("home")] == [0, 1]

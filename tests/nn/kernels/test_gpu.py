@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from sgtgeo.nn import SpanGraphTransformer, SpanTransformerConv
+from sgtgeo.nn.kernels import availability
 from tests.nn.graphs import assert_same_as_scatter, random_edges, with_gradients
 
 CASES = [
@@ -29,7 +30,9 @@ def test_interpreted_kernels_equal_scatter(triton):
     # Triton reads the switch when it is imported.
     script = (
         "from tests.nn.kernels.test_gpu import CASES, assert_same_as_scatter\n"
-        "for case in CASES: assert_same_as_scatter('triton', **case)"
+        "for case in CASES: assert_same_as_scatter('triton', **case)\n"
+        "from tests.nn.kernels.test_gpu import availability, torch\n"
+        "assert availability._launches(torch.device('cpu'))"
     )
     environment = {**os.environ, "TRITON_INTERPRET": "1"}
     subprocess.run([sys.executable, "-c", script], check=True, env=environment, cwd=Path(__file__).parents[3])
@@ -38,7 +41,7 @@ def test_interpreted_kernels_equal_scatter(triton):
 @pytest.mark.parametrize("name", ["_forward", "_backward_targets", "_backward_sources"])
 @pytest.mark.parametrize(
     ("capability", "dtype", "channels"),
-    [(80, "fp32", 32), (90, "fp32", 32), (80, "fp16", 1), (90, "bf16", 64), (80, "fp64", 5)],
+    [(sm, *case) for sm in (80, 90) for case in [("fp32", 8), ("bf16", 32), ("fp16", 1)]] + [(80, "fp64", 5)],
 )
 def test_kernels_compile_for_real_devices(triton, name, capability, dtype, channels):
     from sgtgeo.nn.kernels import gpu
@@ -63,6 +66,14 @@ def test_kernels_compile_for_real_devices(triton, name, capability, dtype, chann
 def test_triton_refuses_a_cpu(triton):
     with pytest.raises(ValueError, match="runs on CUDA"):
         SpanTransformerConv(8, 4, backend="triton")(torch.randn(3, 8), random_edges(3, 3, 4))
+
+
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_auto_finds_out_that_triton_cannot_run(triton, monkeypatch, caplog, is_installed):
+    if not is_installed:
+        monkeypatch.setitem(sys.modules, "triton", None)
+    assert not availability._launches.__wrapped__(torch.device("cpu"))
+    assert ("scatter back end takes over" in caplog.text) == is_installed
 
 
 def test_missing_triton_says_how_to_get_it(monkeypatch):
