@@ -39,6 +39,7 @@ _PAPER: dict[str, Any] = {
     "max_width": 512,
     "calibration": False,
     "threshold": 0.5,
+    "batch_tokens": 768,
     "encoder_learning_rate": 2e-5,
     "learning_rate": 2e-5,
     "weight_decay": 0.0,
@@ -65,7 +66,7 @@ TAGGING_SETTINGS = (
 
 
 class Settings(BaseModel):
-    """A preset with any values changed. ``None`` is "no limit" for a limit, else "from the data"."""
+    """A preset with any values changed. ``None`` is "no limit" for a limit, else "from the data and the device"."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -116,9 +117,9 @@ class Settings(BaseModel):
 
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     epochs: Count | None = None
-    batch_tokens: Count = 768
+    batch_tokens: Count | None = None
     encoder_learning_rate: Positive | None = None
-    learning_rate: Positive = 2e-3
+    learning_rate: Positive | None = None
     warmup: Chance = 0.1
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
     freeze_embeddings: bool = True
@@ -131,10 +132,6 @@ class Settings(BaseModel):
     matched_share: Annotated[float, Field(gt=0, le=1)] = 0.3
     renamed_copies: Annotated[int, Field(ge=0)] = 4
 
-    @property
-    def graph_channels(self) -> int:
-        return self.score_channels if self.node_features == "scores" else self.span_channels
-
     @model_validator(mode="before")
     @classmethod
     def _fill_from_preset(cls, values: Any) -> Any:
@@ -144,9 +141,9 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
-        if self.graph_channels % self.heads:
-            name = "score_channels" if self.node_features == "scores" else "span_channels"
-            raise ValueError(f"{name} ({self.graph_channels}) must be a multiple of heads ({self.heads})")
+        name = "score_channels" if self.node_features == "scores" else "span_channels"
+        if getattr(self, name) % self.heads:
+            raise ValueError(f"{name} ({getattr(self, name)}) must be a multiple of heads ({self.heads})")
         return self
 
 

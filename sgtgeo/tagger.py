@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import tee
@@ -10,27 +9,33 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from sgtgeo.device import choose_device
-from sgtgeo.document import Document, Entity
+from sgtgeo.device import DeviceName, choose_device
+from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
+from sgtgeo.formats.corpus import iter_corpus
 from sgtgeo.formats.tables import is_table
-from sgtgeo.graph import SpanGraphData, ToSpanGraph
+from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
-from sgtgeo.metrics import Report, score
-from sgtgeo.model.encoder import int8
-from sgtgeo.model.inference import BATCH_TOKENS, by_token_count, find_entities
+from sgtgeo.metrics import Report, labelled_only, score, warn_of_unknown_types
+from sgtgeo.model.inference import Finder
+from sgtgeo.model.loader import worker_count
 from sgtgeo.model.storage import loading, saving
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import TAGGING_SETTINGS, make_settings
 
-logger = logging.getLogger(__name__)
+_CHARACTERS_A_TOKEN = 5
 
 
 class Tagger:
-    """A trained model, ready for use. Get one from ``from_pretrained`` or ``sgtgeo.train``."""
+    """A trained model, ready for use. Get one from ``from_pretrained`` or ``sgtgeo.train``.
+
+    Example::
+
+        tagger = sgtgeo.Tagger.from_pretrained("demo-model", settings={"threshold": 0.8})
+        [document] = tagger.predict("Leila Bouzid joined the Marseille Harbour Authority.")
+        print(document.entities, tagger.evaluate("test.jsonl").f1)
+    """
 
     def __init__(self, model: TrainedModel, builder: ToSpanGraph) -> None:
         self._model = model
@@ -41,14 +46,14 @@ class Tagger:
         cls,
         model: str | PathLike[str],
         *,
-        device: str | torch.device | None = None,
+        device: DeviceName = None,
         settings: Mapping[str, Any] | None = None,
         trees: TreePaths = (),
     ) -> Tagger:
         """Load a model folder, or a Hugging Face Hub repository that holds one.
 
         Args:
-            device: By default CUDA where there is one, else the CPU.
+            device: ``cpu``, ``cuda`` or ``cuda:N``. By default CUDA where there is one, else the CPU.
             settings: New values for settings that no weight depends on, such as ``threshold``.
             trees: Files of bracketed trees for the texts to come, under ``candidates=trees``.
         """
@@ -59,17 +64,24 @@ class Tagger:
                 f"settings: {fixed[0]} is fixed by training. For tagging there are: {', '.join(TAGGING_SETTINGS)}."
             )
         place = choose_device(device)
-        trained = loading.load(model)
-        chosen = make_settings(trained.settings.model_dump() | changes)
-        precision = trained.network.to(place).encoder.working_precision(chosen.precision)
-        if precision == "int8":
-            int8.quantize(trained.network.encoder.transformer)
-        nested = trained.scheme.nested if chosen.decoding == "auto" else chosen.decoding == "nested"
+        stored = loading.load(model)
+        chosen = make_settings(stored.settings.model_dump() | changes)
+        if chosen.precision == "int8" and not device:
+            place = choose_device("cpu")
+        stored.network.to(place).encoder.use_precision(chosen.precision)
+        # The precision is chosen for this machine, and is no part of the model.
+        chosen = chosen.model_copy(update={"precision": stored.settings.precision})
+        nested = stored.scheme.nested if chosen.decoding == "auto" else chosen.decoding == "nested"
+        # The card finds a changed threshold by itself, and a limit changes no entity.
+        changed = {name for name in changes if getattr(chosen, name) != getattr(stored.settings, name)}
+        changed -= {"threshold", "max_edges", *(["decoding"] if nested == stored.scheme.nested else [])}
+        changed |= set(stored.training.get("changed_since", ()))
         trained = replace(
-            trained,
-            settings=chosen.model_copy(update={"precision": precision}),
-            scheme=replace(trained.scheme, nested=nested),
-            threshold=chosen.threshold or trained.threshold,
+            stored,
+            settings=chosen,
+            scheme=replace(stored.scheme, nested=nested),
+            threshold=chosen.threshold or stored.threshold,
+            training=stored.training | ({"changed_since": sorted(changed)} if changed else {}),
         )
         return cls(trained, ToSpanGraph(trained.subwords, settings=chosen, trees=trees, device=place))
 
@@ -93,52 +105,37 @@ class Tagger:
         self, texts: str | Document | Iterable[str | Document], *, attention: bool = False
     ) -> Iterator[Document]:
         """``predict``, a batch at a time, so that memory does not grow with the number of texts."""
-        model = self._model
-        found: list[Entity] = []
+        model, builder = self._model, self._builder
+        documents, to_tag = tee(_documents(texts))
+        results = Finder(model.network, model.scheme, model.calibration, model.threshold, attention)(
+            # Only what shapes the graph goes to a worker. The other fields may be anything.
+            (Document(d.text, id=d.id, sentences=d.sentences, words=d.words) for d in to_tag),
+            lambda document: builder.sections(document, model.settings.section_words),
+            lambda document: len(document.text) // _CHARACTERS_A_TOKEN,
+            0 if builder.runs_models else worker_count(model.network.encoder.device),
+        )
         unparsed = 0
-        for batch in by_token_count(self._work(texts), BATCH_TOKENS):
-            graphs = [item for item in batch if isinstance(item, SpanGraphData)]
-            unparsed += sum(int(graph.sentence_unparsed.sum()) for graph in graphs)
-            results = iter(
-                find_entities(
-                    model.network,
-                    model.scheme,
-                    graphs,
-                    calibration=model.calibration,
-                    threshold=model.threshold,
-                    precision=model.settings.precision,
-                    attention=attention,
-                )
-            )
-            for item in batch:
-                if isinstance(item, Document):
-                    yield replace(item, entities=found, meta=dict(item.meta))
-                    found = []
-                else:
-                    found += next(results)
+        for found, document in zip(results, documents, strict=True):
+            unparsed += found.unparsed
+            yield replace(document, entities=found.entities, meta=dict(document.meta), labelled=True)
         warn_of_unparsed(unparsed)
 
-    def evaluate(self, documents: Document | Iterable[Document]) -> Report:
-        """Tag the documents, and score the result against their own entities."""
-        gold, texts = tee(_documents(documents))
-        return self._score(gold, self.stream(texts))
+    def evaluate(self, documents: Any, *, seen: Any = None) -> Report:
+        """Tag the documents, and score the result against their own entities. Those not labelled are left out.
 
-    def _score(self, gold: Iterable[Document], predicted: Iterable[Document]) -> Report:
-        report = score(gold, predicted, seen=self._model.seen)
-        if unknown := [label for label in report.by_type if label not in self.labels]:
-            logger.warning("types that the model was not trained on count as misses: %s", ", ".join(unknown))
+        Args:
+            documents: Documents or paths, or anything that ``sgtgeo.read`` takes.
+            seen: The training data, likewise, for the scores on mentions that it has and on the others.
+        """
+        mentions = None if seen is None else {e.text for document in iter_corpus(seen) for e in document.entities}
+        gold, texts = tee(labelled_only(iter_corpus(documents), "the data to score"))
+        report = score(gold, self.stream(texts), seen=mentions)
+        warn_of_unknown_types(report, self.labels)
         return report
 
     def save_pretrained(self, folder: str | PathLike[str]) -> None:
-        """Write a model folder, whole or not at all."""
+        """Write a model folder, whole or not at all. A model that is there is replaced."""
         saving.save(self._model, Path(folder).expanduser())
-
-    def _work(self, texts: str | Document | Iterable[str | Document]) -> Iterator[tuple[SpanGraphData | Document, int]]:
-        """Each document's sections and then the document itself, to mark its end; each with its cost."""
-        for document in _documents(texts):
-            for graph in self._builder.sections(document, self._model.settings.section_words):
-                yield graph, len(graph.token_ids)
-            yield document, 1
 
 
 def _documents(texts: Any) -> Iterator[Document]:

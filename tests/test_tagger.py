@@ -1,9 +1,13 @@
+from itertools import repeat
+
 import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import sgtgeo
 from sgtgeo import Document, Entity, SgtgeoError, Tagger
+from sgtgeo.text.words import split_words
 from tests.tiny import corpus, marked
 
 KNOWN = marked(
@@ -71,10 +75,13 @@ def test_offsets_hold_after_unusual_text(tiny_model, noise):
 
 
 @given(st.text(max_size=60))
-def test_any_text_gives_valid_offsets(eager_tagger, text):
+def test_any_text_is_tagged_to_its_last_word_on_word_boundaries(eager_tagger, text):
     [document] = eager_tagger.predict(text)
-    assert document.text == text
-    assert all(entity.text == text[entity.start : entity.end] != "" for entity in document.entities)
+    words = split_words(text)
+    covered = [word for e in document.entities for word in words if e.start <= word[0] and word[1] <= e.end]
+    assert (document.text, covered) == (text, words)
+    assert {e.start for e in document.entities} <= {start for start, _ in words}
+    assert {e.end for e in document.entities} <= {end for _, end in words}
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +109,19 @@ def test_stream_reads_only_a_batch_ahead(tagger):
     assert len(list(texts)) > 4000
 
 
+def test_an_endless_stream_of_blank_texts_gives_results(tagger):
+    assert next(tagger.stream(repeat(" "))).text == " "
+
+
+def test_evaluate_reads_a_path_and_leaves_out_what_is_not_labelled(tagger, tmp_path):
+    sgtgeo.write([KNOWN, Document("Anja went to Kessel.", labelled=False)], tmp_path / "test.jsonl")
+    for path in (str(tmp_path / "test.jsonl"), [tmp_path / "test.jsonl"]):
+        report = tagger.evaluate(path)
+        assert (report.f1, report.documents, report.by_seen) == (1, 1, {})
+    with pytest.raises(SgtgeoError, match="Anja went"):
+        tagger.evaluate("Anja went to Kessel")
+
+
 def test_attention_points_at_neighbours_in_the_same_document(tagger):
     document = tagger.predict(["Anja went to Kessel.", KNOWN.text], attention=True)[1]
     first, second = (entity for entity in document.entities if entity.text == "Arden")
@@ -116,7 +136,7 @@ def test_flat_decoding_can_be_asked_for(tiny_model):
 
 
 def test_a_type_unknown_to_the_model_is_a_miss_with_a_warning(tagger, caplog):
-    report = tagger.evaluate([marked("It [rained]WEATHER in [Kessel]PLACE all day.")])
+    report = tagger.evaluate([marked("It [rained]WEATHER in [Kessel]PLACE all day.")], seen=corpus(40))
     assert (report.gold, report.correct) == (2, 1)
     assert (report.by_seen["seen"].gold, report.by_seen["unseen"].gold) == (1, 1)
     assert "WEATHER" in caplog.text
@@ -132,8 +152,9 @@ def test_mistakes(tagger, tiny_model):
     for wrong in (tiny_model, {"text": "a"}, b"a"):
         with pytest.raises(SgtgeoError, match="input 0 is a"):
             tagger.predict(wrong)
-    with pytest.raises(SgtgeoError, match="device 'gpu' can't be used"):
-        Tagger.from_pretrained(tiny_model, device="gpu")
+    for device in ("gpu", "mps", "meta", "cuda:99"):
+        with pytest.raises(SgtgeoError, match=f"device '{device}' can't be used"):
+            Tagger.from_pretrained(tiny_model, device=device)
     with pytest.raises(SgtgeoError, match="input 1 is a NoneType"):
         tagger.predict(["a", None])
     with pytest.raises(SgtgeoError, match="layers is fixed by training"):

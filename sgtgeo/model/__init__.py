@@ -1,1 +1,1 @@
-"""The encoder and the span layers as one model, with its loss, decoding and files."""
+"""A scorer and a refiner as one model, with its loss, decoding and files."""

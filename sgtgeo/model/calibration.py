@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -27,6 +28,10 @@ class Calibration:
     def __call__(self, logits: Tensor) -> Tensor:
         """Probabilities in float64."""
         return (self.slope * logits.double() + self.shift).sigmoid()
+
+    def logit(self, probability: float) -> float:
+        """The logit that gets this probability."""
+        return (math.log(probability) - math.log1p(-probability) - self.shift) / self.slope
 
     def rescale(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """From probabilities that are not calibrated."""

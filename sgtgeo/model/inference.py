@@ -1,94 +1,170 @@
-"""Span graphs to entities."""
+"""The one way to run a model over documents: batches of graphs in, entities out."""
+
+from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch
 
 from sgtgeo.document import Entity
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.decoding import select_spans
-from sgtgeo.model.encoder.precision import autocast
-from sgtgeo.model.network import SpanModel, SpanScores
+from sgtgeo.model.loader import ahead, by_token_count
+from sgtgeo.model.network import Inputs, SpanModel, collate
+from sgtgeo.model.parcel import HOST, Parcel
 from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.scores import Attention
 
 Item = TypeVar("Item")
 
-BATCH_TOKENS = 8192
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 8192, 16384
+# The device compares logits in float32, and the host has the last word, in float64.
+_LOGIT_MARGIN = 1e-3
 
 
-def by_token_count(items: Iterable[tuple[Item, int]], max_tokens: int) -> Iterator[list[Item]]:
-    """Consecutive items in batches of at most ``max_tokens``; a larger item is a batch of its own."""
-    batch: list[Item] = []
-    filled = 0
-    for item, tokens in items:
-        if batch and filled + tokens > max_tokens:
-            yield batch
-            batch, filled = [], 0
-        batch.append(item)
-        filled += tokens
-    if batch:
-        yield batch
+class Found(NamedTuple):
+    """One document's entities, their ``text`` not yet filled in, and how many of its sentences got no tree."""
+
+    entities: list[Entity]
+    unparsed: int
 
 
-@torch.inference_mode()
-def find_entities(
-    model: SpanModel,
-    scheme: Scheme,
-    graphs: Sequence[SpanGraphData],
-    *,
-    calibration: Calibration,
-    threshold: float,
-    precision: str,
-    attention: bool = False,
-) -> list[list[Entity]]:
-    """Each graph's entities with a probability of at least ``threshold``, their ``text`` not yet filled in."""
-    entities: list[list[Entity]] = [[] for _ in graphs]
-    if not graphs:
-        return entities
-    device = model.classifier.weight.device
-    batch = Batch.from_data_list(list(graphs)).to(device)
-    with autocast(precision, device):
-        scores = model(batch)
-    probabilities = calibration(scores.logits)
-    rows, labels = (probabilities >= threshold).nonzero().unbind(1)
-    ranked, order = probabilities[rows, labels].sort(descending=True, stable=True)
-    rows, labels = rows[order], labels[order]
-    kept = list(select_spans(scores.words[rows].tolist(), nested=scheme.nested, multi_label=scheme.multi_label))
-    rows, labels, ranked = rows[kept], labels[kept], ranked[kept]
+class _Graphs(NamedTuple):
+    """A batch. For each word: its character range, and which of the batch's documents it stands in."""
 
-    attended = _attended(model, batch, scores, rows) if attention else {}
-    word_stops = torch.tensor([len(graph.word_offsets) for graph in graphs], device=device).cumsum(0)
-    owners = torch.searchsorted(word_stops, scores.words[rows, 0], right=True)
-    columns = (owners, rows, _characters(batch, scores.words[rows]), labels, ranked)
-    for owner, row, (start, end), label, score in zip(*(column.tolist() for column in columns), strict=True):
-        looked_at = tuple(attended.get(row, ()))
-        entities[owner].append(Entity(start, end, scheme.labels[label], score=score, attention=looked_at))
-    return entities
+    inputs: Inputs
+    word_offsets: Tensor
+    word_document: Tensor
 
 
-def _characters(batch: Batch, words: Tensor) -> Tensor:
-    """``[num_spans, 2]`` character ranges from first and last words."""
-    return torch.stack([batch.word_offsets[words[:, 0], 0], batch.word_offsets[words[:, 1], 1]], dim=1)
+class _Work(NamedTuple):
+    """``unparsed`` has a count for each document that ends in this batch. One more may have begun."""
+
+    graphs: Parcel[_Graphs] | None
+    unparsed: list[int]
 
 
-def _attended(
-    model: SpanModel, batch: Batch, scores: SpanScores, rows: Tensor
-) -> dict[int, list[tuple[int, int, float]]]:
-    """The other spans that each of ``rows`` attended to, strongest first, as the mean over layers and heads."""
-    attended: dict[int, list[tuple[int, int, float]]] = defaultdict(list)
-    graph = scores.graph
-    if model.graph is None or graph is None or scores.features is None or not graph.edge_index.numel():
-        return attended
-    weights = model.graph.attention(scores.features, graph.edge_index, graph.edge_attr).mean(dim=(0, 2))
-    source, target = graph.nodes[graph.edge_index]
+@dataclass(frozen=True)
+class Finder:
+    """Finds the entities with a calibrated probability of at least ``threshold``.
+
+    A batch waits for the device three times at most: for the size of the pruned graph, for the number of proposals,
+    and for the proposals.
+    """
+
+    model: SpanModel
+    scheme: Scheme
+    calibration: Calibration
+    threshold: float
+    attention: bool = False
+
+    def __call__(
+        self,
+        documents: Iterable[Item],
+        graphs_of: Callable[[Item], Iterable[SpanGraphData]],
+        tokens_of: Callable[[Item], int],
+        workers: int = 0,
+    ) -> Iterator[Found]:
+        """A result for each document, in order and a batch at a time.
+
+        Args:
+            graphs_of: A document's sections.
+            tokens_of: About how many tokens those have, to share the documents among ``workers``.
+        """
+        limit = _CPU_BATCH_TOKENS if self.model.encoder.device.type == "cpu" else _GPU_BATCH_TOKENS
+
+        def prepare(share: Iterable[Item]) -> Iterator[_Work]:
+            return map(self._prepare, by_token_count(_sections(map(graphs_of, share)), limit))
+
+        batches = prepare(documents)
+        if workers:
+            shares = by_token_count(((document, 1 + tokens_of(document)) for document in documents), limit)
+            batches = chain.from_iterable(ahead(lambda share: list(prepare(share)), shares, workers))
+        begun: list[Entity] = []
+        for graphs, unparsed in batches:
+            entities = [begun, *([] for _ in unparsed)]
+            for document, entity in self._entities(graphs) if graphs else ():
+                entities[document].append(entity)
+            begun = entities.pop()
+            yield from map(Found, entities, unparsed)
+
+    def _prepare(self, items: list[SpanGraphData | int]) -> _Work:
+        graphs, owners, unparsed = [], [], []
+        for item in items:
+            if isinstance(item, int):
+                unparsed.append(item)
+            else:
+                graphs.append(item)
+                owners.append(len(unparsed))
+        if not graphs:
+            return _Work(None, unparsed)
+        batch = collate(graphs)
+        word_document = torch.tensor(owners)[batch.word_offsets_batch]
+        return _Work(Parcel(_Graphs(self.model.prepare(batch), batch.word_offsets, word_document)), unparsed)
+
+    @torch.inference_mode()
+    def _entities(self, parcel: Parcel[_Graphs]) -> list[tuple[int, Entity]]:
+        scores = self.model(parcel.open(self.model.encoder.device).inputs)
+        rows, labels = (scores.logits >= self.calibration.logit(self.threshold) - _LOGIT_MARGIN).nonzero().unbind(1)
+        attention = scores.attention() if self.attention and scores.attention else None
+        proposals = Parcel((rows, labels, scores.logits[rows, labels], attention)).open(HOST)
+        return self._decode(parcel.open(HOST), *proposals)
+
+    def _decode(
+        self, graphs: _Graphs, rows: Tensor, labels: Tensor, logits: Tensor, attention: Attention | None
+    ) -> list[tuple[int, Entity]]:
+        scheme, spans = self.scheme, graphs.inputs.spans
+        probabilities = self.calibration(logits)
+        ranked = probabilities.argsort(descending=True, stable=True)
+        ranked = ranked[probabilities[ranked] >= self.threshold]
+        kept = ranked[
+            list(select_spans(spans[rows[ranked]].tolist(), nested=scheme.nested, multi_label=scheme.multi_label))
+        ]
+        rows = rows[kept]
+        attended = {} if attention is None else _attended(graphs, attention, rows)
+        columns = (
+            graphs.word_document[spans[rows, 0]],
+            rows,
+            _characters(graphs, rows),
+            labels[kept],
+            probabilities[kept],
+        )
+        return [
+            (document, Entity(start, end, scheme.labels[label], score=score, attention=tuple(attended.get(row, ()))))
+            for document, row, (start, end), label, score in zip(*(column.tolist() for column in columns), strict=True)
+        ]
+
+
+def _sections(documents: Iterable[Iterable[SpanGraphData]]) -> Iterator[tuple[SpanGraphData | int, int]]:
+    """Each document's graphs, and to mark its end the number of its sentences with no tree; each with its tokens."""
+    for graphs in documents:
+        unparsed, is_blank = 0, True
+        for graph in graphs:
+            unparsed, is_blank = unparsed + int(graph.sentence_unparsed.sum()), False
+            yield graph, len(graph.token_ids)
+        # Blank documents must fill a batch too, or an endless stream of them would give nothing.
+        yield unparsed, int(is_blank)
+
+
+def _characters(graphs: _Graphs, rows: Tensor) -> Tensor:
+    """``[len(rows), 2]`` character ranges of those spans."""
+    first, last = graphs.inputs.spans[rows].unbind(1)
+    return torch.stack([graphs.word_offsets[first, 0], graphs.word_offsets[last, 1]], dim=1)
+
+
+def _attended(graphs: _Graphs, attention: Attention, rows: Tensor) -> dict[int, list[tuple[int, int, float]]]:
+    """The other spans that each of ``rows`` attended to, strongest first."""
+    (source, target), weights = attention
     edges = (torch.isin(target, rows) & (source != target)).nonzero().flatten()
     edges = edges[weights[edges].argsort(descending=True, stable=True)]
-    ranges = _characters(batch, batch.span_words[source[edges]]).tolist()
+    ranges = _characters(graphs, source[edges]).tolist()
+    attended = defaultdict(list)
     for node, (start, end), weight in zip(target[edges].tolist(), ranges, weights[edges].tolist(), strict=True):
         attended[node].append((start, end, weight))
     return attended

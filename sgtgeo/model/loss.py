@@ -1,37 +1,60 @@
-"""The training loss."""
+"""The training loss, and what it is measured against."""
 
-import math
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-
-from sgtgeo.graph import SpanGraphData
-from sgtgeo.model.network import SpanScores
+from torch_geometric.data import Batch
 
 
-def span_loss(scores: SpanScores, data: SpanGraphData, labelled_share: float = 1.0) -> Tensor:
+class Gold(NamedTuple):
+    """The gold entities among a batch's scored spans.
+
+    Attributes:
+        rows: ``[num_gold]`` places among the spans.
+        labels: ``[num_gold]``.
+        log_unlabelled: ``[num_spans]``, the log of the chance that an entity there lacks its label. ``None`` if all
+            have theirs.
+    """
+
+    rows: Tensor
+    labels: Tensor
+    log_unlabelled: Tensor | None
+
+    @classmethod
+    def among(cls, spans: Tensor, batch: Batch) -> "Gold":
+        """On the host. Each graph's ``labelled_share`` is the chance that one of its entities has its label."""
+        num_words = len(batch.word_offsets)
+        scored, gold = ((words[:, 0] * num_words + words[:, 1]).numpy() for words in (spans, batch.gold_words))
+        order = np.argsort(scored)
+        rows = order[np.searchsorted(scored, gold, sorter=order).clip(max=len(order) - 1)]
+        is_scored = scored[rows] == gold
+        log_unlabelled = None
+        if (batch.labelled_share < 1).any():
+            log_unlabelled = (1 - batch.labelled_share).log().float()[batch.word_offsets_batch[spans[:, 0]]]
+        return cls(torch.from_numpy(rows[is_scored]), batch.gold_label[torch.from_numpy(is_scored)], log_unlabelled)
+
+
+def span_loss(logits: Tensor, gold: Gold, rows: Tensor | None = None) -> Tensor:
     """Eq. 14 with its negative term: binary cross-entropy summed over spans and types.
 
+    Where labels may be lacking, it is the likelihood of the labels as they stand (Elkan and Noto, 2008), and what an
+    unlabelled entity costs has a bound.
+
     Args:
-        labelled_share: The chance that an entity has its label in ``data``. Below 1, the loss is the likelihood of
-            the labels as they stand (Elkan and Noto, 2008), and what an unlabelled entity costs has a bound.
+        logits: ``[num_spans, num_labels]``.
+        rows: The spans that count; by default all.
     """
-    num_words, num_labels = len(data.word_offsets), scores.logits.size(1)
-
-    def keys(words: Tensor) -> Tensor:
-        return (words[:, 0] * num_words + words[:, 1]) * num_labels
-
-    def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-        loss = functional.binary_cross_entropy_with_logits(logits, targets.to(logits.dtype), reduction="sum")
-        if labelled_share == 1:
-            return loss
-        # -log(1 - c sigmoid(z)) is softplus(z) - softplus(z + log(1 - c)).
-        return loss - (functional.softplus(logits + math.log(1 - labelled_share)) * ~targets).sum()
-
-    scored = keys(scores.words)[:, None] + torch.arange(num_labels, device=scores.words.device)
-    targets = torch.isin(scored, keys(data.gold_words) + data.gold_label)
-    if scores.first_pass is None or scores.graph is None:
-        return cross_entropy(scores.logits, targets)
-    nodes = scores.graph.nodes
-    return cross_entropy(scores.first_pass, targets) + cross_entropy(scores.logits[nodes], targets[nodes])
+    targets = torch.zeros(logits.numel(), dtype=torch.bool, device=logits.device)
+    targets = targets.index_fill_(0, gold.rows * logits.size(1) + gold.labels, True).view(logits.shape)
+    log_unlabelled = gold.log_unlabelled
+    if rows is not None:
+        logits, targets = logits.index_select(0, rows), targets[rows]
+        log_unlabelled = None if log_unlabelled is None else log_unlabelled[rows]
+    loss = functional.binary_cross_entropy_with_logits(logits, targets.to(logits.dtype), reduction="sum")
+    if log_unlabelled is None:
+        return loss
+    # -log(1 - c sigmoid(z)) is softplus(z) - softplus(z + log(1 - c)).
+    return loss - (functional.softplus(logits + log_unlabelled[:, None]) * ~targets).sum()

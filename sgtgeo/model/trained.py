@@ -1,10 +1,6 @@
 """A trained model and what must be known to use it."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
 from dataclasses import dataclass
-from hashlib import blake2b
 from typing import Any
 
 from sgtgeo.graph.subwords import Subwords
@@ -15,31 +11,14 @@ from sgtgeo.settings import Settings
 
 
 @dataclass(frozen=True)
-class SeenMentions:
-    """The training mentions' texts as digests, so that a model folder does not list them."""
-
-    digests: frozenset[str]
-
-    @classmethod
-    def of(cls, texts: Iterable[str]) -> SeenMentions:
-        return cls(frozenset(map(_digest, texts)))
-
-    def __contains__(self, text: object) -> bool:
-        return isinstance(text, str) and _digest(text) in self.digests
-
-
-def _digest(text: str) -> str:
-    return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).hexdigest()
-
-
-@dataclass(frozen=True)
 class TrainedModel:
     """All that a model folder holds.
 
     Attributes:
         threshold: ``settings.threshold``, or the one fitted on dev where that is ``None``. It applies to
             calibrated scores.
-        training: The record of the run: sizes, time, and dev scores for each epoch.
+        training: The record of the run: sizes, time, and dev scores for each epoch. Under ``changed_since`` it names
+            the settings that have got another value since those scores were measured.
     """
 
     network: SpanModel
@@ -48,5 +27,4 @@ class TrainedModel:
     scheme: Scheme
     calibration: Calibration
     threshold: float
-    seen: SeenMentions
     training: dict[str, Any]

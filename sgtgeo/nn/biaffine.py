@@ -51,15 +51,16 @@ class Biaffine(nn.Module):
         ]
         return torch.cat(products) + self.linear(torch.cat([starts, ends], dim=1))
 
-    def projected(self, starts: Tensor, ends: Tensor, projection: nn.Linear) -> Projected:
-        """``projection(R(i, j))`` without making any ``R``: both maps are linear, so it folds into ``U`` and ``W``.
+    def projected(self, starts: Tensor, ends: Tensor, weight: Tensor, bias: Tensor) -> Projected:
+        """``weight @ R(i, j) + bias`` without making any ``R``: that map folds into ``U`` and ``W``.
 
         Args:
             starts: ``[num_words, hidden_channels]``.
             ends: ``[num_words, hidden_channels]``.
+            weight: ``[out_features, out_channels]``.
         """
         hidden = starts.size(1)
-        bilinear = (projection.weight @ self.bilinear.weight).view(-1, hidden, hidden)
-        start_weight, end_weight = (projection.weight @ self.linear.weight).split(hidden, dim=1)
+        bilinear = (weight @ self.bilinear.weight).view(-1, hidden, hidden)
+        start_weight, end_weight = (weight @ self.linear.weight).split(hidden, dim=1)
         queries = torch.einsum("ns,cse->nce", starts, bilinear) + end_weight
-        return Projected(queries, ends, starts @ start_weight.T + projection(self.linear.bias))
+        return Projected(queries, ends, starts @ start_weight.T + functional.linear(self.linear.bias, weight, bias))

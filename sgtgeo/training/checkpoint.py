@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,10 +16,15 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.model.storage.migration import weight_name
 from sgtgeo.settings import Settings
-from sgtgeo.training.dev import Example
+from sgtgeo.training.examples import Example
 
-FORMAT_VERSION = 1
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 2
+_DIGEST = "the data's digest"
+_START_AGAIN = "pass --overwrite in place of --resume to start again"
 # These may differ between a run and its continuation.
 _FREE_SETTINGS = {"checkpoint_minutes"}
 
@@ -43,18 +49,19 @@ class Progress:
     best_dev: dict[str, Any] | None = None
 
 
-def describe_run(
-    settings: Settings, labels: Iterable[str], examples: Iterable[Example], processes: int
-) -> dict[str, Any]:
-    """All that must stay the same for a run to be continued, by the names that a message gives them."""
+def data_digest(labels: Iterable[str], examples: Iterable[Example]) -> str:
     digest = hashlib.sha256(json.dumps(list(labels)).encode())
     for example in examples:
-        digest.update(json.dumps([entity.key for entity in example.document.entities]).encode())
-        for graph in example.graphs:
+        digest.update(json.dumps([entity.key for entity in example.document().entities]).encode())
+        for graph in example.open_graphs():
             for name in ("token_ids", "word_offsets", "span_words", "gold_words", "gold_label"):
                 digest.update(graph[name].numpy().tobytes())
-    chosen = settings.model_dump(exclude=_FREE_SETTINGS)
-    return {**chosen, "the number of processes": processes, "the data's digest": digest.hexdigest()[:16]}
+    return digest.hexdigest()[:16]
+
+
+def describe_run(settings: Settings, digest: str, processes: int) -> dict[str, Any]:
+    """All that must stay the same for a run to be continued, by the names that a message gives them."""
+    return {**settings.model_dump(exclude=_FREE_SETTINGS), "the number of processes": processes, _DIGEST: digest}
 
 
 def checkpoint_path(folder: Path) -> Path:
@@ -63,16 +70,15 @@ def checkpoint_path(folder: Path) -> Path:
 
 
 class Checkpoint:
-    """The file ``FOLDER.checkpoint`` of the run that ``describe_run`` gave ``run`` for."""
+    """The file ``FOLDER.checkpoint``. Reading raises ``SgtgeoError`` if it is damaged or newer."""
 
-    def __init__(self, folder: Path, run: Mapping[str, Any]) -> None:
+    def __init__(self, folder: Path) -> None:
         self.path = checkpoint_path(folder)
         self._draft = self.path.with_name(f".{self.path.name}.partial")
-        self._run = dict(run)
 
-    def save(self, progress: Progress, tensors: Mapping[str, Tensor]) -> None:
+    def save(self, run: Mapping[str, Any], progress: Progress, tensors: Mapping[str, Tensor]) -> None:
         """Replace the last checkpoint, which stays whole if this is interrupted or fails."""
-        header = {"format_version": FORMAT_VERSION, "run": self._run, "progress": asdict(progress)}
+        header = {"format_version": FORMAT_VERSION, "run": run, "progress": asdict(progress)}
         try:
             # A folder, because safetensors writes a temporary file of its own, which a kill would leave behind.
             self._clear_draft()
@@ -90,21 +96,50 @@ class Checkpoint:
         finally:
             self._clear_draft()
 
+    def run(self) -> dict[str, Any]:
+        """What ``describe_run`` gave for its run."""
+        with self.reading():
+            return dict(self._header()["run"])
+
+    def check(self, run: Mapping[str, Any], *, excuse_digest: bool) -> None:
+        """Raises ``SgtgeoError`` if it is of another run than the one described.
+
+        Args:
+            excuse_digest: Pass over the digest of format 1, which was taken under other rules for subwords and labels.
+        """
+        is_old = self._header()["format_version"] == 1
+        for name, then in self.run().items():
+            if (now := run.get(name, then)) == then:
+                continue
+            way_out = f"Repeat its command, or {_START_AGAIN}."
+            if name == _DIGEST and is_old:
+                if excuse_digest:
+                    logger.warning(
+                        "%s: an earlier sgtgeo read the data in another way, so it can't be compared", self.path
+                    )
+                    continue
+                way_out += " If the files are the same, an earlier sgtgeo read them in another way: pass both flags."
+            raise SgtgeoError(
+                f"{self.path}: {name} was {json.dumps(then)} in that run and is {json.dumps(now)} now. {way_out}"
+            )
+
     def load(self) -> tuple[Progress, dict[str, Tensor]]:
-        """Raises ``SgtgeoError`` if the file is damaged, newer, or of another run."""
+        header = self._header()
+        with self.reading(), safe_open(self.path, "pt") as file:
+            tensors = {}
+            for key in file.keys():  # noqa: SIM118 (not a dict)
+                kind, name = key.split("/")
+                name = weight_name(name) if header["format_version"] == 1 else name
+                # A copy, so that nothing holds on to the file when it is replaced.
+                tensors[f"{kind}/{name}"] = file.get_tensor(key).clone()
+            return Progress(**header["progress"]), tensors
+
+    def _header(self) -> dict[str, Any]:
         with self.reading(), safe_open(self.path, "pt") as file:
             header = json.loads(file.metadata()["sgtgeo"])
             if header["format_version"] > FORMAT_VERSION:
                 raise SgtgeoError(f"{self.path}: a newer sgtgeo wrote this checkpoint. Upgrade sgtgeo.")
-            for name, then in header["run"].items():
-                if (now := self._run.get(name, then)) != then:
-                    raise SgtgeoError(
-                        f"{self.path}: {name} was {json.dumps(then)} in that run and is {json.dumps(now)} now. "
-                        "Repeat its command, or leave out --resume to start again."
-                    )
-            # Copies, so that nothing holds on to the file when it is replaced.
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 (not a dict)
-            return Progress(**header["progress"]), tensors
+            return header
 
     def remove(self) -> None:
         self.path.unlink(missing_ok=True)
@@ -120,7 +155,7 @@ class Checkpoint:
         except (OSError, ValueError, TypeError, KeyError, RuntimeError, SafetensorError) as error:
             raise SgtgeoError(
                 f"{self.path}: damaged, or not a checkpoint of this model ({first_line(error)}). "
-                "Leave out --resume to start again."
+                f"Restore it, or {_START_AGAIN}."
             ) from error
 
     def _clear_draft(self) -> None:

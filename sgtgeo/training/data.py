@@ -1,93 +1,111 @@
 """What a run learns from and is scored on."""
 
 import logging
-from collections.abc import Iterable, Sequence
+import random
+from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 
-from sgtgeo.document import Document
+import numpy as np
+
+from sgtgeo.document import Document, Entity
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats.corpus import load_corpus
-from sgtgeo.graph import SpanGraphData, ToSpanGraph
+from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.transform import warn_of_unparsed
 from sgtgeo.model.reach import warn_of_misses
 from sgtgeo.model.scheme import Scheme, infer_scheme
-from sgtgeo.training.dev import Example, hold_out
+from sgtgeo.training.examples import Example, PackedGraph
+from sgtgeo.training.texts import Texts, text_key
 
 logger = logging.getLogger(__name__)
 
-_USUAL_BLANK_SHARE = 0.05
 # Below this, one entity is over a point of recall.
 _FEW_DEV_ENTITIES = 100
-
-Corpus = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Document]
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """``dev`` may be empty. ``labelled_share`` is that of the entities in ``examples`` that have their label."""
+    """``dev`` may be empty."""
 
     examples: list[Example]
     dev: list[Example]
     scheme: Scheme
-    labelled_share: float
 
     @property
-    def graphs(self) -> list[SpanGraphData]:
+    def graphs(self) -> list[PackedGraph]:
         return [graph for example in self.examples for graph in example.graphs]
 
 
-def annotated(corpus: Corpus, name: str) -> list[Document]:
-    """The documents, which must have entities. ``name`` is for messages."""
-    documents = load_corpus(corpus)
-    if not any(document.entities for document in documents):
-        raise SgtgeoError(
-            f"{name}: no entities in its {len(documents)} documents. Give annotated files; if they are, "
-            "check their format with `sgtgeo convert`, or name it with --from."
-        )
-    blank = [document for document in documents if not document.entities]
-    share = sum(len(document.text) for document in blank) / sum(len(document.text) for document in documents)
-    if share > _USUAL_BLANK_SHARE:
-        longest = max(blank, key=lambda document: len(document.text))
-        logger.warning(
-            f"{name}: %d documents with %.0f%% of the text, such as %r, have no entities and count as having none. "
-            "Leave them out if they are not annotated",
-            *(len(blank), 100 * share, longest.id or longest.text[:30]),
-        )
-    return documents
-
-
 def prepare(
-    documents: Sequence[Document], dev: Sequence[Document] | None, builder: ToSpanGraph, labelled_share: float = 1.0
+    texts: Texts, dev: Texts | None, builder: ToSpanGraph, *, labelled_share: float, holds_out: bool
 ) -> TrainingData:
-    """Build the graphs. Where ``dev`` is ``None``, a part of ``documents`` is held out."""
+    """Build the graphs.
+
+    Args:
+        labelled_share: The chance that an entity of ``texts`` has its label.
+        holds_out: A part of ``texts`` becomes the dev data.
+    """
     settings = builder.settings
-    examples = _examples(documents, builder, settings.train_section_words)
+    examples = _examples(texts, builder, settings.train_section_words, labelled_share)
     if not any(example.has_gold for example in examples):
-        raise SgtgeoError("training data: no entity lies on word boundaries. `sgtgeo inspect` gives the causes.")
-    corpora = {"training data": examples}
-    if dev is None:
-        examples, dev_examples = hold_out(examples, settings)
+        raise SgtgeoError("training data: no entity is whole words of one sentence. `sgtgeo inspect` gives the causes.")
+    corpora, dev_examples = {texts.name: examples}, []
+    if dev is not None:
+        dev_examples = corpora[dev.name] = _examples(dev, builder, settings.section_words, 1.0)
+    warn_of_unparsed(sum(graph.unparsed for example in examples + dev_examples for graph in example.graphs))
+    if holds_out:
+        examples, dev_examples = hold_out(examples, settings.holdout, settings.seed)
         logger.info("no dev data, so %d of %d texts are held out", len(dev_examples), len(examples + dev_examples))
-    else:
-        dev_examples = corpora["dev data"] = _examples(dev, builder, settings.section_words)
-    _warn_of_small_dev(dev_examples, is_held_out=dev is None)
-    warn_of_unparsed(sum(int(g.sentence_unparsed.sum()) for example in examples + dev_examples for g in example.graphs))
-    scheme = infer_scheme((graph for example in examples for graph in example.graphs), builder.labels, settings)
-    for name, corpus in corpora.items():
-        warn_of_misses(name, ((example.document, example.graphs) for example in corpus), scheme, settings)
-    return TrainingData(examples, dev_examples, scheme, labelled_share)
-
-
-def _warn_of_small_dev(examples: Sequence[Example], *, is_held_out: bool) -> None:
-    count = sum(len(example.document.entities) for example in examples)
-    if 0 < count < _FEW_DEV_ENTITIES:
+    if 0 < (count := sum(example.entities for example in dev_examples)) < _FEW_DEV_ENTITIES:
         logger.warning(
             "dev data: only %d entities, so the dev scores, and the epoch, calibration and threshold that they choose, "
             "are unreliable. %s",
-            *(count, "Give a larger --dev, or raise holdout" if is_held_out else "Give a larger --dev"),
+            *(count, "Give a larger --dev, or raise holdout" if holds_out else "Give a larger --dev"),
         )
+    scheme = infer_scheme((graph for example in examples for graph in example.open_graphs()), texts.labels, settings)
+    for name, corpus in corpora.items():
+        warn_of_misses(
+            name, ((example.document(), list(example.open_graphs())) for example in corpus), scheme, settings
+        )
+    return TrainingData(examples, dev_examples, scheme)
 
 
-def _examples(documents: Sequence[Document], builder: ToSpanGraph, section_words: int | None) -> list[Example]:
-    return [Example(document, list(builder.sections(document, section_words))) for document in documents]
+def _examples(texts: Texts, builder: ToSpanGraph, section_words: int | None, labelled_share: float) -> list[Example]:
+    return [
+        Example(
+            document,
+            (PackedGraph(graph, labelled_share) for graph in builder.sections(document, section_words)),
+            text_key(document),
+        )
+        for document in texts
+    ]
+
+
+def hold_out(examples: Sequence[Example], share: float, seed: int) -> tuple[list[Example], list[Example]]:
+    """Split into training and dev, with entities in both and no text in both. Too few texts are split by section."""
+    texts = list({example.text_key: example for example in examples}.values())
+    if sum(example.has_gold for example in texts) * share < 1:
+        examples = texts = [part for example in texts if example.graphs for part in _parts(example)]
+    order = random.Random(seed).sample(texts, len(texts))
+    labelled = [example for example in order if example.has_gold]
+    blank = [example for example in order if not example.has_gold]
+    if len(labelled) < 2:
+        raise SgtgeoError(
+            "training data: only one text has entities, so none can be held out. Add more, or pass --dev."
+        )
+    count = min(max(round(len(labelled) * share), 1), len(labelled) - 1)
+    held = {example.text_key for example in (*labelled[:count], *blank[: round(len(blank) * share)])}
+    return [e for e in examples if e.text_key not in held], [e for e in examples if e.text_key in held]
+
+
+def _parts(example: Example) -> list[Example]:
+    """One for each section. An entity goes to the section that it starts in, or else the one before it."""
+    document = example.document()
+    cuts = [int(graph.word_offsets[0, 0]) for graph in example.open_graphs()][1:]
+    owners = np.searchsorted(cuts, [entity.start for entity in document.entities], side="right").tolist()
+    entities: list[list[Entity]] = [[] for _ in example.graphs]
+    for entity, owner in zip(document.entities, owners, strict=True):
+        entities[owner].append(entity)
+    return [
+        Example(Document(document.text, own), [graph], example.text_key + b"%d" % number)
+        for number, (own, graph) in enumerate(zip(entities, example.graphs, strict=True))
+    ]

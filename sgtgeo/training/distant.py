@@ -2,19 +2,17 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import combinations
+from itertools import chain, combinations
 from os import PathLike
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats.corpus import load_corpus
 from sgtgeo.formats.dictionary import read_dictionary
 from sgtgeo.settings import Settings
 from sgtgeo.text import segment
 from sgtgeo.text.dictionary import Dictionary
-from sgtgeo.training.data import Corpus
 from sgtgeo.training.renaming import renamed_copies
 
 logger = logging.getLogger(__name__)
@@ -22,14 +20,16 @@ logger = logging.getLogger(__name__)
 Entries = str | PathLike[str] | Iterable[tuple[str, str]]
 
 
-def matched(corpus: Corpus, dictionary: Entries, settings: Settings) -> list[Document]:
+def matched(texts: Iterable[Document], dictionary: Entries, settings: Settings) -> Iterator[Document]:
     """The documents, with the dictionary's matches in place of their own entities, and their renamed copies."""
     entries = read_dictionary(dictionary) if isinstance(dictionary, str | PathLike) else _checked(dictionary)
     matcher = Dictionary(entries, loose=settings.matching == "loose")
-    given = load_corpus(corpus)
+    given = list(texts)
     if ignored := sum(len(document.entities) for document in given):
         logger.warning("training data: its %d entities are ignored, since the dictionary labels the text", ignored)
-    documents = [replace(d, entities=matcher.find(segment(d, settings.max_sentence_words))) for d in given]
+    documents = [
+        replace(d, entities=matcher.find(segment(d, settings.max_sentence_words)), labelled=True) for d in given
+    ]
     counts = Counter(entity.label for document in documents for entity in document.entities)
     if not counts:
         raise SgtgeoError(
@@ -42,7 +42,7 @@ def matched(corpus: Corpus, dictionary: Entries, settings: Settings) -> list[Doc
         if one.casefold().strip(".") == other.casefold().strip("."):
             logger.warning("dictionary: %r and %r are learnt as two types", one, other)
     logger.info("dictionary matches: %s", ", ".join(f"{count} {label}" for label, count in counts.most_common()))
-    return documents + renamed_copies(documents, matcher.names, settings.renamed_copies, settings.seed)
+    return chain(documents, renamed_copies(documents, matcher.names, settings.renamed_copies, settings.seed))
 
 
 def _checked(dictionary: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -1,70 +1,83 @@
 """A model with its optimiser: one step of training, on one process or several."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import torch
-from accelerate import PartialState
-from accelerate.utils import reduce
 from torch import Tensor
-from torch_geometric.data import Batch
 
-from sgtgeo.graph import SpanGraphData
-from sgtgeo.model.encoder.precision import autocast
-from sgtgeo.model.loss import span_loss
-from sgtgeo.model.network import SpanModel
-from sgtgeo.settings import Settings
-from sgtgeo.training.processes import averaging_gradients
-from sgtgeo.training.schedule import make_optimizer, rate_share
+from sgtgeo.model.loss import Gold
+from sgtgeo.model.network import Inputs, SpanModel, collate
+from sgtgeo.model.parcel import Parcel
+from sgtgeo.training.examples import PackedGraph
+from sgtgeo.training.processes import Process, averaging_gradients
+from sgtgeo.training.schedule import rate_share
 
 _MAX_GRADIENT_NORM = 1.0
+
+
+class Lesson(NamedTuple):
+    """One process's part of a step. ``weight`` is 1 over the whole step's sentences, or 0 if the part is a stand-in."""
+
+    inputs: Inputs
+    gold: Gold
+    weight: float
 
 
 class Learner:
     """Trains ``model``, which is already on the device, over ``steps`` steps.
 
     A step depends only on its number, its batches and ``tensors()``, so that a resumed run repeats it exactly.
+
+    Args:
+        optimizer: At its peak rates.
     """
 
     def __init__(
-        self, model: SpanModel, settings: Settings, steps: int, process: PartialState, labelled_share: float = 1.0
+        self,
+        model: SpanModel,
+        optimizer: torch.optim.Optimizer,
+        process: Process,
+        *,
+        steps: int,
+        warmup: float,
+        seed: int,
     ) -> None:
-        model.encoder.transformer.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)
-        self._settings, self._steps, self._process = settings, steps, process
+        self._model, self._optimizer, self._process = model, optimizer, process
+        self._steps, self._warmup, self._seed = steps, warmup, seed
         self._weights: dict[str, Tensor] = {name: w for name, w in model.named_parameters() if w.requires_grad}
-        self._score_features = model.score_features
-        if model.score_features is not None:
-            self._weights |= model.score_features.named_buffers("score_features")
-        self._separate_weights = model.separate_weights()
-        self._labelled_share = labelled_share
+        self._weights |= model.refiner.named_buffers("refiner")
+        self._groups = model.refiner.weight_groups(model.scorer)
         self._best: dict[str, Tensor] = {}
-        self._optimizer = make_optimizer(model, settings)
-        self._peaks = [group["lr"] for group in self._optimizer.param_groups]
-        self._model = averaging_gradients(process, model)
+        self._peaks = [group["lr"] for group in optimizer.param_groups]
+        self._forward = averaging_gradients(process, model)
 
-    def step(self, number: int, batches: Sequence[Sequence[SpanGraphData]]) -> float:
-        """Learn from ``batches`` as from one, and return the loss a sentence. Process ``i`` computes the ``i``-th."""
-        process, settings = self._process, self._settings
-        index = process.process_index
-        torch.manual_seed(settings.seed + 7919 * (1 + number * process.num_processes + index))
+    def prepare(self, batches: Sequence[Sequence[PackedGraph]]) -> Parcel[Lesson]:
+        """The host's work for a step that learns from ``batches`` as from one. Process ``i`` takes the ``i``-th."""
         # A process that is left without a batch must still take part in the exchange of gradients.
-        is_idle = index >= len(batches)
-        batch = Batch.from_data_list(list(batches[0][:1] if is_idle else batches[index])).to(process.device)
-        sentences = sum(len(graph.sentence_start) for graphs in batches for graph in graphs)
-        with autocast(settings.precision, process.device):
-            scores = self._model(batch)
-            loss = span_loss(scores, batch, self._labelled_share) * (0.0 if is_idle else 1 / sentences)
+        is_idle = self._process.index >= len(batches)
+        batch = collate([graph.open() for graph in (batches[0][:1] if is_idle else batches[self._process.index])])
+        inputs = self._model.prepare(batch)
+        sentences = sum(graph.sentences for graphs in batches for graph in graphs)
+        return Parcel(Lesson(inputs, Gold.among(inputs.spans, batch), 0.0 if is_idle else 1 / sentences))
+
+    def step(self, number: int, prepared: Parcel[Lesson]) -> Tensor:
+        """Returns the loss a sentence. It stays on the device, since reading it would wait for the step to end."""
+        process, refiner = self._process, self._model.refiner
+        torch.manual_seed(self._seed + 7919 * (1 + number * process.count + process.index))
+        inputs, gold, weight = prepared.open(process.device)
+        scores = self._forward(inputs)
+        loss = refiner.loss(scores, gold) * weight
         # The processes' gradients are averaged.
-        (loss * process.num_processes).backward()
-        for weights in self._separate_weights:
+        (loss * process.count).backward()
+        for weights in self._groups:
             torch.nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT_NORM)
         for group, peak in zip(self._optimizer.param_groups, self._peaks, strict=True):
-            group["lr"] = peak * rate_share(number, self._steps, settings.warmup)
+            group["lr"] = peak * rate_share(number, self._steps, self._warmup)
         self._optimizer.step()
         self._optimizer.zero_grad()
-        if self._score_features is not None:
-            found = scores.first_pass.detach().relu() * (not is_idle)
-            self._score_features.track(*reduce(torch.stack([found.sum(), found.sign().sum()]), "sum").tolist())
-        return reduce(loss.detach(), "sum").item()
+        refiner.after_step(scores, lambda values: process.total(values * (weight > 0)))
+        return process.total(loss.detach())
 
     def keep_as_best(self) -> None:
         self._best = {name: weight.detach().to("cpu", copy=True) for name, weight in self._weights.items()}

@@ -3,76 +3,100 @@
 import logging
 import math
 import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import asdict
+from itertools import chain, islice
+from typing import Any
 
-from accelerate import PartialState
+import torch
 from accelerate.utils import gather_object
 from rich import progress as bars
 from rich.console import Console
 
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.model.loader import ahead, worker_count
 from sgtgeo.model.network import SpanModel
 from sgtgeo.settings import Settings
 from sgtgeo.training.checkpoint import Checkpoint, Progress
 from sgtgeo.training.data import TrainingData
 from sgtgeo.training.dev import score_dev
 from sgtgeo.training.learner import Learner
-from sgtgeo.training.schedule import plan_epochs
+from sgtgeo.training.processes import Process
+from sgtgeo.training.schedule import Pace, make_optimizer, shuffled_batches
 
 logger = logging.getLogger(__name__)
+
+# Reading the loss waits for the device, so a GPU's is read only this often.
+_STEPS_BETWEEN_READINGS = 20
+# On a GPU an epoch can be shorter than the writing of its checkpoint.
+_TRAINING_TO_SAVING = 10
+_MOST_WORKERS = 3
 
 
 def fit(
     model: SpanModel,
     data: TrainingData,
     settings: Settings,
-    process: PartialState,
-    checkpoint: Checkpoint | None = None,
-    resume: bool = False,
+    pace: Pace,
+    process: Process,
+    *,
+    checkpoint: Checkpoint | None,
+    run: Mapping[str, Any],
+    resume: bool,
 ) -> Progress:
     """Train ``model``, already on the device, and leave it in evaluation mode at its best dev epoch.
 
     Without dev data that is the last epoch.
+
+    Args:
+        run: What the checkpoint records of this run.
+        resume: Go on from ``checkpoint``, which exists and has been checked.
     """
-    processes, graphs = process.num_processes, data.graphs
-    epochs = [
-        [batches[first : first + processes] for first in range(0, len(batches), processes)]
-        for batches in plan_epochs([len(graph.token_ids) for graph in graphs], settings, data.labelled_share < 1)
-    ]
-    total = sum(map(len, epochs))
-    learner = Learner(model, settings, total, process, data.labelled_share)
-    progress = _starting_point(learner, checkpoint, resume)
-    started, last_saved = time.monotonic() - progress.seconds, time.monotonic()
+    graphs = data.graphs
 
-    def save() -> None:
-        nonlocal last_saved
-        progress.seconds = time.monotonic() - started
-        if checkpoint is not None and process.is_main_process:
-            checkpoint.save(progress, learner.tensors())
-        last_saved = time.monotonic()
+    def epochs() -> Iterator[list[list[list[int]]]]:
+        """Each one's steps, which have a batch of graph indices for each process."""
+        token_counts = [graph.tokens for graph in graphs]
+        for batches in islice(shuffled_batches(token_counts, pace.batch_tokens, settings.seed), pace.epochs):
+            yield [batches[first : first + process.count] for first in range(0, len(batches), process.count)]
 
-    with _progress_bar(process.is_main_process) as bar:
-        task = bar.add_task("", total=total, completed=progress.step)
-        for epoch in range(len(progress.history) + 1, len(epochs) + 1):
-            steps, done = epochs[epoch - 1], progress.step - sum(map(len, epochs[: epoch - 1]))
+    lengths = list(map(len, epochs()))
+    model.encoder.freeze_embeddings(settings.freeze_embeddings)
+    optimizer = make_optimizer(model, pace, settings.weight_decay)
+    learner = Learner(model, optimizer, process, steps=sum(lengths), warmup=settings.warmup, seed=settings.seed)
+    progress = _starting_point(learner, checkpoint, resume, lengths)
+    saver = _Saver(checkpoint if process.is_main else None, run, learner, progress)
+    lessons = ahead(
+        lambda batches: learner.prepare([[graphs[index] for index in batch] for batch in batches]),
+        islice(chain.from_iterable(epochs()), progress.step, None),
+        min(worker_count(process.device), _MOST_WORKERS),
+    )
+    between_readings = 1 if process.device.type == "cpu" else _STEPS_BETWEEN_READINGS
+
+    with closing(lessons), _progress_bar(process.is_main) as bar:
+        task = bar.add_task("", total=sum(lengths), completed=progress.step)
+        for epoch in range(len(progress.history) + 1, pace.epochs + 1):
+            steps, done = lengths[epoch - 1], progress.step - sum(lengths[: epoch - 1])
+            loss = torch.full((), progress.epoch_loss, dtype=torch.float64, device=process.device)
             model.train()
-            for step, batches in enumerate(steps[done:], start=done + 1):
-                progress.epoch_loss += learner.step(progress.step, [[graphs[i] for i in b] for b in batches])
+            for step in range(done + 1, steps + 1):
+                loss += learner.step(progress.step, next(lessons))
                 progress.step += 1
-                if not math.isfinite(progress.epoch_loss):
-                    raise SgtgeoError(
-                        f"epoch {epoch}, step {step}: the loss is not finite. "
-                        "Lower learning_rate and encoder_learning_rate."
-                    )
-                if time.monotonic() - last_saved >= 60 * settings.checkpoint_minutes:
-                    save()
-                description = f"epoch {epoch}/{len(epochs)}  loss {progress.epoch_loss / step:.3f}"
-                bar.update(task, advance=1, description=description)
+                is_due = saver.unsaved_seconds() >= 60 * settings.checkpoint_minutes
+                if is_due or step == steps or step % between_readings == 0:
+                    progress.epoch_loss = _finite(loss.item(), f"epoch {epoch}, step {step}")
+                    description = f"epoch {epoch}/{pace.epochs}  loss {progress.epoch_loss / step:.3f}"
+                    bar.update(task, completed=progress.step, description=description)
+                if is_due:
+                    saver.save()
             model.eval()
 
-            row, scores = {"loss": progress.epoch_loss / len(steps)}, ""
+            row, scores = {"loss": progress.epoch_loss / steps}, ""
             if data.dev:
-                report, calibration, threshold = score_dev(model, data.scheme, data.dev, settings, process)
+                report, calibration, threshold = score_dev(
+                    model, data, process, calibrate=settings.calibration, threshold=settings.threshold
+                )
                 row |= asdict(calibration)
                 row |= {"threshold": threshold, "precision": report.precision, "recall": report.recall, "f1": report.f1}
                 scores = (
@@ -86,10 +110,10 @@ def fit(
                 progress.best_epoch = epoch
             progress.history.append(row)
             progress.epoch_loss = 0.0
-            save()
-            minutes_left = progress.seconds / 60 * (total / progress.step - 1)
+            saver.end_epoch()
+            minutes_left = progress.seconds / 60 * (sum(lengths) / progress.step - 1)
             logger.info(
-                "epoch %d/%d  loss %.3f%s  %.1f min left", epoch, len(epochs), row["loss"], scores, minutes_left
+                "epoch %d/%d  loss %.3f%s  %.1f min left", epoch, pace.epochs, row["loss"], scores, minutes_left
             )
 
     model.eval()
@@ -97,21 +121,51 @@ def fit(
     return progress
 
 
-def _starting_point(learner: Learner, checkpoint: Checkpoint | None, resume: bool) -> Progress:
+def _finite(loss: float, place: str) -> float:
+    if not math.isfinite(loss):
+        raise SgtgeoError(f"{place}: the loss is not finite. Lower learning_rate and encoder_learning_rate.")
+    return loss
+
+
+class _Saver:
+    """Keeps ``progress.seconds``, and writes the checkpoint if it is given one."""
+
+    def __init__(
+        self, checkpoint: Checkpoint | None, run: Mapping[str, Any], learner: Learner, progress: Progress
+    ) -> None:
+        self._checkpoint, self._run, self._learner, self._progress = checkpoint, run, learner, progress
+        self._saved, self._saving_seconds = time.monotonic(), 0.0
+        self._started = self._saved - progress.seconds
+
+    def unsaved_seconds(self) -> float:
+        return time.monotonic() - self._saved
+
+    def save(self) -> None:
+        begun = time.monotonic()
+        self._progress.seconds = begun - self._started
+        if self._checkpoint is not None:
+            self._checkpoint.save(self._run, self._progress, self._learner.tensors())
+        self._saved = time.monotonic()
+        self._saving_seconds = self._saved - begun
+
+    def end_epoch(self) -> None:
+        self._progress.seconds = time.monotonic() - self._started
+        if self.unsaved_seconds() >= _TRAINING_TO_SAVING * self._saving_seconds:
+            self.save()
+
+
+def _starting_point(learner: Learner, checkpoint: Checkpoint | None, resume: bool, lengths: list[int]) -> Progress:
     progress = Progress()
     if checkpoint is None:
         return progress
-    if resume and checkpoint.path.exists():
+    if resume:
         progress, tensors = checkpoint.load()
         with checkpoint.reading():
             learner.restore(tensors)
+        # An earlier release may have cut the same text into other batches.
+        done = len(progress.history)
+        progress.step = min(max(progress.step, sum(lengths[:done])), sum(lengths[: done + 1]))
         logger.info("going on from step %d", progress.step)
-    elif resume:
-        logger.warning("%s: no checkpoint, so training starts from the beginning", checkpoint.path)
-    elif checkpoint.path.exists():
-        logger.warning(
-            "%s: this unfinished run is about to be replaced. To go on with it, stop and pass --resume", checkpoint.path
-        )
     if len(set(gather_object([progress.step]))) > 1:
         raise SgtgeoError(f"{checkpoint.path}: not all processes see this file. Put --out on a shared file system.")
     return progress

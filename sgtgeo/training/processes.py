@@ -1,8 +1,10 @@
 """The processes that ``accelerate launch`` or ``torchrun`` started, or the only one."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 
 import torch
 from accelerate import DistributedType, PartialState
@@ -16,46 +18,74 @@ _SUPPORTED = (DistributedType.NO, DistributedType.MULTI_CPU, DistributedType.MUL
 _SHARDED = (DistributedType.DEEPSPEED, DistributedType.FSDP, DistributedType.MEGATRON_LM)
 
 
+@dataclass(frozen=True)
+class Process:
+    """This one, as number ``index`` of ``count``. The first is the main one."""
+
+    device: torch.device
+    index: int = 0
+    count: int = 1
+
+    @property
+    def is_main(self) -> bool:
+        return self.index == 0
+
+    def total(self, values: torch.Tensor) -> torch.Tensor:
+        """The sum over all processes, left on the device."""
+        if self.count > 1:
+            values = values.clone()
+            torch.distributed.all_reduce(values)
+        return values
+
+
 @contextmanager
-def joined(device: DeviceName = None) -> Iterator[PartialState]:
-    """This process among the others. Meanwhile only the main one logs, since all would say the same."""
+def joined(name: DeviceName = None) -> Iterator[Process]:
+    """This process among the others, on the device ``name``. Only the main one logs, since all would say the same."""
+    device = choose_device(name or ("cpu" if parse_flag_from_env("ACCELERATE_USE_CPU") else None))
     # Not an Accelerator: the first one fixes the precision of every later one in the program, the user's included.
-    # Left alone, Accelerate would also pick devices that nothing here has been written for, such as MPS.
-    process = PartialState(cpu=choose_device(device).type == "cpu" or parse_flag_from_env("ACCELERATE_USE_CPU"))
+    # This state is shared too, so it is told of a CPU only where it must be: to reach other processes, or to keep
+    # it off devices that nothing here has been written for, such as MPS.
+    is_launched = int(os.environ.get("WORLD_SIZE", 1)) > 1
+    state = PartialState(cpu=device.type == "cpu" and (is_launched or not torch.cuda.is_available()))
     asked = [kind for kind in _SHARDED if parse_flag_from_env(f"ACCELERATE_USE_{kind.value}")]
-    for kind in (*asked, process.distributed_type):
+    for kind in (*asked, state.distributed_type):
         if kind not in _SUPPORTED:
             raise SgtgeoError(
                 f"training under {kind.value} is not supported. "
                 "Launch it with plain data parallelism: torchrun, or accelerate launch --multi_gpu."
             )
+    if state.num_processes > 1:
+        if name and torch.device(name).index is not None:
+            raise SgtgeoError(f"device {name!r} would be shared by all processes. Give 'cuda', or leave it out.")
+        device = state.device
     logger = logging.getLogger("sgtgeo")
     level = logger.level
-    if not process.is_main_process:
+    if not state.is_main_process:
         logger.setLevel(logging.ERROR)
     try:
-        yield process
+        with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+            yield Process(device, state.process_index, state.num_processes)
     finally:
         logger.setLevel(level)
 
 
-def averaging_gradients(process: PartialState, model: torch.nn.Module) -> torch.nn.Module:
+def averaging_gradients(process: Process, model: torch.nn.Module) -> torch.nn.Module:
     """``model``, with its gradients averaged over the processes in every backward pass."""
-    if process.num_processes == 1:
+    if process.count == 1:
         return model
     devices = [process.device] if process.device.type == "cuda" else None
     # An encoder's pooler is never used, and a batch may leave parts of the graph layers unused.
     return DistributedDataParallel(model, devices, find_unused_parameters=True, broadcast_buffers=False)
 
 
-def on_main_process(process: PartialState, work: Callable[[], None]) -> None:
+def on_main_process(process: Process, work: Callable[[], None]) -> None:
     """The others wait for ``work``, and all raise the ``SgtgeoError`` that it raises."""
     failures = []
-    if process.is_main_process:
+    if process.is_main:
         try:
             work()
         except SgtgeoError as error:
-            if process.num_processes == 1:
+            if process.count == 1:
                 raise
             failures.append(str(error))
     for failure in gather_object(failures):

@@ -12,13 +12,15 @@ from itertools import cycle
 from sgtgeo.document import Document, Entity, Range
 
 
-def renamed_copies(documents: Sequence[Document], types: Mapping[str, str], copies: int, seed: int) -> list[Document]:
+def renamed_copies(
+    documents: Sequence[Document], types: Mapping[str, str], copies: int, seed: int
+) -> Iterator[Document]:
     """``copies`` of each document, whose entities don't overlap. All names in ``types`` take their turn."""
     names = defaultdict(list)
     for name in random.Random(seed).sample(sorted(types), len(types)):
         names[types[name]].append(name)
     turns = {label: cycle(of_type) for label, of_type in names.items()}
-    return [_renamed(document, turns) for _ in range(copies) for document in documents]
+    return (_renamed(document, turns) for _ in range(copies) for document in documents)
 
 
 def _renamed(document: Document, turns: Mapping[str, Iterator[str]]) -> Document:

@@ -2,33 +2,38 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from accelerate import PartialState
 from accelerate.utils import set_seed
 
 from sgtgeo.device import DeviceName
+from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.corpus import iter_corpus
 from sgtgeo.graph import ToSpanGraph
+from sgtgeo.graph.subwords import Subwords
 from sgtgeo.graph.transform import TreePaths
+from sgtgeo.metrics import labelled_only
+from sgtgeo.metrics.offsets import refuse_misfits
+from sgtgeo.model.build import build_model
 from sgtgeo.model.calibration import Calibration
-from sgtgeo.model.encoder.precision import uses_bfloat16
-from sgtgeo.model.encoder.words import WordEncoder, pretrained_transformer
-from sgtgeo.model.network import SpanModel
-from sgtgeo.model.scheme import entity_types
+from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.storage import saving
-from sgtgeo.model.trained import SeenMentions, TrainedModel
-from sgtgeo.settings import choose_settings
+from sgtgeo.model.trained import TrainedModel
+from sgtgeo.settings import Settings, choose_settings
 from sgtgeo.tagger import Tagger
 from sgtgeo.training import processes
-from sgtgeo.training.checkpoint import Checkpoint, describe_run
-from sgtgeo.training.data import Corpus, TrainingData, annotated, prepare
+from sgtgeo.training.checkpoint import Checkpoint, data_digest, describe_run
+from sgtgeo.training.data import TrainingData, prepare
 from sgtgeo.training.dev import USUAL_THRESHOLD
 from sgtgeo.training.distant import Entries, matched
 from sgtgeo.training.loop import fit
+from sgtgeo.training.processes import Process
+from sgtgeo.training.schedule import PACED, choose_pace, largest_batch
+from sgtgeo.training.texts import Corpus, Texts, outside
 
 logger = logging.getLogger(__name__)
 
@@ -53,8 +58,8 @@ def train(
     Under ``accelerate launch`` or ``torchrun`` every process calls this, and gets the same model.
 
     Args:
-        data: Documents or paths, or anything that ``sgtgeo.read`` takes.
-        dev: Likewise. Without it, a part of ``data`` is held out.
+        data: Documents or paths, or anything that ``sgtgeo.read`` takes. Those not labelled are left out.
+        dev: Likewise. Its texts are left out of ``data``. Without it, a part of ``data`` is held out.
         out: The model folder. It is written when training has ended, so a failed run leaves it as it was.
             Until then ``OUT.checkpoint`` lies beside it.
         encoder: A Hugging Face name or folder.
@@ -64,9 +69,16 @@ def train(
         dictionary: A file with a type, a tab and a name on each line, or such pairs. Its matches in the text of
             ``data`` take the place of any entities there. Nothing is held out: without ``dev``, the last epoch is kept.
         resume: Go on from the checkpoint of ``out``, if there is one. The other arguments must be as they were.
+            If the run has ended, its model is returned as it is.
+        overwrite: Replace a model in ``out``, or an unfinished run's checkpoint.
+        device: ``cpu``, ``cuda`` or ``cuda:N``. By default CUDA where there is one, else the CPU.
 
     Raises:
         SgtgeoError: The data, settings, encoder or ``out`` are at fault; all are checked before the first step.
+
+    Example::
+
+        tagger = sgtgeo.train("train.jsonl", dev="dev.jsonl", out="model", settings={"epochs": 3})
     """
     started = time.monotonic()
     chosen = choose_settings(config, settings, encoder=encoder, seed=seed)
@@ -75,69 +87,119 @@ def train(
     folder = None if out is None else Path(out).expanduser()
     if resume and folder is None:
         raise SgtgeoError("resume needs out, since the checkpoint lies beside that folder. Give the out of the run.")
+    checkpoint = None if folder is None else Checkpoint(folder)
     with processes.joined(device) as process:
-        if folder is not None:
-            if (folder / saving.CONFIG).exists() and not (overwrite or resume):
+        if folder is not None and checkpoint is not None:
+            is_stopped, has_model = checkpoint.path.exists(), (folder / saving.CONFIG).exists()
+            if resume and has_model and not (is_stopped or overwrite):
+                logger.warning("%s: training is done, so nothing is changed. To train again, pass --overwrite", folder)
+                return Tagger.from_pretrained(folder, device=process.device, trees=trees)
+            if is_stopped and not (resume or overwrite):
+                raise SgtgeoError(
+                    f"{checkpoint.path}: an unfinished run. Pass --resume to go on, or --overwrite to start again."
+                )
+            if has_model and not (resume or overwrite):
                 raise SgtgeoError(f"{folder}: holds a model. Choose another --out, or pass --overwrite to replace it.")
             processes.on_main_process(process, lambda: saving.check_destination(folder))
-        if dictionary is None:
-            documents, dev_documents, labelled_share = annotated(data, "training data"), None, 1.0
-        else:
-            documents, dev_documents, labelled_share = matched(data, dictionary, chosen), [], chosen.matched_share
-        if dev is not None:
-            dev_documents = annotated(dev, "dev data")
-        builder = ToSpanGraph(settings=chosen, labels=entity_types(documents), trees=trees, device=process.device)
-        prepared = prepare(documents, dev_documents, builder, labelled_share)
-        checkpoint = None
-        if folder is not None:
-            run = describe_run(
-                builder.settings, builder.labels, prepared.examples + prepared.dev, process.num_processes
-            )
-            checkpoint = Checkpoint(folder, run)
-        model = _learn(prepared, builder, process, checkpoint, resume, started)
-        model.training.update(held_out=dev_documents is None, supervision="full" if dictionary is None else "distant")
+            if resume and not is_stopped:
+                logger.warning("%s: no checkpoint, so training starts from the beginning", checkpoint.path)
+            resume = resume and is_stopped
+
+        builder, prepared = _read(data, dev, dictionary, chosen, trees, process)
+        chosen, digest = builder.settings, ""
+        if checkpoint is not None:
+            digest = data_digest(prepared.scheme.labels, prepared.examples + prepared.dev)
+            if resume:
+                # So that a run keeps its pace on another device.
+                earlier = checkpoint.run()
+                chosen = chosen.model_copy(update={n: earlier.get(n) for n in PACED if getattr(chosen, n) is None})
+                # Format 1 took its digest of subwords that had spaces in the wrong places.
+                excused = overwrite or not getattr(
+                    builder.subwords.tokenizer.backend_tokenizer.model, "continuing_subword_prefix", None
+                )
+                checkpoint.check(describe_run(chosen, digest, process.count), excuse_digest=excused)
+        model = _learn(prepared, builder.subwords, chosen, process, checkpoint, digest, resume, started)
+        model.training.update(
+            held_out=dev is None and dictionary is None, supervision="full" if dictionary is None else "distant"
+        )
         if folder is not None and checkpoint is not None:
             processes.on_main_process(process, lambda: saving.save(model, folder))
             processes.on_main_process(process, checkpoint.remove)
     return Tagger(model, builder)
 
 
+def _read(
+    data: Corpus, dev: Corpus | None, dictionary: Entries | None, settings: Settings, trees: TreePaths, process: Process
+) -> tuple[ToSpanGraph, TrainingData]:
+    """All the documents are checked before the encoder's files are read."""
+    dev_texts = None if dev is None else _annotated("dev data", iter_corpus(dev))
+    dev_keys = () if dev_texts is None else dev_texts.keys
+    if dictionary is None:
+        texts, share = _annotated("training data", iter_corpus(data), dev_keys), 1.0
+    else:
+        documents = matched(outside(dev_keys, iter_corpus(data)), dictionary, settings)
+        texts, share = Texts("training data", documents), settings.matched_share
+    builder = ToSpanGraph(settings=settings, labels=texts.labels, trees=trees, device=process.device)
+    return builder, prepare(
+        texts, dev_texts, builder, labelled_share=share, holds_out=dev is None and dictionary is None
+    )
+
+
+def _annotated(name: str, documents: Iterable[Document], dev_keys: Container[bytes] = ()) -> Texts:
+    texts = Texts(name, outside(dev_keys, labelled_only(documents, name)))
+    refuse_misfits(name, texts)
+    texts.warn_of_blanks()
+    return texts
+
+
 def _learn(
     data: TrainingData,
-    builder: ToSpanGraph,
-    process: PartialState,
+    subwords: Subwords,
+    settings: Settings,
+    process: Process,
     checkpoint: Checkpoint | None,
+    digest: str,
     resume: bool,
     started: float,
 ) -> TrainedModel:
-    settings, scheme, graphs = builder.settings, data.scheme, data.graphs
+    scheme, graphs = data.scheme, data.graphs
     set_seed(settings.seed)
-    transformer = pretrained_transformer(builder.subwords.config, settings)
-    network = SpanModel(WordEncoder(transformer, builder.subwords, settings), settings, scheme)
-    network.to(process.device)
-    settings = settings.model_copy(update={"precision": network.encoder.working_precision(settings.precision)})
-    mentions = [entity.text for example in data.examples for entity in example.document.entities]
-    precision = "bf16" if uses_bfloat16(settings.precision, process.device) else "fp32"
+    encoder = WordEncoder.pretrained(
+        settings.encoder, subwords, word_shapes=settings.word_shapes, attention_dropout=settings.attention_dropout
+    )
+    network = build_model(encoder, settings, scheme).to(process.device)
+    encoder.use_precision(settings.precision)
+    pace = choose_pace(
+        settings,
+        graphs,
+        encoder_size=encoder.depth * encoder.channels,
+        most_tokens=largest_batch(process.device),
+        processes=process.count,
+    )
+    settings = settings.model_copy(update=pace._asdict())
+    entities = sum(example.entities for example in data.examples)
     kind, device = "nested" if scheme.nested else "flat", process.device.type
-    place = device if process.num_processes == 1 else f"{process.num_processes} {device} processes"
+    place = device if process.count == 1 else f"{process.count} {device} processes"
     logger.info(
-        "training on %d %s entities of %d types, on %s in %s", len(mentions), kind, len(scheme.labels), place, precision
+        "training on %d %s entities of %d types, on %s in %s, with up to %d tokens a step",
+        *(entities, kind, len(scheme.labels), place, encoder.precision, pace.batch_tokens),
     )
     preparation = time.monotonic() - started
-    progress = fit(network, data, settings, process, checkpoint, resume)
+    run = describe_run(settings, digest, process.count)
+    progress = fit(network, data, settings, pace, process, checkpoint=checkpoint, run=run, resume=resume)
     if progress.best_dev is not None:
         logger.info("kept epoch %d, with dev F1 %.2f", progress.best_epoch, 100 * progress.best_dev["f1"])
         if not progress.best_dev["f1"]:
             logger.warning("the model found no dev entity. It needs more data or epochs, or other learning rates")
 
     record = {
-        "words": sum(len(graph.word_offsets) for graph in graphs),
-        "entities": len(mentions),
-        "nodes": sum(graph.num_nodes for graph in graphs),
-        "edges": sum(graph.num_nodes**2 if settings.graph == "full" else graph.num_edges for graph in graphs),
+        "words": sum(graph.words for graph in graphs),
+        "entities": entities,
+        "nodes": sum(graph.nodes for graph in graphs),
+        "edges": sum(graph.nodes**2 if settings.graph == "full" else graph.edges for graph in graphs),
         "device": device,
-        "processes": process.num_processes,
-        "precision": precision,
+        "processes": process.count,
+        "precision": encoder.precision,
         "seconds": round(preparation + progress.seconds, 1),
         "best_epoch": progress.best_epoch,
         "dev": progress.best_dev,
@@ -147,5 +209,4 @@ def _learn(
     if data.dev:
         best = progress.history[progress.best_epoch - 1]
         calibration, threshold = Calibration(best["slope"], best["shift"]), best["threshold"]
-    seen = SeenMentions.of(mentions)
-    return TrainedModel(network, builder.subwords, settings, scheme, calibration, threshold, seen, record)
+    return TrainedModel(network, subwords, settings, scheme, calibration, threshold, record)

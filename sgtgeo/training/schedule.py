@@ -1,36 +1,89 @@
 """What is trained when, and how fast."""
 
+import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 
-from sgtgeo.model.inference import by_token_count
+from sgtgeo.model.loader import by_token_count
 from sgtgeo.model.network import SpanModel
 from sgtgeo.settings import Settings
+from sgtgeo.training.examples import PackedGraph
 
+# The settings that follow the device and the data where they are left open.
+PACED = ("batch_tokens", "epochs", "learning_rate", "encoder_learning_rate")
+
+_CPU_BATCH_TOKENS = 768
 # Small corpora need many passes and large ones few, so the default is a number of steps.
 _STEPS = 2300
 _MIN_EPOCHS, _MAX_EPOCHS = 3, 40
 # Longer training learns which entities lack their labels.
 _STEPS_ON_PARTIAL_LABELS = 1300
+_LEARNING_RATE = 2e-3
 # The rate that suits 6 layers of 384 channels. It gives 5e-5 for a base model and 2e-5 for a large one.
 _RATE_TIMES_SIZE = 2e-4 * 6 * 384
 _MAX_ENCODER_RATE = 1e-3
 
+# A GPU takes as long for a small batch as for a large one. So it gets the largest that leaves this many steps,
+_GPU_STEPS, _GPU_STEPS_IN_EPOCH = 800, 32
+# with more epochs, and with rates that grow as the square root of the batch, up to a limit.
+_GPU_EPOCHS_FACTOR = 1.25
+_MAX_RATE_FACTOR = 2.0
+# A token of a base encoder takes under a fifth of this for the backward pass.
+_GPU_BYTES_A_TOKEN = 4 << 20
 
-def plan_epochs(token_counts: Sequence[int], settings: Settings, partial_labels: bool = False) -> list[list[list[int]]]:
-    """For each epoch, its shuffled batches of graph indices."""
-    generator = random.Random(settings.seed)
 
-    def epoch() -> list[list[int]]:
+class Pace(NamedTuple):
+    """A value for each of ``PACED``."""
+
+    batch_tokens: int
+    epochs: int
+    learning_rate: float
+    encoder_learning_rate: float
+
+
+def largest_batch(device: torch.device) -> int:
+    """The most tokens that a step is given unasked."""
+    if device.type != "cuda":
+        return _CPU_BATCH_TOKENS
+    return min(torch.cuda.get_device_properties(device).total_memory // _GPU_BYTES_A_TOKEN, 16384)
+
+
+def choose_pace(
+    settings: Settings, graphs: Sequence[PackedGraph], *, encoder_size: int, most_tokens: int, processes: int
+) -> Pace:
+    """The settings' own values, and for those left open what suits the data and the device.
+
+    Args:
+        encoder_size: Its layers times its channels.
+        most_tokens: From ``largest_batch``.
+    """
+    tokens, batch = sum(graph.tokens for graph in graphs), settings.batch_tokens or _CPU_BATCH_TOKENS
+    is_mostly_partial = 2 * sum(graph.tokens for graph in graphs if graph.labelled_share < 1) > tokens
+    steps, fewest = (_STEPS_ON_PARTIAL_LABELS, 1) if is_mostly_partial else (_STEPS, _MIN_EPOCHS)
+    batches = len(next(shuffled_batches([graph.tokens for graph in graphs], batch, settings.seed)))
+    epochs, factor = min(max(round(steps / batches), fewest), _MAX_EPOCHS), 1.0
+    if settings.batch_tokens is None:
+        longer = settings.epochs or round(epochs * _GPU_EPOCHS_FACTOR)
+        in_epoch = max(_GPU_STEPS / longer, _GPU_STEPS_IN_EPOCH) * processes
+        if (larger := min(int(tokens / in_epoch), most_tokens)) > batch:
+            batch, epochs, factor = larger, longer, min(math.sqrt(larger / batch), _MAX_RATE_FACTOR)
+    return Pace(
+        batch,
+        settings.epochs or epochs,
+        settings.learning_rate or factor * _LEARNING_RATE,
+        settings.encoder_learning_rate or min(factor * _RATE_TIMES_SIZE / encoder_size, _MAX_ENCODER_RATE),
+    )
+
+
+def shuffled_batches(token_counts: Sequence[int], batch_tokens: int, seed: int) -> Iterator[list[list[int]]]:
+    """For one epoch after another, its batches of graph indices."""
+    generator = random.Random(seed)
+    while True:
         order = generator.sample(range(len(token_counts)), len(token_counts))
-        return list(by_token_count(((index, token_counts[index]) for index in order), settings.batch_tokens))
-
-    first = epoch()
-    steps, fewest = (_STEPS_ON_PARTIAL_LABELS, 1) if partial_labels else (_STEPS, _MIN_EPOCHS)
-    count = settings.epochs or min(max(round(steps / len(first)), fewest), _MAX_EPOCHS)
-    return [first, *(epoch() for _ in range(count - 1))]
+        yield list(by_token_count(((index, token_counts[index]) for index in order), batch_tokens))
 
 
 def rate_share(step: int, steps: int, warmup: float) -> float:
@@ -39,12 +92,9 @@ def rate_share(step: int, steps: int, warmup: float) -> float:
     return step / rising if step < rising else (steps - step) / (steps - rising)
 
 
-def make_optimizer(model: SpanModel, settings: Settings) -> torch.optim.AdamW:
+def make_optimizer(model: SpanModel, pace: Pace, weight_decay: float) -> torch.optim.AdamW:
     """Adam at its peak rates, one for pretrained weights and one for new ones."""
-    transformer = model.encoder.transformer
-    size = transformer.config.num_hidden_layers * transformer.config.hidden_size
-    encoder_rate = settings.encoder_learning_rate or min(_RATE_TIMES_SIZE / size, _MAX_ENCODER_RATE)
-    pretrained = set(transformer.parameters())
+    pretrained = set(model.encoder.pretrained_weights())
     groups = [
         {
             "params": [
@@ -52,8 +102,8 @@ def make_optimizer(model: SpanModel, settings: Settings) -> torch.optim.AdamW:
                 for weight in model.parameters()
                 if weight.requires_grad and (weight in pretrained) == is_pretrained and (weight.dim() > 1) == decays
             ],
-            "lr": encoder_rate if is_pretrained else settings.learning_rate,
-            "weight_decay": settings.weight_decay if decays else 0.0,
+            "lr": pace.encoder_learning_rate if is_pretrained else pace.learning_rate,
+            "weight_decay": weight_decay if decays else 0.0,
         }
         for is_pretrained in (True, False)
         for decays in (True, False)

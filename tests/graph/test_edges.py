@@ -8,7 +8,7 @@ from torch_geometric.data import Batch
 
 from sgtgeo import Document, SgtgeoError
 from sgtgeo.graph.edges import IDENTICAL, NESTED, SELF
-from sgtgeo.model.subgraph import Subgraph
+from sgtgeo.model.refiners.layers import NodeGraph
 from tests.graph.strategies import documents, node_texts, spans_of
 
 
@@ -63,7 +63,7 @@ def test_positions_of_the_full_graph(make_builder, document):
     data = make_builder(graph="full")(document)
     spans = spans_of(data, document)
     expected = [[expected_position(target, source) for source in spans] for target in spans[1:]]
-    assert Subgraph.whole(Batch.from_data_list([data])).positions(slice(1, None), slice(None)).tolist() == expected
+    assert NodeGraph.of(Batch.from_data_list([data])).positions(slice(1, None), slice(None)).tolist() == expected
 
 
 @pytest.mark.parametrize(

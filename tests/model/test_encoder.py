@@ -6,7 +6,7 @@ import torch
 from sgtgeo import Document
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.subwords import Subwords
-from sgtgeo.model.encoder.words import WordEncoder, pretrained_transformer
+from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.settings import Settings
 from tests.tiny import save_encoder
 
@@ -19,7 +19,9 @@ def build(tmp_path):
 
     def make(**values):
         settings, subwords = Settings(encoder=folder, context="both", **values), Subwords.from_pretrained(folder)
-        encoder = WordEncoder(pretrained_transformer(subwords.config, settings), subwords, settings)
+        encoder = WordEncoder.pretrained(
+            folder, subwords, word_shapes=True, attention_dropout=settings.attention_dropout
+        )
         return ToSpanGraph(subwords, settings=settings), encoder.train()
 
     return make
@@ -32,7 +34,7 @@ def test_recomputing_windows_gives_the_same_gradients_under_dropout(build, monke
 
     def gradient():
         torch.manual_seed(0)
-        return torch.autograd.grad(encoder(data)[:, 0].sum(), encoder.shapes.weight)
+        return torch.autograd.grad(encoder(encoder.prepare(data))[:, 0].sum(), encoder.shapes.weight)
 
     recomputed = gradient()
     monkeypatch.setattr("sgtgeo.model.encoder.words.checkpoint", lambda function, *inputs, **_: function(*inputs))
@@ -43,8 +45,8 @@ def test_recomputing_windows_gives_the_same_gradients_under_dropout(build, monke
 def test_only_the_windows_beyond_a_fixed_number_of_tokens_are_recomputed(build, sentences):
     builder, encoder = build()
     data = builder(Document(SENTENCE * sentences))
-    words, recomputed = encoder(data), []
-    encoder.shapes.register_forward_hook(lambda _, inputs, __: recomputed.append(len(inputs[0])))
+    words, recomputed = encoder(encoder.prepare(data)), []
+    encoder.shapes.register_forward_hook(lambda _, inputs, __: recomputed.append(inputs[0].numel()))
     words.sum().backward()
     kept = len(data.token_ids) - sum(recomputed)
     assert kept == len(data.token_ids) if sentences == 300 else 2048 < kept <= 4096
@@ -58,4 +60,4 @@ def test_attention_dropout_applies_to_long_windows_when_it_is_set(build, attenti
             module.p = 0.0
     data = builder(Document(SENTENCE * 25))
     assert data.window_length.min() > 128
-    assert torch.equal(encoder(data), encoder(data)) != attention_dropout
+    assert torch.equal(encoder(encoder.prepare(data)), encoder(encoder.prepare(data))) != attention_dropout

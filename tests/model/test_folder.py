@@ -17,7 +17,7 @@ import sgtgeo
 from sgtgeo import SgtgeoError, Tagger
 from tests.tiny import QUICK, corpus, save_encoder
 
-FILES = ["sgtgeo.json", "model.safetensors", "mentions.json", "encoder/config.json", "encoder/tokenizer.json"]
+FILES = ["sgtgeo.json", "model.safetensors", "encoder/config.json", "encoder/tokenizer.json"]
 
 
 def contents(folder):
@@ -33,7 +33,7 @@ def copy(tiny_model, tmp_path):
 def test_a_loaded_model_is_the_trained_one_and_needs_no_encoder(tmp_path, family):
     encoder = save_encoder(tmp_path / "encoder", family)
     settings = {**QUICK, "epochs": 2, "threshold": 1e-3}
-    trained = sgtgeo.train(corpus(6), dev=corpus(2), out=tmp_path / "a/b", encoder=encoder, settings=settings)
+    trained = sgtgeo.train(corpus(6), dev=corpus(2, seed=1), out=tmp_path / "a/b", encoder=encoder, settings=settings)
     shutil.rmtree(encoder)
     texts = [*corpus(2, seed=3), "Anja met Pell " * 60]
     expected = trained.predict(texts)
@@ -44,7 +44,7 @@ def test_a_loaded_model_is_the_trained_one_and_needs_no_encoder(tmp_path, family
 def test_the_folder_holds_no_pickle_and_its_card_has_the_scores(tiny_model):
     assert set(contents(tiny_model)) == {*FILES, "README.md", "encoder/tokenizer_config.json"}
     config = json.loads((tiny_model / "sgtgeo.json").read_text())
-    assert config["format_version"] == 2
+    assert config["format_version"] == 3
     assert f"| {100 * config['training']['dev']['f1']:.1f} | " in (tiny_model / "README.md").read_text()
 
 
@@ -52,10 +52,53 @@ def test_the_card_shows_labels_and_the_encoder_s_name_as_text(tmp_path):
     label, name = "a|<b>*c*[d](e)", "__f__ `g`"
     documents = [replace(d, entities=[replace(e, label=label) for e in d.entities]) for d in corpus(3)]
     encoder, settings = save_encoder(tmp_path / name), {**QUICK, "epochs": 1}
-    sgtgeo.train(documents, dev=documents, out=tmp_path / "model", encoder=encoder, settings=settings)
+    sgtgeo.train(documents[1:], dev=documents[:1], out=tmp_path / "model", encoder=encoder, settings=settings)
     page = MarkdownIt().enable("table").render((tmp_path / "model/README.md").read_text())
     assert f"<td>{html.escape(label)}</td>" in page
     assert f" on {name}</h1>" in page
+
+
+def test_the_folder_holds_no_path_and_carries_a_local_context_encoder(tmp_path):
+    private = tmp_path / "private-place"
+    encoder, ranker = save_encoder(private / "mine"), save_encoder(private / "ranker")
+    for name, field in (("config.json", "_name_or_path"), ("tokenizer_config.json", "special_tokens_map_file")):
+        (encoder / name).write_text(json.dumps(json.loads((encoder / name).read_text()) | {field: str(encoder)}))
+    settings = QUICK | {"epochs": 1, "threshold": 1e-3, "context": "embedding", "max_tokens": 24}
+    settings |= {"context_encoder": str(ranker), "parser": r"C:\private-place\parser"}
+    trained = sgtgeo.train(corpus(6), dev=corpus(2, seed=1), out=tmp_path / "a", encoder=encoder, settings=settings)
+    expected = trained.predict(corpus(2, seed=3))
+    shutil.rmtree(private)
+    Tagger.from_pretrained(tmp_path / "a").save_pretrained(tmp_path / "b")
+    for folder in (tmp_path / "a", tmp_path / "b"):
+        files = contents(folder)
+        assert [
+            name for name in files if b"private-place" in files[name] or tmp_path.name.encode() in files[name]
+        ] == []
+        assert b"base_model" not in files["README.md"]
+        assert Tagger.from_pretrained(folder).predict(corpus(2, seed=3)) == expected
+
+
+@pytest.mark.parametrize("change", [{"threshold": 0.93}, {"decoding": "flat"}, {"section_words": 5}], ids=str)
+def test_the_card_drops_scores_that_are_no_longer_the_model_s(tiny_model, tmp_path, change):
+    Tagger.from_pretrained(tiny_model, settings=change).save_pretrained(tmp_path / "a")
+    Tagger.from_pretrained(tmp_path / "a").save_pretrained(tmp_path / "b")
+    for name in ("a", "b"):
+        card = (tmp_path / name / "README.md").read_text()
+        assert f"`{min(change)}` changed after training" in card
+        assert "| F1 |" not in card
+
+
+def test_the_card_keeps_scores_that_still_hold(tiny_model, tmp_path):
+    threshold = json.loads((tiny_model / "sgtgeo.json").read_text())["threshold"]
+    same = {"threshold": threshold, "decoding": "nested", "max_edges": 10**9}
+    Tagger.from_pretrained(tiny_model, settings=same).save_pretrained(tmp_path)
+    assert (tmp_path / "README.md").read_text() == (tiny_model / "README.md").read_text()
+
+
+def test_saving_needs_no_call_that_windows_lacks(tagger, tmp_path, monkeypatch):
+    monkeypatch.delattr("pathlib.Path.is_mount")
+    tagger.save_pretrained(tmp_path / "model")
+    assert (tmp_path / "model/sgtgeo.json").exists()
 
 
 def test_loading_by_hub_id_from_the_cache_with_no_network(tiny_model, tmp_path):
@@ -99,6 +142,8 @@ def test_a_broken_folder_gets_one_line(copy, name, damage):
     ("change", "message"),
     [
         (lambda config: config.update(format_version=99, settings={"new": 1}), "format 99.* Upgrade sgtgeo"),
+        (lambda config: config.update(format_version=1), "format 1, which no release wrote"),
+        (lambda config: config["settings"].update(layers=1), "model.safetensors: .*no place for"),
         (lambda config: config["settings"].pop("heads"), "sgtgeo.json: .*no 'heads'"),
         (lambda config: config["settings"].update(layers=3), "model.safetensors: missing or damaged"),
         (lambda config: config["settings"].update(layers="x"), "sgtgeo.json: .*settings: layers"),

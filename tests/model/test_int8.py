@@ -20,13 +20,16 @@ def test_a_layer_is_off_by_no_more_than_rounding(bias):
     assert 0 < (layers(x) - expected).abs().max() < 0.05
 
 
-def test_it_finds_the_same_entities_and_saves_the_same_weights(tagger, tiny_model, tmp_path):
-    quick = Tagger.from_pretrained(tiny_model, device="cpu", settings={"precision": "int8"})
+def test_it_finds_the_same_entities_and_is_not_saved_with_the_model(tagger, tiny_model, tmp_path):
+    quick = Tagger.from_pretrained(tiny_model, settings={"precision": "int8"})
     exact, rounded = ([e for d in t.predict(corpus(10, seed=2)) for e in d.entities] for t in (tagger, quick))
     assert [entity.key for entity in rounded] == [entity.key for entity in exact]
-    assert [entity.score for entity in rounded] != [entity.score for entity in exact]
+    assert [entity.score for entity in rounded] != pytest.approx([entity.score for entity in exact], abs=1e-5)
     quick.save_pretrained(tmp_path)
-    assert (tmp_path / "model.safetensors").read_bytes() == (tiny_model / "model.safetensors").read_bytes()
+    for name in ("model.safetensors", "sgtgeo.json", "README.md"):
+        assert (tmp_path / name).read_bytes() == (tiny_model / name).read_bytes()
+    again = Tagger.from_pretrained(tmp_path, device="cpu").predict(corpus(10, seed=2))
+    assert [entity for document in again for entity in document.entities] == exact
 
 
 def test_training_refuses_it():

@@ -29,7 +29,7 @@ def test_span_vectors(layer, count):
 def test_the_band_and_pairs_equal_projected_span_vectors(layer, width):
     projection = torch.nn.Linear(5, 2).double()
     starts, ends = layer.boundaries(torch.randn(7, 6).double())
-    projected = layer.projected(starts, ends, projection)
+    projected = layer.projected(starts, ends, projection.weight, projection.bias)
     band = projected.band(width)
     for i in range(7):
         for j in range(i, min(i + width, 7)):

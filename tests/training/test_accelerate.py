@@ -14,7 +14,9 @@ from tests.tiny import SMALL, corpus
 def train(tiny_encoder, tmp_path):
     def weights(name="model"):
         settings = SMALL | {"epochs": 1}
-        sgtgeo.train(corpus(4), dev=corpus(2, seed=1), out=tmp_path / name, encoder=tiny_encoder, settings=settings)
+        sgtgeo.train(
+            corpus(4), dev=corpus(2, seed=1), out=tmp_path / name, encoder=tiny_encoder, settings=settings, device="cpu"
+        )
         return load_file(tmp_path / name / "model.safetensors")
 
     AcceleratorState._reset_state(reset_partial_state=True)
@@ -22,7 +24,6 @@ def train(tiny_encoder, tmp_path):
     AcceleratorState._reset_state(reset_partial_state=True)
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="weights repeat exactly only on a CPU")
 def test_training_and_another_model_s_accelerator_leave_each_other_alone(train, monkeypatch):
     before = train("before")
     monkeypatch.setenv("ACCELERATE_GRADIENT_ACCUMULATION_STEPS", "1000")

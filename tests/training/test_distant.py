@@ -2,7 +2,6 @@ import json
 import re
 
 import pytest
-import torch
 
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
@@ -21,11 +20,16 @@ def train(tiny_encoder):
             dictionary=dictionary,
             dev=dev,
             out=out,
+            device="cpu",
             encoder=tiny_encoder,
             settings=QUICK | {"renamed_copies": 1} | values,
         )
 
     return run
+
+
+def weights(folder):
+    return (folder / "model.safetensors").read_bytes()
 
 
 def bare(documents):
@@ -42,13 +46,10 @@ def test_bare_text_and_names_give_a_model(train, tmp_path):
 
 
 def test_gold_labels_in_the_text_change_nothing(train, tmp_path, caplog):
-    if torch.cuda.is_available():
-        pytest.skip("equal weights are only promised on a CPU")
     train(corpus(6), out=tmp_path / "gold", epochs=2)
     assert "entities are ignored" in caplog.text
     train(bare(corpus(6)), out=tmp_path / "bare", epochs=2)
-    for name in ("model.safetensors", "mentions.json"):
-        assert (tmp_path / "gold" / name).read_bytes() == (tmp_path / "bare" / name).read_bytes()
+    assert weights(tmp_path / "gold") == weights(tmp_path / "bare")
 
 
 def test_dev_data_is_used_when_it_is_given(train, tmp_path):
@@ -66,14 +67,12 @@ def test_unmatched_spans_cost_less_the_fewer_entities_are_taken_to_be_matched(tr
 
 
 def test_paper_learns_exact_matches_with_the_plain_loss(tiny_encoder, tmp_path):
-    if torch.cuda.is_available():
-        pytest.skip("equal weights are only promised on a CPU")
     gold = [marked("[Mira Holt]PERSON left [Arden]PLACE. MIRA HOLT saw the Ardens.")]
     common = {"encoder": tiny_encoder, "settings": SMALL | {"preset": "paper", "candidates": "runs", "epochs": 2}}
-    sgtgeo.train(bare(gold), dictionary=NAMES, dev=gold, out=tmp_path / "distant", **common)
-    sgtgeo.train(gold, dev=gold, out=tmp_path / "gold", **common)
-    for name in ("model.safetensors", "mentions.json"):
-        assert (tmp_path / "distant" / name).read_bytes() == (tmp_path / "gold" / name).read_bytes()
+    common |= {"dev": corpus(1), "device": "cpu"}
+    sgtgeo.train(bare(gold), dictionary=NAMES, out=tmp_path / "distant", **common)
+    sgtgeo.train(gold, out=tmp_path / "gold", **common)
+    assert weights(tmp_path / "distant") == weights(tmp_path / "gold")
 
 
 def test_renamed_copies_keep_repeats_acronyms_and_boundaries():
@@ -82,7 +81,7 @@ def test_renamed_copies_keep_repeats_acronyms_and_boundaries():
     document = Document(source.text, source.entities, sentences=[(0, 8), (9, 34)], words=words)
     entries = [("ILL", "mumps"), ("ILL", "hay  fever"), ("ILL", "b-oth"), ("DRUG", "b - oth")]
     [copy] = renamed_copies([document], Dictionary(entries, loose=False).names, 1, seed=0)
-    assert "oth" not in renamed_copies([document], Dictionary(entries[2:], loose=False).names, 1, seed=0)[0].text
+    assert "oth" not in next(renamed_copies([document], Dictionary(entries[2:], loose=False).names, 1, seed=0)).text
     first, second = copy.entities[2].text, copy.entities[3].text
     assert {first, second} == {"mumps", "hay fever"}
     assert [entity.text for entity in copy.entities] == [first.capitalize(), "HIV", first, second]

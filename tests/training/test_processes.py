@@ -9,28 +9,27 @@ import sys
 import pytest
 import torch
 import transformers
-from accelerate import PartialState
 from safetensors.torch import load_file
 
 import sgtgeo
 from sgtgeo import Document
 from sgtgeo.graph import ToSpanGraph
-from sgtgeo.model.encoder.words import WordEncoder, pretrained_transformer
-from sgtgeo.model.network import SpanModel
+from sgtgeo.model.build import build_model
+from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.scheme import infer_scheme
 from sgtgeo.settings import Settings
+from sgtgeo.training.examples import PackedGraph
 from sgtgeo.training.learner import Learner
-from sgtgeo.training.schedule import plan_epochs
+from sgtgeo.training.processes import Process
+from sgtgeo.training.schedule import Pace, make_optimizer, shuffled_batches
 from tests.tiny import SMALL, corpus, save_encoder
 
 # One document a batch, and an odd number of them, so that a process is left idle. "of the" has no node and no edge.
 TRAIN = [*corpus(6), Document("of the")]
 # More than one batch of tagging.
-DEV = corpus(400, seed=1)
+DEV = [document for document in corpus(400, seed=1) if document.text not in {other.text for other in TRAIN}]
 SETTINGS = SMALL | {"epochs": 1, "batch_tokens": 1, "dropout": 0, "warmup": 0, "twin_dropout": 0}
 SETTINGS |= {"threshold": 0.008}
-
-pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="launches CPU processes")
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +43,7 @@ def launched(tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
     launcher = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
-    command = "-m sgtgeo train train.jsonl --dev dev.jsonl --config settings.json --out model"
+    command = "-m sgtgeo train train.jsonl --dev dev.jsonl --config settings.json --out model --device cpu"
     result = subprocess.run(
         [sys.executable, *launcher.split(), *command.split()],
         cwd=folder,
@@ -61,28 +60,34 @@ def test_they_learn_what_one_process_learns_from_their_batches_joined(launched):
     folder, _ = launched
     settings = Settings(**json.loads((folder / "settings.json").read_text()))
     builder = ToSpanGraph(settings=settings, labels=("ORG", "PERSON", "PLACE"))
-    graphs = [builder(document) for document in TRAIN]
-    assert graphs[-1].num_edges == 0
+    graphs = [PackedGraph(next(builder.sections(document, None)), 1.0) for document in TRAIN]
+    assert graphs[-1].edges == 0
     torch.manual_seed(settings.seed)
-    encoder = WordEncoder(pretrained_transformer(builder.subwords.config, settings), builder.subwords, settings)
-    model = SpanModel(encoder, settings, infer_scheme(graphs, builder.labels, settings)).train()
-    initial = model.classifier.weight.detach().clone()
-    [batches] = plan_epochs([len(graph.token_ids) for graph in graphs], settings)
-    learner = Learner(model, settings, 4, PartialState(cpu=True))
-    losses = [learner.step(n, [[graphs[i] for [i] in batches[2 * n : 2 * n + 2]]]) for n in range(4)]
+    encoder = WordEncoder.pretrained(settings.encoder, builder.subwords, word_shapes=True, attention_dropout=False)
+    model = build_model(
+        encoder, settings, infer_scheme(map(PackedGraph.open, graphs), builder.labels, settings)
+    ).train()
+    encoder.freeze_embeddings(True)
+    classifier = model.scorer.classifier.weight
+    initial = classifier.detach().clone()
+    batches = next(shuffled_batches([graph.tokens for graph in graphs], 1, settings.seed))
+    optimizer = make_optimizer(model, Pace(1, 1, 2e-3, 1e-3), settings.weight_decay)
+    learner = Learner(model, optimizer, Process(torch.device("cpu")), steps=4, warmup=0, seed=settings.seed)
+    lessons = [learner.prepare([[graphs[i] for [i] in batches[2 * n : 2 * n + 2]]]) for n in range(4)]
+    losses = [learner.step(number, lesson).item() for number, lesson in enumerate(lessons)]
 
     record = json.loads((folder / "model/sgtgeo.json").read_text())["training"]
     assert record["processes"] == 2
     assert record["epochs"][0]["loss"] == pytest.approx(sum(losses) / 4, rel=1e-4)
-    trained = load_file(folder / "model/model.safetensors")["classifier.weight"]
-    torch.testing.assert_close(trained, model.classifier.weight.detach(), atol=1e-5, rtol=0)
+    trained = load_file(folder / "model/model.safetensors")["scorer.classifier.weight"]
+    torch.testing.assert_close(trained, classifier.detach(), atol=1e-5, rtol=0)
     assert (trained - initial).abs().max() > 1e-3
 
 
 def test_each_dev_document_is_scored_once(launched):
     folder, _ = launched
     recorded = json.loads((folder / "model/sgtgeo.json").read_text())["training"]["dev"]
-    report = sgtgeo.Tagger.from_pretrained(folder / "model").evaluate(DEV)
+    report = sgtgeo.Tagger.from_pretrained(folder / "model", device="cpu").evaluate(DEV)
     assert report.predicted > len(DEV)
     assert (recorded["documents"], recorded["gold"]) == (len(DEV), report.gold)
     assert (recorded["predicted"], recorded["correct"]) == (report.predicted, report.correct)

@@ -8,7 +8,6 @@ import sys
 import time
 
 import pytest
-import torch
 from safetensors import safe_open
 
 import sgtgeo
@@ -17,8 +16,6 @@ from tests.tiny import QUICK, corpus
 
 SETTINGS = QUICK | {"epochs": 4}
 TRAIN, DEV = corpus(30), corpus(5, seed=1)
-
-pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="equal weights are only promised on a CPU")
 
 
 def progress(checkpoint):
@@ -32,8 +29,17 @@ def record(folder):
 
 @pytest.fixture(scope="module")
 def train(tiny_encoder):
-    def run(out, data=TRAIN, resume=True, **values):
-        sgtgeo.train(data, dev=DEV, out=out, encoder=tiny_encoder, settings=SETTINGS | values, resume=resume)
+    def run(out, data=TRAIN, resume=True, overwrite=False, **values):
+        sgtgeo.train(
+            data,
+            dev=DEV,
+            out=out,
+            encoder=tiny_encoder,
+            settings=SETTINGS | values,
+            resume=resume,
+            overwrite=overwrite,
+            device="cpu",
+        )
         return out
 
     return run
@@ -53,7 +59,7 @@ def stop(tiny_encoder, tmp_path_factory):
         sgtgeo.write(TRAIN, folder / "train.jsonl")
         sgtgeo.write(DEV, folder / "dev.jsonl")
         (folder / "settings.json").write_text(json.dumps(SETTINGS | {"checkpoint_minutes": 0}))
-        command = "train train.jsonl --dev dev.jsonl --config settings.json --out model --encoder"
+        command = "train train.jsonl --dev dev.jsonl --config settings.json --out model --device cpu --encoder"
         process = subprocess.Popen(
             [sys.executable, "-m", "sgtgeo", *command.split(), tiny_encoder],
             cwd=folder,
@@ -130,8 +136,8 @@ def test_another_run_s_checkpoint_is_refused_and_kept(train, stopped, change, me
     ("spoil", "message"),
     [
         (lambda content: content[:-100], "damaged"),
-        (lambda content: content.replace(b"weight/classifier", b"weight/classifiex"), "damaged"),
-        (lambda content: content.replace(rb"format_version\": 1", rb"format_version\": 9"), "Upgrade sgtgeo"),
+        (lambda content: content.replace(b"weight/scorer.classifier", b"weight/scorer.classifiex"), "damaged"),
+        (lambda content: content.replace(rb"format_version\": 2", rb"format_version\": 9"), "Upgrade sgtgeo"),
     ],
 )
 def test_a_checkpoint_that_cannot_be_read_gets_one_line(train, stopped, spoil, message):
@@ -141,11 +147,21 @@ def test_a_checkpoint_that_cannot_be_read_gets_one_line(train, stopped, spoil, m
         train(stopped / "model")
 
 
-def test_starting_again_is_pointed_out(train, stopped, caplog):
-    train(stopped / "model", resume=False, epochs=1)
-    assert "this unfinished run is about to be replaced" in caplog.text
-    train(stopped / "other", epochs=1)
+def test_an_unfinished_run_is_replaced_only_when_asked(train, stopped):
+    before = (stopped / "model.checkpoint").read_bytes()
+    with pytest.raises(SgtgeoError, match=r"unfinished run.*--resume.*--overwrite"):
+        train(stopped / "model", resume=False)
+    assert (stopped / "model.checkpoint").read_bytes() == before
+    assert len(record(train(stopped / "model", resume=False, overwrite=True, epochs=1))["epochs"]) == 1
+
+
+def test_with_no_checkpoint_it_starts_from_the_beginning(train, tmp_path, caplog):
+    train(tmp_path / "model", epochs=1)
     assert "no checkpoint, so training starts from the beginning" in caplog.text
+
+
+def test_a_run_keeps_its_pace_where_the_settings_leave_it_open(train, stopped, unbroken):
+    assert_same_model(train(stopped / "model", batch_tokens=None, learning_rate=None, epochs=None), unbroken)
 
 
 def test_resume_needs_a_folder(train):

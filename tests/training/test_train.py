@@ -11,9 +11,10 @@ from safetensors.torch import load_file, save_file
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
 from sgtgeo.model.encoder.precision import has_bfloat16
-from sgtgeo.settings import Settings
-from sgtgeo.training.dev import Example, fit_threshold, hold_out
-from sgtgeo.training.schedule import plan_epochs
+from sgtgeo.training.data import hold_out
+from sgtgeo.training.dev import fit_threshold
+from sgtgeo.training.examples import Example, PackedGraph
+from sgtgeo.training.texts import text_key
 from tests.tiny import QUICK, corpus, marked, save_encoder
 
 LABELS = ("ORG", "PERSON", "PLACE")
@@ -21,8 +22,10 @@ LABELS = ("ORG", "PERSON", "PLACE")
 
 @pytest.fixture
 def train(tiny_encoder):
-    def run(data, dev=None, out=None, **values):
-        return sgtgeo.train(data, dev=dev, out=out, encoder=tiny_encoder, settings=QUICK | values, overwrite=True)
+    def run(data, dev=None, out=None, device="cpu", **values):
+        return sgtgeo.train(
+            data, dev=dev, out=out, encoder=tiny_encoder, settings=QUICK | values, overwrite=True, device=device
+        )
 
     return run
 
@@ -33,8 +36,6 @@ def record(folder):
 
 @pytest.mark.parametrize("values", [{}, {"graph": "full"}, {"precision": "bf16"}], ids=str)
 def test_one_seed_gives_one_model(train, tmp_path, values):
-    if torch.cuda.is_available():
-        pytest.skip("only promised on a CPU")
     weights = []
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         train(corpus(8), out=tmp_path / name, epochs=2, seed=seed, **values)
@@ -43,8 +44,6 @@ def test_one_seed_gives_one_model(train, tmp_path, values):
 
 
 def test_a_graph_of_scores_leaves_the_first_pass_as_it_is_without_one(train, tmp_path):
-    if torch.cuda.is_available():
-        pytest.skip("only promised on a CPU")
     for graph in ("sparse", "none"):
         train(corpus(8), out=tmp_path / graph, epochs=1, graph=graph)
     sparse, none = (load_file(tmp_path / graph / "model.safetensors") for graph in ("sparse", "none"))
@@ -98,8 +97,8 @@ def test_a_small_dev_set_is_pointed_out(train, caplog, entities, is_warned):
 
 
 def test_text_that_may_be_unannotated_is_pointed_out(train, caplog):
-    train([*corpus(2), Document("Anja left. " * 30, id="todo")], corpus(1), epochs=1)
-    assert "such as 'todo', have no entities" in caplog.text
+    train([*corpus(2), Document("Anja left. " * 30, id="todo")], corpus(1, seed=1), epochs=1)
+    assert "such as 'todo', are labelled as having no entities" in caplog.text
 
 
 def test_an_encoder_whose_weights_do_not_match_is_refused(tmp_path):
@@ -134,16 +133,20 @@ def test_data_without_entities_is_refused_before_the_encoder_loads(tmp_path, dat
         sgtgeo.train(data, dev=dev, encoder=tmp_path)
 
 
+@pytest.mark.parametrize("copies", [1, 3])
 @pytest.mark.parametrize(("count", "repeats"), [(30, 1), (2, 1), (1, 20)])
-def test_held_out_data_is_apart_from_training_data(make_builder, count, repeats):
+def test_held_out_data_is_apart_from_training_data(make_builder, count, repeats, copies):
     builder = make_builder(labels=LABELS)
     documents = [marked(f"[Anja]PERSON went to [Kessel]PLACE {index}. " * repeats) for index in range(count)]
-    examples = [Example(document, list(builder.sections(document, 6))) for document in documents]
-    parts = hold_out(examples, builder.settings)
-    training, dev = ({(e.document.text, entity) for e in part for entity in e.document.entities} for part in parts)
+    examples = [
+        Example(document, [PackedGraph(graph, 1) for graph in builder.sections(document, 6)], text_key(document))
+        for document in documents * copies
+    ]
+    parts = hold_out(examples, 0.1, seed=0)
+    training, dev = ({(d.text, e) for d in map(Example.document, part) for e in d.entities} for part in parts)
     assert not training & dev
     assert (len(dev), len(training | dev)) == (2 * max(round(count * repeats / 10), 1), 2 * count * repeats)
-    assert sum(len(graph.gold_label) for example in parts[0] for graph in example.graphs) == len(training)
+    assert sum(g.gold for example in parts[0] for g in example.graphs) == len(training) * (copies if count == 30 else 1)
 
 
 def test_one_short_document_cannot_be_split(train):
@@ -151,23 +154,11 @@ def test_one_short_document_cannot_be_split(train):
         train(corpus(1))
 
 
-def test_batches_fill_up_to_their_token_count_and_cover_each_epoch():
-    counts = [10, 300, 40, 55, 60, 5, 99, 1]
-    epochs = plan_epochs(counts, Settings(batch_tokens=100, epochs=3))
-    assert len(epochs) == 3
-    assert epochs[0] != epochs[1]
-    for batches in epochs:
-        assert sorted(index for batch in batches for index in batch) == list(range(8))
-        sizes = [sum(counts[index] for index in batch) for batch in batches]
-        assert all(size <= 100 or len(batch) == 1 for size, batch in zip(sizes, batches, strict=True))
-        assert all(size + counts[following[0]] > 100 for size, following in zip(sizes, batches[1:], strict=False))
-
-
 @pytest.mark.cuda
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("graph", ["sparse", "full"])
 def test_training_on_cuda(train, tmp_path, graph):
-    tagger = train(corpus(40), corpus(10, seed=1), tmp_path, graph=graph, precision="auto")
+    tagger = train(corpus(40), corpus(10, seed=1), tmp_path, "cuda", graph=graph, precision="auto")
     precision = "bf16" if has_bfloat16(torch.device("cuda")) else "fp32"
     assert (record(tmp_path)["device"], record(tmp_path)["precision"]) == ("cuda", precision)
     assert tagger.evaluate(corpus(10, seed=2)).f1 > 0.9

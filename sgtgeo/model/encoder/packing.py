@@ -3,7 +3,6 @@
 Only attention must tell the windows apart, and transformers lets us supply that.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -11,59 +10,25 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AttentionInterface, PreTrainedModel
 
+from sgtgeo.model.encoder.passes import SHORT_WINDOW, Pass
 from sgtgeo.nn.dropout import cheap_dropout
 
 IMPLEMENTATION = "sgtgeo_packed"
 # Architectures in which tokens meet only in attention, and positions enter only through position_ids.
 _PACKABLE = ("bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta")
-# oneDNN compiles and keeps a bf16 kernel for every shape, so shapes are kept few.
-_ROW_STEP, _LENGTH_STEP = 32, 32
-# Attention over so few tokens costs too little to be worth such kernels.
-_SHORT_WINDOW = 128
 
 
 def can_pack(transformer: PreTrainedModel) -> bool:
     return transformer.config.model_type in _PACKABLE and not getattr(transformer.config, "is_decoder", False)
 
 
-@dataclass(frozen=True)
-class _Layout:
-    """The row against a grid of ``[windows, length]``.
-
-    Attributes:
-        token_of_cell: ``[windows * length]``; 0 for padding.
-        cell_of_token: ``[tokens]``; 0 for the row's own padding.
-        is_token: ``[windows, 1, 1, length]``.
-    """
-
-    token_of_cell: Tensor
-    cell_of_token: Tensor
-    is_token: Tensor
-
-
-def encode_packed(transformer: Any, embeddings: Tensor, lengths: Tensor) -> Tensor:
-    """``[tokens, channels]`` from the ``[tokens, width]`` embeddings of windows of ``lengths``.
-
-    ``transformer`` has the attention ``IMPLEMENTATION``.
-    """
-    count, longest = len(embeddings), int(lengths.max())
-    compiles_shapes = embeddings.is_cpu and torch.is_autocast_enabled("cpu")
-    if compiles_shapes and longest > _SHORT_WINDOW:
-        longest += -longest % _LENGTH_STEP
-    is_token = torch.arange(longest, device=lengths.device) < lengths[:, None]
-    cells = is_token.flatten().nonzero().flatten()
-    tokens = cells.new_zeros(is_token.numel()).index_copy_(0, cells, torch.arange(count, device=cells.device))
-    padding = -count % _ROW_STEP if compiles_shapes else 0
-    cells = functional.pad(cells, (0, padding))
+def encode_packed(transformer: Any, embeddings: Tensor, call: Pass) -> Tensor:
+    """``[1, rows, channels]`` from ``[1, rows, width]``. ``transformer`` has the attention ``IMPLEMENTATION``."""
+    assert call.cell_of_row is not None
     # RoBERTa and its kin count positions from after the padding index.
     reserved = transformer.embeddings.position_embeddings.padding_idx
-    positions = cells % longest + (0 if reserved is None else reserved + 1)
-    output = transformer(
-        inputs_embeds=functional.pad(embeddings, (0, 0, 0, padding))[None],
-        position_ids=positions[None],
-        layout=_Layout(tokens, cells, is_token[:, None, None]),
-    )
-    return output.last_hidden_state[0, :count]
+    positions = call.cell_of_row % call.is_token.size(1) + (0 if reserved is None else reserved + 1)
+    return transformer(inputs_embeds=embeddings, position_ids=positions[None], layout=call).last_hidden_state
 
 
 def _attention(
@@ -73,26 +38,28 @@ def _attention(
     value: Tensor,
     attention_mask: None,
     *,
-    layout: _Layout,
+    layout: Pass,
     dropout: float = 0.0,
     scaling: float | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    """From ``[1, heads, tokens, channels]`` to ``[1, tokens, heads, channels]``."""
-    windows, length = layout.is_token.size(0), layout.is_token.size(-1)
-    dtype = torch.float32 if query.is_cpu and length <= _SHORT_WINDOW else query.dtype
+    """From ``[1, heads, rows, channels]`` to ``[1, rows, heads, channels]``."""
+    assert layout.row_of_cell is not None
+    assert layout.cell_of_row is not None
+    (windows, length), is_token = layout.is_token.shape, layout.is_token[:, None, None]
+    dtype = torch.float32 if query.is_cpu and length <= SHORT_WINDOW else query.dtype
     q, k, v = (
-        part[0].transpose(0, 1).index_select(0, layout.token_of_cell).to(dtype).unflatten(0, (windows, length))
+        part[0].transpose(0, 1).index_select(0, layout.row_of_cell).to(dtype).unflatten(0, (windows, length))
         for part in (query, key, value)
     )
     q, k, v = (part.transpose(1, 2) for part in (q, k, v))
     with torch.autocast(query.device.type, enabled=False):
-        if module.training and query.is_cpu and length > _SHORT_WINDOW:
+        if module.training and query.is_cpu and length > SHORT_WINDOW:
             # On a CPU, PyTorch's fused attention has the slower backward pass.
-            out = _window_by_window(q * (scaling or q.size(-1) ** -0.5), k, v, layout.is_token, dropout)
+            out = _window_by_window(q * (scaling or q.size(-1) ** -0.5), k, v, is_token, dropout)
         else:
-            out = functional.scaled_dot_product_attention(q, k, v, layout.is_token, dropout, scale=scaling)
-    return out.transpose(1, 2).flatten(0, 1).index_select(0, layout.cell_of_token).to(query.dtype)[None], None
+            out = functional.scaled_dot_product_attention(q, k, v, is_token, dropout, scale=scaling)
+    return out.transpose(1, 2).flatten(0, 1).index_select(0, layout.cell_of_row).to(query.dtype)[None], None
 
 
 def _window_by_window(q: Tensor, k: Tensor, v: Tensor, is_token: Tensor, dropout: float) -> Tensor:

@@ -1,9 +1,9 @@
 """The model card."""
 
 import json
-from pathlib import Path
 from typing import Any
 
+from sgtgeo.model.storage.sharing import is_folder
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.view.markdown import literal
 
@@ -12,16 +12,15 @@ def model_card(model: TrainedModel) -> str:
     """Markdown, with the front matter that the Hugging Face Hub reads."""
     run, encoder = model.training, model.settings.encoder
     labelled = "dictionary matches" if run.get("supervision") == "distant" else "entities"
-    is_local = Path(encoder).exists()
     return "\n".join(
         [
             "---",
             "library_name: sgtgeo",
             "pipeline_tag: token-classification",
-            *([] if is_local else [f"base_model: {json.dumps(encoder)}"]),
+            *([] if is_folder(encoder) else [f"base_model: {json.dumps(encoder)}"]),
             "---",
             "",
-            f"# Span Graph Transformer on {literal(Path(encoder).name)}",
+            f"# Span Graph Transformer on {literal(encoder.rpartition('/')[2])}",
             "",
             f"Finds {'nested' if model.scheme.nested else 'flat'} named entities in whole documents.",
             "",
@@ -34,7 +33,7 @@ def model_card(model: TrainedModel) -> str:
             "",
             "## Dev scores",
             "",
-            *(_dev_scores(run) if run["dev"] else ["None: it was trained without dev data."]),
+            *(_dev_scores(run, model.threshold) if run["dev"] else ["None: it was trained without dev data."]),
             "",
             "## Training",
             "",
@@ -46,8 +45,15 @@ def model_card(model: TrainedModel) -> str:
     )
 
 
-def _dev_scores(run: dict[str, Any]) -> list[str]:
-    threshold = run["epochs"][run["best_epoch"] - 1]["threshold"]
+def _dev_scores(run: dict[str, Any], threshold: float) -> list[str]:
+    changed = set(run.get("changed_since", ()))
+    if threshold != run["epochs"][run["best_epoch"] - 1]["threshold"]:
+        changed.add("threshold")
+    if changed:
+        return [
+            f"None for this model, whose threshold is {threshold:g}: {', '.join(f'`{n}`' for n in sorted(changed))} "
+            "changed after training. `sgtgeo evaluate` measures it."
+        ]
     rows = [*run["dev"]["by_type"].items(), ("all types", run["dev"])]
     return [
         f"Exact match on character offsets, on {'held-out training' if run['held_out'] else 'dev'} data, at "

@@ -12,22 +12,23 @@ import torch
 from huggingface_hub import snapshot_download
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load_model
+from safetensors.torch import load_file
 
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.subwords import Subwords
+from sgtgeo.model.build import build_model
 from sgtgeo.model.calibration import Calibration
-from sgtgeo.model.encoder.words import WordEncoder
+from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.scheme import Scheme
-from sgtgeo.model.storage.migration import upgraded
-from sgtgeo.model.storage.saving import CONFIG, ENCODER, FORMAT_VERSION, MENTIONS, WEIGHTS
-from sgtgeo.model.trained import SeenMentions, TrainedModel
-from sgtgeo.pretrained import blank_transformer
+from sgtgeo.model.storage.migration import weight_name
+from sgtgeo.model.storage.saving import CONFIG, CONTEXT_ENCODER, ENCODER, FORMAT_VERSION, WEIGHTS
+from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import Settings, Share
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_FILES = (CONFIG, WEIGHTS, MENTIONS, f"{ENCODER}/config.json", f"{ENCODER}/tokenizer.json")
+_FIRST_RELEASED = 2
+_FILES = (CONFIG, WEIGHTS, f"{ENCODER}/config.json", f"{ENCODER}/tokenizer.json")
 
 
 class _Config(BaseModel):
@@ -50,34 +51,40 @@ def load(source: str | PathLike[str]) -> TrainedModel:
         raise SgtgeoError(
             f"{source}: the model has format {version}, and this sgtgeo reads up to {FORMAT_VERSION}. Upgrade sgtgeo."
         )
+    if version < _FIRST_RELEASED:
+        raise SgtgeoError(f"{source}: the model has format {version}, which no release wrote. Train it again.")
     for name in _FILES:
         with _reading(folder / name):
             (folder / name).stat()
     with _reading(folder / CONFIG):
-        stored = upgraded(stored)
         config = _Config.model_validate(stored)
         # A default that stood in for one might not be what the model was trained with.
         if absent := Settings.model_fields.keys() - stored["settings"].keys():
             raise KeyError(min(absent))
-    with _reading(folder / MENTIONS):
-        seen = SeenMentions(TypeAdapter(frozenset[str]).validate_json((folder / MENTIONS).read_bytes()))
+    settings = config.settings
+    if version > 2 and (folder / CONTEXT_ENCODER).is_dir():
+        settings = settings.model_copy(update={"context_encoder": str((folder / CONTEXT_ENCODER).resolve())})
     with _reading(folder / ENCODER):
         subwords = Subwords.from_pretrained(str(folder / ENCODER))
     # The new layers draw initial weights, which must not move the caller's random state.
     with _reading(folder / WEIGHTS), torch.random.fork_rng(devices=[]):
-        encoder = WordEncoder(blank_transformer(subwords.config), subwords, config.settings)
-        network = SpanModel(encoder, config.settings, config.scheme)
-        load_model(network, folder / WEIGHTS)
+        network = build_model(WordEncoder.blank(subwords, word_shapes=settings.word_shapes), settings, config.scheme)
+        weights = load_file(folder / WEIGHTS)
+        _fill(network, weights if version > 2 else {weight_name(name): value for name, value in weights.items()})
     return TrainedModel(
-        network.eval(),
-        subwords,
-        config.settings,
-        config.scheme,
-        config.calibration,
-        config.threshold,
-        seen,
-        config.training,
+        network, subwords, settings, config.scheme, config.calibration, config.threshold, config.training
     )
+
+
+def _fill(network: SpanModel, weights: dict[str, torch.Tensor]) -> None:
+    """A weight that has several names is stored under one."""
+    missing, unknown = network.load_state_dict(weights, strict=False)
+    if unknown:
+        raise ValueError(f"the settings have no place for {unknown[0]}")
+    places = {name: value.data_ptr() for name, value in network.state_dict().items()}
+    filled = {places[name] for name in weights}
+    if absent := [name for name in missing if places[name] not in filled]:
+        raise KeyError(absent[0])
 
 
 def _locate(source: str | PathLike[str]) -> Path:
@@ -88,7 +95,7 @@ def _locate(source: str | PathLike[str]) -> Path:
     if not (isinstance(source, str) and _HUB_ID.fullmatch(source)) or path.parent.exists():
         raise SgtgeoError(f"{source}: no such model folder. Give the --out of a training run.")
     try:
-        return Path(snapshot_download(source, allow_patterns=[*_FILES, f"{ENCODER}/*.json"]))
+        return Path(snapshot_download(source, allow_patterns=[*_FILES, f"{ENCODER}/*.json", f"{CONTEXT_ENCODER}/*"]))
     # The hub client raises its HTTP library's errors as well as its own.
     except Exception as error:
         raise SgtgeoError(

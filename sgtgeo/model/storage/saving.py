@@ -4,23 +4,25 @@ import json
 import os
 import shutil
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
+import torch
 from safetensors.torch import save_model
 
 from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.storage.card import model_card
+from sgtgeo.model.storage.sharing import is_folder, shareable
 from sgtgeo.model.trained import TrainedModel
+from sgtgeo.pretrained import load_transformer
 
-FORMAT_VERSION = 2
-CONFIG, WEIGHTS, MENTIONS, ENCODER, CARD = (
-    "sgtgeo.json",
-    "model.safetensors",
-    "mentions.json",
-    "encoder",
-    "README.md",
-)
+FORMAT_VERSION = 3
+CONFIG, WEIGHTS, CARD = "sgtgeo.json", "model.safetensors", "README.md"
+ENCODER, CONTEXT_ENCODER = "encoder", "context_encoder"
+# Never carried over from the model that is replaced. Format 2 had digests of the training mentions.
+_OURS = (CONFIG, WEIGHTS, CARD, ENCODER, CONTEXT_ENCODER, "mentions.json")
 
 
 def check_destination(folder: Path) -> None:
@@ -30,7 +32,7 @@ def check_destination(folder: Path) -> None:
         raise SgtgeoError(f"{folder}: is a file, and a model is a folder. Choose another name.")
     if target.is_dir() and not (target / CONFIG).is_file() and any(target.iterdir()):
         raise SgtgeoError(f"{folder}: holds files but no sgtgeo model. Choose a new or empty folder.")
-    if target == Path.cwd() or target in Path.cwd().parents or target.is_mount():
+    if target == Path.cwd() or target in Path.cwd().parents or os.path.ismount(target):
         raise SgtgeoError(
             f"{folder}: a model replaces its folder whole, which the working folder or a mount point does not "
             "allow. Choose a folder inside it."
@@ -67,6 +69,9 @@ def save(model: TrainedModel, folder: Path) -> None:
 
 def _write(model: TrainedModel, folder: Path) -> None:
     folder.mkdir()
+    if model.settings.context == "embedding" and is_folder(model.settings.context_encoder):
+        _copy_encoder(model.settings.context_encoder, folder / CONTEXT_ENCODER)
+    model = replace(model, settings=shareable(model.settings))
     config = {
         "format_version": FORMAT_VERSION,
         "scheme": asdict(model.scheme),
@@ -76,17 +81,36 @@ def _write(model: TrainedModel, folder: Path) -> None:
         "training": model.training,
     }
     (folder / CONFIG).write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
-    (folder / MENTIONS).write_text(json.dumps(sorted(model.seen.digests)), encoding="utf-8")
     (folder / CARD).write_text(model_card(model), encoding="utf-8")
-    model.subwords.config.save_pretrained(folder / ENCODER)
-    model.subwords.tokenizer.save_pretrained(folder / ENCODER)
+    _save_subwords(model.subwords, folder / ENCODER)
     save_model(model.network, str(folder / WEIGHTS))
-    # safetensors makes its file private to the owner, whatever the umask.
-    shutil.copymode(folder / CONFIG, folder / WEIGHTS)
     for path in folder.rglob("*"):
         if path.is_file():
+            # safetensors makes its files private to the owner, whatever the umask.
+            shutil.copymode(folder / CONFIG, path)
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
+
+
+def _copy_encoder(source: str, folder: Path) -> None:
+    subwords = Subwords.from_pretrained(source)
+    # A head that the weights lack draws random ones, which must not move the caller's random state.
+    with torch.random.fork_rng(devices=[]):
+        load_transformer(source, subwords.config)[0].save_pretrained(folder)
+    _save_subwords(subwords, folder)
+
+
+def _save_subwords(subwords: Subwords, folder: Path) -> None:
+    subwords.config.save_pretrained(folder)
+    subwords.tokenizer.save_pretrained(folder)
+    # transformers passes on the paths that an encoder's files were once read from. tokenizer.json needs none.
+    for path in (folder / "config.json", folder / "tokenizer_config.json"):
+        fields = json.loads(path.read_bytes(), object_hook=_without_paths)
+        path.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
+
+
+def _without_paths(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if not name.endswith(("name_or_path", "_file", "cache_dir"))}
 
 
 def _link_other_files(old: Path, new: Path) -> None:
@@ -96,12 +120,11 @@ def _link_other_files(old: Path, new: Path) -> None:
         except OSError:
             shutil.copy2(source, destination)
 
-    ours = [path.name for path in new.iterdir()]
     shutil.copytree(
         old,
         new,
         symlinks=True,
-        ignore=lambda folder, _: ours if Path(folder) == old else [],
+        ignore=lambda folder, _: _OURS if Path(folder) == old else [],
         copy_function=link,
         dirs_exist_ok=True,
     )

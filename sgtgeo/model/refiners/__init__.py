@@ -1,0 +1,10 @@
+"""Refiners: what revises a scorer's logits along the graph."""
+
+from sgtgeo.model.refiners.base import Refiner
+from sgtgeo.model.refiners.scores import ScoreRefiner
+from sgtgeo.model.refiners.vectors import VectorRefiner
+
+__all__ = ["REFINERS", "Refiner"]
+
+# By the setting node_features; "none" stands for graph=none.
+REFINERS: dict[str, type[Refiner]] = {"none": Refiner, "vectors": VectorRefiner, "scores": ScoreRefiner}

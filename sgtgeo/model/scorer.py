@@ -1,0 +1,127 @@
+"""Scorers: each span's logits, by itself."""
+
+from abc import ABC, abstractmethod
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+from torch_geometric.data import Batch
+
+from sgtgeo.model.encoder import Passes, WordEncoder
+from sgtgeo.model.scores import FirstPass
+from sgtgeo.nn.biaffine import Biaffine
+
+# Nearly no span is an entity. Starting there saves the first steps from learning only that.
+_INITIAL_LOGIT = -5.0
+# The words inside bring the rest.
+_INITIAL_LOGIT_WITH_INSIDE = -2.0
+# On its way to one logit a span takes hundreds of numbers, so many types are scored a few at a time.
+_LABELS_AT_ONCE = 32
+
+
+class Scorer(nn.Module, ABC):
+    encoder: WordEncoder
+
+    @abstractmethod
+    def prepare(self, batch: Batch) -> tuple[Tensor, Any]:
+        """On the host: the ``[num_spans, 2]`` first and last words of all that it scores, and what else it needs.
+
+        The graph's nodes come first, in their order.
+        """
+
+    @abstractmethod
+    def forward(self, spans: Tensor, inputs: Any) -> FirstPass:
+        """From the two results of ``prepare``, on the device."""
+
+
+class _Inputs(NamedTuple):
+    """``band`` is ``[num_spans - num_nodes]``: the other spans' places in a flattened ``[num_words, width]``."""
+
+    passes: Passes
+    band: Tensor
+    width: int
+
+
+class BiaffineScorer(Scorer):
+    """The encoder, biaffine span vectors (Eq. 3) and a linear classifier (Eq. 13).
+
+    It scores the nodes, and all other spans of up to ``max_width`` words within a sentence.
+
+    Args:
+        inside_words: Add to a span's logit the log-probability of each of its words lying in such an entity.
+    """
+
+    def __init__(
+        self,
+        encoder: WordEncoder,
+        num_labels: int,
+        *,
+        max_width: int,
+        boundary_channels: int,
+        span_channels: int,
+        inside_words: bool,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        self._max_width = max_width
+        self.encoder = encoder
+        self.dropout = nn.Dropout(dropout)
+        self.biaffine = Biaffine(encoder.channels, boundary_channels, span_channels, dropout)
+        self.classifier = nn.Linear(span_channels, num_labels)
+        nn.init.constant_(self.classifier.bias, _INITIAL_LOGIT_WITH_INSIDE if inside_words else _INITIAL_LOGIT)
+        self.inside = nn.Linear(encoder.channels, num_labels) if inside_words else None
+
+    def prepare(self, batch: Batch) -> tuple[Tensor, _Inputs]:
+        sentence_lengths = torch.bincount(batch.word_sentence)
+        width = min(self._max_width, int(sentence_lengths.max()))
+        words_left = sentence_lengths.cumsum(0)[batch.word_sentence] - torch.arange(len(batch.word_sentence))
+        in_band = torch.arange(width) < words_left[:, None]
+        first, last = batch.span_words[batch.span_words.diff()[:, 0] < width].unbind(1)
+        in_band[first, last - first] = False
+        band = in_band.flatten().nonzero().flatten()
+        others = torch.stack([band // width, band // width + band % width], dim=1)
+        return torch.cat([batch.span_words, others]), _Inputs(self.encoder.prepare(batch), band, width)
+
+    def forward(self, spans: Tensor, inputs: _Inputs) -> FirstPass:
+        words = self.dropout(self.encoder(inputs.passes))
+        starts, ends = (side[: len(words)] for side in self.biaffine.boundaries(_pad_rows(words)))
+        nodes = spans[: len(spans) - len(inputs.band)]
+        # bfloat16 logits would tie too often for greedy decoding.
+        with torch.autocast(words.device.type, enabled=False):
+            of_labels = partial(self._logits, spans, inputs, words, starts.float(), ends.float())
+            parts = [
+                slice(first, first + _LABELS_AT_ONCE) for first in range(0, len(self.classifier.bias), _LABELS_AT_ONCE)
+            ]
+            if len(parts) == 1:
+                logits = of_labels(parts[0])
+            else:
+                logits = torch.cat([checkpoint(of_labels, part, use_reentrant=False) for part in parts], dim=1)
+        return FirstPass(logits, partial(self._vectors, nodes, starts, ends), self.classifier.weight)
+
+    def _logits(
+        self, spans: Tensor, inputs: _Inputs, words: Tensor, starts: Tensor, ends: Tensor, labels: slice
+    ) -> Tensor:
+        projected = self.biaffine.projected(starts, ends, self.classifier.weight[labels], self.classifier.bias[labels])
+        nodes = spans[: len(spans) - len(inputs.band)]
+        of_nodes = projected.pairs(*nodes.unbind(1))
+        logits = torch.cat([of_nodes, projected.band(inputs.width).flatten(0, 1).index_select(0, inputs.band)])
+        if self.inside is None:
+            return logits
+        inside = functional.logsigmoid(functional.linear(words, self.inside.weight[labels], self.inside.bias[labels]))
+        # In float32, a difference of running sums would depend on how much text comes before it.
+        sums = functional.pad(inside.double().cumsum(0), (0, 0, 1, 0))
+        return logits + (sums.index_select(0, spans[:, 1] + 1) - sums.index_select(0, spans[:, 0])).float()
+
+    def _vectors(self, nodes: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
+        first, last = _pad_rows(nodes).unbind(1)
+        # index_select, because the backward pass of plain indexing is not reproducible on a CPU.
+        return self.biaffine(starts.index_select(0, first), ends.index_select(0, last))[: len(nodes)].float()
+
+
+def _pad_rows(rows: Tensor) -> Tensor:
+    """Zeros appended to one of a few sizes, because oneDNN compiles and keeps a kernel for every shape."""
+    step = max(128, 2 ** (len(rows).bit_length() - 3))
+    return functional.pad(rows, (0, 0, 0, -len(rows) % step))

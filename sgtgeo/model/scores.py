@@ -1,0 +1,43 @@
+"""What a scorer hands to a refiner, and a refiner to the loss and to decoding."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class FirstPass(NamedTuple):
+    """Each span scored by itself. The graph's nodes come first, in their order.
+
+    Attributes:
+        logits: ``[num_spans, num_labels]``.
+        node_vectors: Computes ``[num_nodes, channels]``, the span vectors of Eq. 3.
+        classifier: ``[num_labels, channels]``, the weights that turn a change of such a vector into one of its logits.
+    """
+
+    logits: Tensor
+    node_vectors: Callable[[], Tensor]
+    classifier: Tensor
+
+
+class Attention(NamedTuple):
+    """``edge_index`` ``[2, num_edges]`` counts the batch's nodes; ``weights`` is the mean over layers and heads."""
+
+    edge_index: Tensor
+    weights: Tensor
+
+
+class Scores(NamedTuple):
+    """The model's answer for the same spans.
+
+    Attributes:
+        logits: ``[num_spans, num_labels]``.
+        first_pass: The logits before the refiner.
+        revised: ``[num_revised]``, the spans that the refiner looked at; ``None`` if it has no such choice.
+        attention: Computes what they attended to; ``None`` where there is no list of edges.
+    """
+
+    logits: Tensor
+    first_pass: Tensor
+    revised: Tensor | None = None
+    attention: Callable[[], Attention] | None = None

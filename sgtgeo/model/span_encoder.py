@@ -1,0 +1,53 @@
+"""Node features for a model of one's own."""
+
+from __future__ import annotations
+
+from os import PathLike, fspath
+
+from torch import Tensor, nn
+
+from sgtgeo.graph import SpanGraphData
+from sgtgeo.graph.subwords import Subwords
+from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.parcel import Parcel
+from sgtgeo.nn.biaffine import Biaffine
+
+_BOUNDARY_CHANNELS = 64
+_DROPOUT = 0.1
+_OF_THE_ENCODER = ("token_ids", "token_shape", "window_length", "piece_token", "piece_word")
+
+
+class SpanEncoder(nn.Module):
+    """A vector for each span node: a pretrained encoder, and a new biaffine layer on its words (Eq. 2-3).
+
+    Attributes:
+        words: The pretrained part, which wants a lower learning rate than the rest.
+        spans: The new part.
+
+    Example::
+
+        name = "sentence-transformers/all-MiniLM-L6-v2"
+        graph = sgtgeo.graph.ToSpanGraph(name)("Leila Bouzid joined the Marseille Harbour Authority.")
+        x = sgtgeo.SpanEncoder.from_pretrained(name, channels=64)(graph)  # [graph.num_nodes, 64]
+    """
+
+    def __init__(self, words: WordEncoder, channels: int) -> None:
+        super().__init__()
+        self.channels = channels
+        self.words = words
+        self.spans = Biaffine(words.channels, _BOUNDARY_CHANNELS, channels, _DROPOUT)
+
+    @classmethod
+    def from_pretrained(cls, encoder: str | PathLike[str], *, channels: int = 128) -> SpanEncoder:
+        """``encoder`` is the Hugging Face name or folder that the graphs are made with. It starts in training mode."""
+        name = fspath(encoder)
+        words = WordEncoder.pretrained(name, Subwords.from_pretrained(name), word_shapes=True, attention_dropout=False)
+        return cls(words, channels).train()
+
+    def forward(self, data: SpanGraphData) -> Tensor:
+        """``[num_nodes, channels]`` on this module's device, from a graph or a ``Batch`` on any device."""
+        on_host = SpanGraphData(**{name: data[name].cpu() for name in _OF_THE_ENCODER})
+        device = self.words.device
+        starts, ends = self.spans.boundaries(self.words(Parcel(self.words.prepare(on_host)).open(device)))
+        first, last = data.span_words.to(device).unbind(1)
+        return self.spans(starts.index_select(0, first), ends.index_select(0, last))

@@ -1,0 +1,91 @@
+"""Training and tagging on the stand-in device and on the CPU. As a script, it prints what happened as JSON."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import torch
+import transformers
+
+from sgtgeo.graph import ToSpanGraph
+from sgtgeo.model.build import build_model
+from sgtgeo.model.calibration import Calibration
+from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.inference import Finder
+from sgtgeo.model.scheme import Scheme
+from sgtgeo.training.examples import PackedGraph
+from sgtgeo.training.learner import Learner
+from sgtgeo.training.processes import Process
+from sgtgeo.training.schedule import Pace, make_optimizer
+from tests.device import stand_in
+from tests.device.test_stand_in import SCENARIOS
+from tests.tiny import SMALL, corpus, save_encoder
+
+SCHEME = Scheme(("ORG", "PERSON", "PLACE"), 8, nested=True, multi_label=False)
+
+
+def waits_of(work):
+    stand_in.waits.clear()
+    result = work()
+    return result, dict(stand_in.waits)
+
+
+def play(encoder_folder, values, device):
+    builder = ToSpanGraph(
+        encoder_folder, settings=SMALL | {"dropout": 0, "twin_dropout": 0} | values, labels=SCHEME.labels
+    )
+    torch.manual_seed(0)
+    encoder = WordEncoder.pretrained(str(encoder_folder), builder.subwords, word_shapes=True, attention_dropout=False)
+    model = build_model(encoder, builder.settings, SCHEME).to(device).train()
+    optimizer = make_optimizer(model, Pace(1, 1, 1e-3, 1e-4), 0.01)
+    learner = Learner(model, optimizer, Process(device), steps=3, warmup=0, seed=0)
+    graphs = [
+        PackedGraph(g, share)
+        for d, share in zip(corpus(5), [1, 1, 1, 1, 0.3], strict=True)
+        for g in builder.sections(d, None)
+    ]
+    steps = [waits_of(lambda n=n: learner.step(n, learner.prepare([graphs[n:]]))) for n in range(3)]
+    find = Finder(model.eval(), SCHEME, Calibration(), 1e-3, attention=True)
+    found, tagging = waits_of(lambda: list(find(corpus(6, seed=1), lambda d: builder.sections(d, None), len)))
+    return {
+        "losses": [loss.item() for loss, _ in steps],
+        "scores": [sorted(entity.score for entity in entities)[-3:] for entities, _ in found],
+        "attended": sum(len(entity.attention) for entities, _ in found for entity in entities),
+        "step": steps[-1][1],
+        "tagging": tagging,
+    }
+
+
+def known_waits():
+    x = torch.ones(3).to(stand_in.DEVICE, non_blocking=True)
+    calls = [
+        lambda: (x + 1).cumsum(0)[x.long()],
+        lambda: bool(x.sum() > 0),
+        lambda: x.tolist(),
+        lambda: x[x > 0],
+        lambda: x[torch.tensor([0, 1])],
+        lambda: x.nonzero(),
+        lambda: torch.bincount(x.long()),
+        lambda: torch.ones(3).to(x.device),
+    ]
+    return [sum(waits_of(call)[1].values()) for call in calls]
+
+
+def main():
+    results = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, (family, values) in SCENARIOS.items():
+            encoder = save_encoder(Path(folder, family), family)
+            config = transformers.AutoConfig.from_pretrained(encoder)
+            config.update({name: 0.0 for name, value in config.to_dict().items() if "dropout" in name and value})
+            config.save_pretrained(encoder)
+            results[name] = {"cpu": play(encoder, values, torch.device("cpu"))}
+            with stand_in.Running():
+                results[name]["device"] = play(encoder, values, stand_in.DEVICE)
+                results["known"] = known_waits()
+    json.dump(results, sys.stdout)
+
+
+if __name__ == "__main__":
+    main()

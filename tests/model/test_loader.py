@@ -1,0 +1,60 @@
+"""What a GPU's workers do, done here for a model on the CPU."""
+
+import os
+import sys
+from itertools import count, islice
+
+import pytest
+import torch
+
+import sgtgeo
+from sgtgeo import Document, SgtgeoError, Tagger
+from sgtgeo.model.loader import ahead
+from sgtgeo.model.parcel import HOST, Parcel
+from tests.tiny import QUICK, corpus
+
+pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="forks"), pytest.mark.filterwarnings("ignore:.*fork")]
+
+
+def test_a_parcel_gives_back_what_it_was_given():
+    tensors = [torch.arange(6).view(2, 3).t(), torch.ones(3, dtype=torch.bool), torch.empty(0, 2), torch.tensor(0.5)]
+    tensors += [torch.ones(1).expand(5).bfloat16(), torch.rand(3, dtype=torch.float64)]
+    opened, others = Parcel((tensors, (None, 3, [1, 2]))).open(HOST)
+    torch.testing.assert_close(opened, tensors, atol=0, rtol=0)
+    assert others == (None, 3, [1, 2])
+
+
+def test_workers_keep_the_order_and_read_only_a_little_ahead():
+    numbers = count()
+    results = list(islice(ahead(lambda number: (number, os.getpid()), numbers, 2), 20))
+    assert [number for number, _ in results] == list(range(20))
+    assert len({pid for _, pid in results} - {os.getpid()}) == 2
+    assert next(numbers) <= 25
+
+
+def test_one_item_starts_no_worker():
+    assert list(ahead(lambda _: os.getpid(), [0], 8)) == [os.getpid()]
+
+
+def test_tagging_with_workers_finds_the_same(tagger, monkeypatch):
+    book = " ".join(document.text for document in corpus(400, seed=2))
+    texts = [*corpus(900), "", Document(book, meta={"cannot be pickled": lambda: None}), " ", "Anja left."]
+    expected = tagger.predict(texts)
+    monkeypatch.setattr("sgtgeo.tagger.worker_count", lambda _: 2)
+    for found, document in zip(tagger.predict(texts), expected, strict=True):
+        assert [e.key for e in found.entities] == [e.key for e in document.entities]
+        assert found.meta == document.meta
+
+
+def test_a_mistake_in_a_worker_is_still_one_line(tiny_model, monkeypatch):
+    monkeypatch.setattr("sgtgeo.tagger.worker_count", lambda _: 2)
+    with pytest.raises(SgtgeoError, match=r"^document 'd0': the graph would have .*max_edges\.$"):
+        Tagger.from_pretrained(tiny_model, settings={"max_edges": 1}).predict(corpus(2000))
+
+
+def test_training_with_workers_gives_the_same_weights(tiny_encoder, tmp_path, monkeypatch):
+    for workers in (0, 2):
+        monkeypatch.setattr("sgtgeo.training.loop.worker_count", lambda _, workers=workers: workers)
+        out, settings = tmp_path / str(workers), QUICK | {"epochs": 2}
+        sgtgeo.train(corpus(12), dev=corpus(2, seed=1), out=out, encoder=tiny_encoder, settings=settings, device="cpu")
+    assert (tmp_path / "0/model.safetensors").read_bytes() == (tmp_path / "2/model.safetensors").read_bytes()

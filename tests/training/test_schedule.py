@@ -1,0 +1,44 @@
+from itertools import islice
+from types import SimpleNamespace
+
+import pytest
+
+from sgtgeo.settings import Settings
+from sgtgeo.training.schedule import Pace, choose_pace, shuffled_batches
+
+
+def pace(documents, most_tokens, share=1, processes=1, **values):
+    """For documents of 384 tokens and an encoder of MiniLM's size."""
+    graphs = [SimpleNamespace(tokens=384, labelled_share=share)] * documents
+    return choose_pace(Settings(**values), graphs, encoder_size=6 * 384, most_tokens=most_tokens, processes=processes)
+
+
+def test_batches_fill_up_to_their_token_count_and_cover_each_epoch():
+    counts = [10, 300, 40, 55, 60, 5, 99, 1]
+    epochs = list(islice(shuffled_batches(counts, 100, seed=0), 3))
+    assert epochs[0] != epochs[1]
+    for batches in epochs:
+        assert sorted(index for batch in batches for index in batch) == list(range(8))
+        sizes = [sum(counts[index] for index in batch) for batch in batches]
+        assert all(size <= 100 or len(batch) == 1 for size, batch in zip(sizes, batches, strict=True))
+        assert all(size + counts[following[0]] > 100 for size, following in zip(sizes, batches[1:], strict=False))
+
+
+@pytest.mark.parametrize(("documents", "share", "epochs"), [(20, 1, 40), (460, 1, 10), (9000, 1, 3), (9000, 0.3, 1)])
+def test_on_a_cpu_only_the_epochs_follow_the_data(documents, share, epochs):
+    assert pace(documents, 768, share) == pytest.approx(Pace(768, epochs, 2e-3, 2e-4))
+
+
+def test_a_gpu_gets_larger_batches_where_the_data_leaves_enough_steps():
+    assert pace(20, 16384) == pace(20, 768)
+    assert pace(460, 16384) == pytest.approx(Pace(2649, 12, 2e-3 * 1.857, 2e-4 * 1.857), rel=1e-3)
+    assert pace(460, 16384, processes=2).batch_tokens == 1324
+    assert pace(460, 16384, epochs=4).batch_tokens == 883
+    assert pace(90_000, 16384) == pytest.approx(Pace(16384, 4, 4e-3, 4e-4))
+    assert pace(90_000, 2048).batch_tokens == 2048
+
+
+def test_values_that_are_set_stand_on_any_device():
+    assert pace(460, 16384, batch_tokens=768) == pace(460, 768)
+    assert pace(460, 16384, preset="paper") == pace(460, 768, preset="paper") == Pace(768, 10, 2e-5, 2e-5)
+    assert pace(460, 16384, learning_rate=0.1, encoder_learning_rate=0.2)[2:] == (0.1, 0.2)
