@@ -62,10 +62,8 @@ def _is_the_demo_s(config: Path) -> bool:
     entities = sum(len(document.entities) for document in sgtgeo.read(sample.TRAIN))
     try:
         model = json.loads(config.read_bytes())
-        return model["training"]["entities"] == entities and all(
-            model["settings"][k] == v for k, v in _SETTINGS.items()
-        )
-    except (OSError, ValueError, LookupError, TypeError):
+        return model["training"]["entities"] == entities and _SETTINGS.items() <= model["settings"].items()
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return False
 
 

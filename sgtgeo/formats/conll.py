@@ -114,10 +114,9 @@ class _Draft:
         tags = {column: [self._layout.tag(row, column) for row in rows] for side, _ in self._sides for column in side}
         self._has_tags = self._has_tags or any(tag != NO_TAG for column in tags.values() for tag in column)
         found = {column: list(tagged_mentions(line, tags[column])) for column in tags}
+        tokens = [row[self._layout.token] for row in rows]
         for columns, document in self._sides:
-            document.add_sentence(
-                line, [row[self._layout.token] for row in rows], [m for i in columns for m in found[i]]
-            )
+            document.add_sentence(line, tokens, [mention for column in columns for mention in found[column]])
         return found
 
     def build(self, side: int) -> Document:

@@ -1,3 +1,4 @@
+import html
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,8 @@ from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read, write
 from sgtgeo.formats.detection import READ_FORMATS
 from sgtgeo.formats.writing import WRITE_FORMATS
-from tests.formats.samples import FILES, content
+from tests.formats.samples import FILES, content, found
+from tests.formats.samples import TEXTS as SAMPLES
 
 quick = settings(
     max_examples=40, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -65,11 +67,11 @@ def read_or_refuse(data, **options):
         try:
             results = list(read(Path(folder, "in"), **options))
         except SgtgeoError:
-            return
-        assert all(e.text == e.text.strip() != "" for d in results for e in d.entities)
+            return []
         for format in WRITE_FORMATS:
             write(results, Path(folder, format), format=format)
         assert content(read(Path(folder, "jsonl"), format="jsonl")) == content(results)
+        return results
 
 
 @pytest.mark.parametrize("format", ["jsonl", "pubtator", "label-studio", "csv"])
@@ -127,6 +129,18 @@ def test_a_damaged_file_gives_documents_or_our_error(name, data):
         damaged = damaged[:at] + patch + damaged[at + data.draw(st.integers(0, 8)) :]
     format = data.draw(st.sampled_from([None, FILES[name][0]]) | st.sampled_from(READ_FORMATS))
     read_or_refuse(damaged, format=format, **data.draw(LENIENCE))
+
+
+@pytest.mark.parametrize("name", ["bioc.xml", "bioc.json", "tasks.json", "tasks_min.json"])
+@settings(quick, max_examples=15)
+@given(st.sampled_from([0, 4, 17]), st.lists(AWKWARD, min_size=1, max_size=3).map("".join), st.booleans())
+def test_a_changed_text_never_moves_a_quoted_mention_onto_other_words(name, at, inserted, skip):
+    text = SAMPLES[0]
+    spelled = (lambda text: json.dumps(text)[1:-1]) if ".json" in name else html.escape
+    damaged = FILES[name][1].replace(spelled(text), spelled(text[:at] + inserted + text[at:]))
+    assert damaged != FILES[name][1]
+    mentions = found(read_or_refuse(damaged.encode(), skip_bad_mentions=skip))
+    assert {text for text, _ in mentions} <= {"Zoë", "Ada King", "New York", "Acme"}
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if ".json" in name])

@@ -6,6 +6,7 @@ import pytest
 
 from sgtgeo import Document, Entity
 from sgtgeo.cli.report import write_comparison
+from sgtgeo.metrics import score
 from sgtgeo.view import page
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
@@ -158,7 +159,8 @@ def test_the_page_follows_the_dark_theme_and_fits_a_phone(show):
 
 def test_the_comparison_names_each_error_and_can_hide_faultless_documents(show, tmp_path):
     guess = Document(TEXT, [Entity(2, 6, "ORG"), Entity(10, 14, "<i>"), Entity(22, 26, "PLACE")])
-    write_comparison(tmp_path / "comparison.html", [STORY, STORY], [guess, STORY])
+    sides = [STORY, STORY], [guess, STORY]
+    write_comparison(tmp_path / "comparison.html", score(*sides), *sides)
     tab = show((tmp_path / "comparison.html").read_text(encoding="utf-8"))
     faulty, faultless = tab.locator("article").all()
     assert faulty.locator("li").all_text_contents() == ["boundary 1", "type 1", "missed 1", "spurious 1"]
