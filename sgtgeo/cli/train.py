@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -40,7 +40,9 @@ def train(
     reader: Reader,
 ) -> None:
     """Train a model on annotated files, or on bare text with a dictionary."""
-    settings, data, dev_data = assigned(assignments), reader(files), reader(dev) if dev else None
+    # A dictionary takes the place of the files' own labels, so no fault in those is a reason to stop.
+    lenient: dict[str, Any] = {"skip_bad_mentions": True, "empty_documents": "unlabelled"} if dictionary else {}
+    settings, data, dev_data = assigned(assignments), reader(files, **lenient), reader(dev) if dev else None
     entries = None if dictionary is None else read_dictionary(dictionary, reader.keywords.get("encoding"))
     quiet_libraries()
     sgtgeo.train(

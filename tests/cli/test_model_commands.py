@@ -155,8 +155,9 @@ def test_what_runs_without_a_library(library, program):
 def test_train_on_bare_text_with_a_dictionary(run, tiny_encoder, tmp_path):
     (tmp_path / "names.txt").write_text("PERSON\tAnja\nPLACE\tKässel\n", encoding="cp1252")
     (tmp_path / "text.txt").write_text("Anja went to Kässel. Anja left.", encoding="cp1252")
+    (tmp_path / "stale.jsonl").write_text('{"text": "It rained.", "entities": [[4, 99, "X"]]}')
     options = ["--dictionary", "names.txt", "--encoding", "cp1252", "--encoder", tiny_encoder, "--set", "epochs=1"]
-    status, out, messages = run("train", "text.txt", "--out", "model", *options)
+    status, out, messages = run("train", "text.txt", "stale.jsonl", "--out", "model", *options)
     assert (status, out) == (0, "model\n")
     assert "dictionary matches: 2 PERSON, 1 PLACE" in messages
 
