@@ -13,7 +13,6 @@ import torch
 from huggingface_hub import constants, model_info, snapshot_download, try_to_load_from_cache
 from transformers import (
     CONFIG_MAPPING,
-    MODEL_FOR_TEXT_ENCODING_MAPPING,
     AutoModel,
     AutoModelForTextEncoding,
     AutoTokenizer,
@@ -22,6 +21,7 @@ from transformers import (
     PreTrainedTokenizerBase,
 )
 from transformers.initialization import no_init_weights
+from transformers.models.auto.modeling_auto import MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES
 from transformers.models.auto.tokenization_auto import get_tokenizer_config, tokenizer_class_from_name
 
 from sgtgeo.errors import SgtgeoError, first_line
@@ -142,11 +142,9 @@ def _without_code(values: Any) -> Any:
 
 def _auto_class(config: PretrainedConfig) -> Any:
     """``AutoModel`` would add a decoder to a T5 that was saved without one."""
-    if type(config) in MODEL_FOR_TEXT_ENCODING_MAPPING:
-        name = MODEL_FOR_TEXT_ENCODING_MAPPING[type(config)].__name__
-        if name.endswith("EncoderModel") and name in (config.architectures or ()):
-            return AutoModelForTextEncoding
-    return AutoModel
+    name = MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES.get(config.model_type, "")
+    is_encoder_only = name.endswith("EncoderModel") and name in (config.architectures or ())
+    return AutoModelForTextEncoding if is_encoder_only else AutoModel
 
 
 def _mended(transformer: Any) -> PreTrainedModel:
