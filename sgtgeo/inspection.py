@@ -1,5 +1,6 @@
 """A corpus as a model with given settings would see it."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -17,11 +18,22 @@ from sgtgeo.model.reach import measure_reach
 from sgtgeo.model.scheme import entity_types, infer_scheme
 from sgtgeo.settings import Settings
 
+logger = logging.getLogger(__name__)
+
 
 def inspect_corpus(
     documents: Sequence[Document], settings: Settings, trees: TreePaths = (), device: DeviceName = None
 ) -> dict[str, Any]:
-    """Counts as plain values. The band's width and the decoding are those that training on it would choose."""
+    """Counts as plain values. The band's width and the decoding are those that training on it would choose.
+
+    Sizes count every document. What concerns entities counts the labelled ones.
+    """
+    labelled = [document for document in documents if document.labelled]
+    if unlabelled := len(documents) - len(labelled):
+        logger.warning(
+            "%s of %s documents are not labelled. They count in the sizes, and say nothing about entities.",
+            *(f"{unlabelled:,}", f"{len(documents):,}"),
+        )
     labels = entity_types(documents)
     builder = ToSpanGraph(settings=settings, labels=labels, trees=trees, device=device)
     edges: Counter[str] = Counter()
@@ -39,9 +51,10 @@ def inspect_corpus(
     reach = measure_reach(zip(documents, sections, strict=True), scheme, settings)
     unparsed = sum(int(graph.sentence_unparsed.sum()) for graph in graphs)
     warn_of_unparsed(unparsed)
-    itself = score(documents, documents)
+    itself = score(labelled, labelled)
     return {
         "documents": len(documents),
+        "unlabelled_documents": unlabelled,
         "sentences": sum(len(graph.sentence_start) for graph in graphs),
         "sentences_without_tree": unparsed,
         "words": sum(len(graph.word_offsets) for graph in graphs),

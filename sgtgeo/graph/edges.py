@@ -1,4 +1,4 @@
-"""Nested and identical edges."""
+"""Which nodes have an edge."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from sgtgeo.graph.candidates import Nodes
 from sgtgeo.settings import Settings
 from sgtgeo.text.segmentation import Ints
 
-NESTED, IDENTICAL, SELF = 0, 1, 2
+NESTED, IDENTICAL, SELF, OTHER = 0, 1, 2, 3
 
 
 def build_edges(nodes: Nodes, settings: Settings) -> tuple[Ints, Ints]:
@@ -30,6 +30,12 @@ def build_edges(nodes: Nodes, settings: Settings) -> tuple[Ints, Ints]:
     edge_type = np.repeat(list(blocks), [block.shape[1] for block in blocks.values()])
     order = np.argsort(edge_index[1] * len(nodes) + edge_index[0])
     return np.ascontiguousarray(edge_index[:, order]), edge_type[order]
+
+
+def all_pairs(num_nodes: int, max_edges: int) -> Ints:
+    """The ``edge_index`` that ``full`` stands for, ``[2, num_nodes ** 2]``, in the order of ``build_edges``."""
+    _refuse_over(num_nodes**2, max_edges, "Set graph=sparse")
+    return np.indices((num_nodes, num_nodes), dtype=np.int64).reshape(2, -1)[[1, 0]]
 
 
 def _nested_pairs(nodes: Nodes, max_edges: int) -> Ints:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,17 +13,29 @@ from operator import itemgetter
 import numpy as np
 import torch
 from tokenizers import Tokenizer
+from tokenizers.models import BPE
 from transformers import PretrainedConfig, PreTrainedTokenizerBase
 
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.context import Window
 from sgtgeo.pretrained import blank_transformer, load_config, load_tokenizer
-from sgtgeo.text.segmentation import Ints, Segmentation
-from sgtgeo.text.words import is_unspaced
+from sgtgeo.text.segmentation import Flags, Ints, Segmentation
+
+logger = logging.getLogger(__name__)
 
 NUM_SHAPES = 8
 _MARKERS_PER_WINDOW = 3
 _WORDS_KEPT = 1 << 16
+# The ways in which a tokenizer's JSON asks for a space before every input, and their opposites.
+_PREFIX_SPACE = {
+    '"add_prefix_space":true': '"add_prefix_space":false',
+    '"prepend_scheme":"always"': '"prepend_scheme":"never"',
+    '"prepend_scheme":"first"': '"prepend_scheme":"never"',
+    '"prepend":"▁"': '"prepend":""',
+}
+_CAPITALISED = re.compile("[A-Z][a-z]")
+# Over a tenth of a cased vocabulary is capitalised; an uncased one may have a few such entries added.
+_CASED_SHARE = 0.02
 
 
 def word_shape(word: str) -> int:
@@ -62,7 +76,7 @@ class Subwords:
         self._separator = self._marker("sep", "eos")
         self._opener = self._marker("cls", "bos", "eos")
         self._unknown = self._marker("unk", "pad", "sep", "eos")
-        self._bare_space = self._backend.token_to_id("▁")
+        self._prefixless = _without_prefix_space(self._backend)
         self._known = lru_cache(_WORDS_KEPT)(self._split_word)
         self.pad_id = self._marker("pad", "sep", "eos")
         self.max_tokens = min(tokenizer.model_max_length, _usable_positions(config) or tokenizer.model_max_length)
@@ -75,21 +89,32 @@ class Subwords:
     def from_pretrained(cls, encoder: str) -> Subwords:
         """Load by Hugging Face name or from a folder. No weights are read, and no code from there is run."""
         try:
-            return cls(load_tokenizer(encoder), load_config(encoder))
+            subwords = cls(load_tokenizer(encoder), load_config(encoder))
         # The hub client, transformers and tokenizers share no narrower type.
         except Exception as error:
             raise SgtgeoError(
                 f"encoder {encoder!r} can't be loaded: {first_line(error)}. Check the name and the network, "
                 "or give a folder with a Hugging Face encoder and its fast tokenizer."
             ) from error
+        if _loses_case(subwords._backend):
+            logger.warning(
+                "encoder %r: its vocabulary is cased, but its tokenizer lower-cases the text, which costs accuracy. "
+                'Train on a copy with "do_lower_case": false in its tokenizer_config.json.',
+                encoder,
+            )
+        return subwords
 
     def room(self, max_tokens: int) -> int:
         """How many pieces fit in a window beside its markers."""
         return min(max_tokens, self.max_tokens) - _MARKERS_PER_WINDOW
 
-    def split(self, text: Segmentation) -> Pieces:
-        """Each word is split alone, so that no piece straddles a possible entity boundary."""
-        known = list(map(self._known, text.words, text.continues_compound.tolist()))
+    def split(self, text: Segmentation, spaced: Flags) -> Pieces:
+        """Each word is split alone, so that no piece straddles a possible entity boundary.
+
+        Args:
+            spaced: ``[num_words]``: the word is read with a space before it.
+        """
+        known = list(map(self._known, text.words, spaced.tolist()))
         ids, shapes = list(map(itemgetter(0), known)), list(map(itemgetter(1), known))
         words = np.repeat(np.arange(len(ids)), np.fromiter(map(len, ids), np.int64))
         return Pieces(np.fromiter(chain.from_iterable(ids), np.int64), np.array(shapes, dtype=np.int64)[words], words)
@@ -116,14 +141,12 @@ class Subwords:
             "piece_word": pieces.words,
         }
 
-    def _split_word(self, word: str, is_joined: bool) -> tuple[list[int], int]:
+    def _split_word(self, word: str, is_spaced: bool) -> tuple[list[int], int]:
         """Its pieces and its shape."""
-        space = "" if is_joined or is_unspaced(word) else " "
+        backend = self._backend if is_spaced or self._prefixless is None else self._prefixless
+        space = " " if is_spaced and self._prefixless is None else ""
         # The tokenizer refuses a lone surrogate, which JSON can carry.
-        ids = self._backend.encode((space + word).encode(errors="replace").decode(), add_special_tokens=False).ids
-        # SentencePiece starts every input with a space, even inside a compound or a line of Chinese.
-        if len(ids) > 1 and ids[0] == self._bare_space and not space:
-            ids = ids[1:]
+        ids = backend.encode((space + word).encode(errors="replace").decode(), add_special_tokens=False).ids
         return ids or [self._unknown], word_shape(word)
 
     def _marker(self, *names: str) -> int:
@@ -131,6 +154,27 @@ class Subwords:
             if (token_id := getattr(self.tokenizer, f"{name}_token_id")) is not None:
                 return token_id
         raise ValueError(f"its tokenizer has no {' or '.join(names)} token")
+
+
+def _without_prefix_space(backend: Tokenizer) -> Tokenizer | None:
+    """A twin that puts no space before its input, as SentencePiece does; ``None`` if ``backend`` puts none."""
+    steps = Tokenizer(BPE())
+    steps.normalizer, steps.pre_tokenizer = backend.normalizer, backend.pre_tokenizer
+    changed, count = re.subn("|".join(_PREFIX_SPACE), lambda match: _PREFIX_SPACE[match[0]], steps.to_str())
+    if not count:
+        return None
+    twin = Tokenizer.from_str(changed)
+    twin.model = backend.model
+    twin.add_tokens([token for _, token in sorted(backend.get_added_tokens_decoder().items())])
+    twin.encode_special_tokens = True
+    return twin
+
+
+def _loses_case(backend: Tokenizer) -> bool:
+    if backend.normalizer is None or "A" in backend.normalizer.normalize_str("A"):
+        return False
+    vocabulary = backend.get_vocab(with_added_tokens=False)
+    return sum(map(bool, map(_CAPITALISED.search, vocabulary))) > _CASED_SHARE * len(vocabulary)
 
 
 def _usable_positions(config: PretrainedConfig) -> int | None:

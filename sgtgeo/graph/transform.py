@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import torch
+from torch_geometric.transforms import BaseTransform
 
 from sgtgeo.device import DeviceName
 from sgtgeo.document import Document
@@ -16,10 +19,10 @@ from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph.candidates import Nodes, make_nodes, run_spans
 from sgtgeo.graph.context import Ranking, Relevance, plan_windows, usual_context
 from sgtgeo.graph.data import SpanGraphData
-from sgtgeo.graph.edges import build_edges
+from sgtgeo.graph.edges import all_pairs, build_edges
 from sgtgeo.graph.gold import place_entities
-from sgtgeo.graph.positions import relative_positions
 from sgtgeo.graph.similarity import SentenceEncoder, Similarity
+from sgtgeo.graph.spacing import is_joined_tokens, spaces_before
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.settings import Settings, choose_settings
 from sgtgeo.text import Segmentation, segment
@@ -31,12 +34,27 @@ logger = logging.getLogger(__name__)
 TreePaths = Sequence[str | PathLike[str]]
 
 
-class ToSpanGraph:
-    """Turns a ``Document`` into a ``SpanGraphData``. Its entities shape only ``gold_words`` and ``gold_label``.
+class ToSpanGraph(BaseTransform):
+    """Turns a string or a ``Document`` into a ``SpanGraphData``. Its entities shape only ``y`` and ``gold_*``.
+
+    Example:
+        >>> to_graph = ToSpanGraph("FacebookAI/roberta-base", labels=["PERSON", "PLACE"])
+        >>> graph = to_graph(Document("Anja left Port Vell.", [Entity(10, 19, "PLACE")]))
+        >>> graph.y.shape
+        torch.Size([10, 2])
+        >>> graph.span_words[graph.y[:, 1] == 1]
+        tensor([[2, 3]])
 
     Args:
-        labels: The entity types, in the order of the model's outputs. Entities of other types are left out.
+        encoder: The Hugging Face name or folder whose tokenizer is used; it overrules ``settings``.
+        settings: Values by name, as for ``sgtgeo.train``.
+        labels: The entity types, in the order of the columns of ``y``. Entities of other types are left out.
+            With none, the graphs have no ``y``.
         trees: Files of bracketed trees, which stand in for the parser under ``candidates=trees``.
+        device: Where the parser and the context encoder run, if the settings use them. Graphs are on the CPU.
+
+    Raises:
+        SgtgeoError: The settings, labels or encoder are at fault, or a graph would have over ``max_edges`` edges.
     """
 
     def __init__(
@@ -48,6 +66,8 @@ class ToSpanGraph:
         trees: TreePaths = (),
         device: DeviceName = None,
     ) -> None:
+        if isinstance(labels, str):
+            raise SgtgeoError(f"labels: {labels!r} is one string. Give a list of types.")
         values = settings.model_dump() if isinstance(settings, Settings) else settings
         settings = choose_settings(None, values, encoder=None if isinstance(encoder, Subwords) else encoder)
         subwords = encoder if isinstance(encoder, Subwords) else Subwords.from_pretrained(settings.encoder)
@@ -77,19 +97,27 @@ class ToSpanGraph:
         """Whether it holds a parser or a context encoder, which a forked process can't use on a GPU."""
         return self._sentence_encoder is not None or self._has_parser
 
-    def __call__(self, document: Document) -> SpanGraphData:
-        """The whole document as one graph, however long it is."""
+    def forward(self, document: str | Document) -> SpanGraphData:
+        """The whole text as one graph, however long it is. A string is a text that nobody has labelled."""
+        if isinstance(document, str):
+            document = Document(document, labelled=False)
+        if not isinstance(document, Document):
+            raise SgtgeoError(f"ToSpanGraph takes one string or Document, not a {type(document).__name__}.")
+        return spelt_out(self.compact(document), document, self.settings, len(self.labels))
+
+    def compact(self, document: Document) -> SpanGraphData:
+        """The whole document's graph without ``y``, and under ``graph=full`` without edges: see ``spelt_out``."""
         text = segment(document, self.settings.max_sentence_words)
-        return self._build(document, text, self._gold(document, text))
+        return self._build(document, text, self._gold(document, text), is_joined_tokens(document))
 
     def sections(self, document: Document, max_words: int | None) -> Iterator[SpanGraphData]:
-        """A graph for each run of sentences of about ``max_words`` words at most; none for a blank text."""
+        """A compact graph for each run of sentences of about ``max_words`` words at most; none for a blank text."""
         text = segment(document, self.settings.max_sentence_words)
-        gold = self._gold(document, text)
+        gold, joined_tokens = self._gold(document, text), is_joined_tokens(document)
         start = 0
         for section in text.sections(max_words):
             inside = (start <= gold[:, 0]) & (gold[:, 0] < start + section.num_words)
-            yield self._build(document, section, gold[inside] - np.array([start, start, 0]))
+            yield self._build(document, section, gold[inside] - np.array([start, start, 0]), joined_tokens)
             start += section.num_words
 
     def _gold(self, document: Document, text: Segmentation) -> Ints:
@@ -118,14 +146,12 @@ class ToSpanGraph:
         alpha = {"overlap": 1.0, "distance": 0.0}.get(self.settings.context, self.settings.alpha)
         return Relevance(nodes, text.num_sentences, alpha, self.settings.sigma)
 
-    def _build(self, document: Document, text: Segmentation, gold: Ints) -> SpanGraphData:
+    def _build(self, document: Document, text: Segmentation, gold: Ints, joined_tokens: bool) -> SpanGraphData:
         settings = self.settings
         nodes, unparsed = self._nodes(text)
-        try:
+        with _naming(document):
             edge_index, edge_type = build_edges(nodes, settings)
-        except SgtgeoError as error:
-            raise SgtgeoError(f"document {document.id or document.text[:30]!r}: {error}") from None
-        pieces = self.subwords.split(text)
+        pieces = self.subwords.split(text, spaces_before(text, joined_tokens=joined_tokens))
         room = self.subwords.room(settings.max_tokens)
         windows = plan_windows(np.searchsorted(pieces.words, text.bounds), self._ranking(text, nodes), room, settings)
         arrays = {
@@ -143,9 +169,32 @@ class ToSpanGraph:
         }
         data = SpanGraphData(**{name: torch.from_numpy(np.array(array, order="C")) for name, array in arrays.items()})
         data.num_nodes = len(nodes)
-        places = data.places()
-        data.edge_attr = relative_positions(places[data.edge_index[1]], places[data.edge_index[0]])
+        data.edge_attr = data.edge_offsets()
         return data
+
+
+def spelt_out(compact: SpanGraphData, document: Document, settings: Settings, num_labels: int) -> SpanGraphData:
+    """A copy with what sgtgeo's own model does without, for its size: ``y``, and the edges of ``graph=full``."""
+    graph = copy.copy(compact)
+    if settings.graph == "full":
+        with _naming(document):
+            graph.edge_index = torch.from_numpy(all_pairs(graph.num_nodes, settings.max_edges))
+        graph.edge_attr, graph.edge_type = graph.edge_offsets(), graph.edge_kinds()
+    if num_labels:
+        graph.y = torch.full((graph.num_nodes, num_labels), 0.0 if document.labelled else torch.nan)
+        node_of = {(first, last): node for node, (first, last) in enumerate(graph.span_words.tolist())}
+        for (first, last), label in zip(graph.gold_words.tolist(), graph.gold_label.tolist(), strict=True):
+            if (first, last) in node_of:
+                graph.y[node_of[first, last], label] = 1
+    return graph
+
+
+@contextmanager
+def _naming(document: Document) -> Iterator[None]:
+    try:
+        yield
+    except SgtgeoError as error:
+        raise SgtgeoError(f"document {document.id or document.text[:30]!r}: {error}") from None
 
 
 def warn_of_unparsed(count: int) -> None:

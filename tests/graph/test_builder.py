@@ -1,8 +1,13 @@
 import pytest
 import torch
 from torch_geometric.loader import DataLoader
+from torch_geometric.transforms import Compose, RemoveSelfLoops
 
-from sgtgeo import Document, SgtgeoError
+from sgtgeo import Document, Entity, SgtgeoError
+from sgtgeo.inspection import inspect_corpus
+from sgtgeo.nn import SpanTransformerConv
+from sgtgeo.settings import Settings
+from tests.graph.strategies import node_texts
 from tests.tiny import corpus, marked
 
 LABELS = ("ORG", "PERSON", "PLACE")
@@ -23,8 +28,52 @@ def test_gold_labels_shape_nothing_but_the_targets(make_builder):
         ("Bank of Arden", "ORG"),
         ("Pell", "PERSON"),
     ]
-    for key in set(labelled.keys()) - {"gold_words", "gold_label", "num_nodes"}:
+    for key in set(labelled.keys()) - {"y", "gold_words", "gold_label", "num_nodes"}:
         assert torch.equal(labelled[key], bare[key]), key
+
+
+def test_y_marks_the_nodes_that_are_entities_and_the_others_stay_in_gold(make_builder):
+    document = marked("[Pell]PERSON met [Bank of [Arden]PLACE]ORG on [Monday]DATE.")
+    document = Document(document.text, [*document.entities, Entity(0, 4, "PLACE")])
+    graph = make_builder(labels=LABELS)(document)
+    rows = {text: row for text, row in zip(node_texts(graph, document), graph.y.tolist(), strict=True) if any(row)}
+    assert rows == {"Pell": [0, 1, 1], "Arden": [0, 0, 1]}
+    assert ("Bank of Arden", "ORG") in gold_texts(graph, document.text)
+    assert "y" not in make_builder()(document)
+    assert "y" not in next(make_builder(labels=LABELS).sections(document, None))
+
+
+def test_a_string_is_a_text_that_is_not_labelled(make_builder):
+    builder = make_builder(labels=LABELS)
+    graph, empty = builder("Anja left."), builder(Document("Anja left."))
+    assert graph.y.isnan().all()
+    assert empty.y.tolist() == [[0, 0, 0]] * 3
+    torch.testing.assert_close(graph.to_dict(), empty.to_dict() | {"y": graph.y}, equal_nan=True)
+    assert builder("").y.shape == (0, 3)
+    assert Compose([builder, RemoveSelfLoops()])("Anja left.").num_edges == 4
+    with pytest.raises(SgtgeoError, match="one string or Document, not a list"):
+        builder(["Anja left."])
+
+
+def test_the_public_full_graph_lists_its_edges(make_builder):
+    builder, document = make_builder(graph="full"), Document("Port Vell grew. Anja left Port Vell.")
+    graph = builder(document)
+    x, conv = torch.randn(graph.num_nodes, 4), SpanTransformerConv(4, 4)
+    dense = (conv.lin_query(x) @ conv.lin_key(x).T / 2).softmax(1) @ conv.lin_value(x)
+    torch.testing.assert_close(conv(x, graph.edge_index), dense)
+    related, sparse = graph.edge_subgraph(graph.edge_type < 3), make_builder()(document)
+    torch.testing.assert_close(related.to_dict(), sparse.to_dict())
+    assert next(builder.sections(document, None)).num_edges == 0
+    with pytest.raises(SgtgeoError, match=r"document 'Port Vell.* over max_edges=100\. Set graph=sparse"):
+        make_builder(graph="full", max_edges=100)(document)
+
+
+def test_inspection_counts_the_documents_that_are_not_labelled(tiny_encoder, caplog):
+    settings, bare = Settings(encoder=str(tiny_encoder)), Document("Anja left.", labelled=False)
+    facts = inspect_corpus([marked("[Anja]PERSON left."), bare], settings)
+    assert [facts[key] for key in ("documents", "unlabelled_documents", "words", "entities")] == [2, 1, 6, 1]
+    assert "1 of 2 documents are not labelled" in caplog.text
+    assert inspect_corpus([bare], settings)["words"] == 3
 
 
 def test_sections_keep_every_entity(make_builder):

@@ -1,0 +1,37 @@
+"""Which words the encoder reads with a space before them."""
+
+from itertools import pairwise
+
+import numpy as np
+import regex
+
+from sgtgeo.document import Document
+from sgtgeo.text.segmentation import Flags, Segmentation
+from sgtgeo.text.words import is_unspaced
+
+_FIRST_UNSPACED = "\u0e00"
+_CJK_PUNCTUATION = regex.compile(r"[\u3000-\u303f\uff01-\uff0f\uff1a-\uff20]")
+
+
+def is_joined_tokens(document: Document) -> bool:
+    """Whether the text is a corpus's tokens with a space between each two, as the formats of tokens give it."""
+    return bool(document.words) and all(left[1] < right[0] for left, right in pairwise(document.words or ()))
+
+
+def spaces_before(text: Segmentation, *, joined_tokens: bool) -> Flags:
+    """``[num_words]``: the word opens a sentence, or is written apart from the one before.
+
+    Args:
+        joined_tokens: The spaces were put between tokens, so those in a script that writes none don't count.
+    """
+    spaced = np.ones(text.num_words, dtype=bool)
+    spaced[1:] = text.starts[1:] > text.ends[:-1]
+    if joined_tokens and not text.text.isascii():
+        dense = np.array([word >= _FIRST_UNSPACED and _takes_no_space(word) for word in text.words], dtype=bool)
+        spaced[1:] &= ~(dense[1:] | dense[:-1])
+    spaced[text.bounds[:-1]] = True
+    return spaced
+
+
+def _takes_no_space(word: str) -> bool:
+    return is_unspaced(word) or _CJK_PUNCTUATION.match(word) is not None
