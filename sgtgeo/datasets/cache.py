@@ -5,14 +5,15 @@ import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
+from torch_geometric.data.collate import collate
+from torch_geometric.data.separate import separate
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.formats.output import open_file
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.settings import Settings
@@ -50,35 +51,25 @@ def cache_name(
 
 
 def save_graphs(graphs: Sequence[SpanGraphData], path: Path) -> None:
-    """Each attribute is stored end to end over the graphs, beside ``NAME.sizes``. ``graphs`` is not empty."""
-    tensors = {"num_nodes": torch.tensor([graph.num_nodes for graph in graphs])}
-    for name, value in graphs[0].items():
-        if name == "num_nodes":
-            continue
-        dim = graphs[0].__cat_dim__(name, value)
-        tensors[name] = torch.cat([graph[name] for graph in graphs], dim)
-        tensors[f"{name}.sizes"] = torch.tensor([graph[name].size(dim) for graph in graphs])
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(save(tensors))
-        draft.replace(path)
+    """Each attribute is stored end to end over the graphs, beside ``NAME.slices``. ``graphs`` is not empty."""
+    whole, slices, _ = collate(SpanGraphData, list(graphs), increment=False, add_batch=False)
+    with open_file(path) as write:
+        write(save({name: whole[name] for name in slices} | {f"{name}.slices": slices[name] for name in slices}))
 
 
 def load_graphs(path: Path, count: int) -> list[SpanGraphData] | None:
     """The ``count`` graphs in a file; ``None`` if it is absent or damaged."""
     if not path.exists():
         return None
-    graphs = [SpanGraphData() for _ in range(count)]
     try:
         tensors = load(path.read_bytes())
-        for graph, num_nodes in zip(graphs, tensors.pop("num_nodes").tolist(), strict=True):
-            graph.num_nodes = num_nodes
-        for name in sorted(name for name in tensors if not name.endswith(".sizes")):
-            dim = graphs[0].__cat_dim__(name, tensors[name])
-            parts = tensors[name].split(tensors[f"{name}.sizes"].tolist(), dim)
-            for graph, part in zip(graphs, parts, strict=True):
-                graph[name] = part.clone(memory_format=torch.contiguous_format)
-    except (SafetensorError, KeyError, RuntimeError, ValueError) as error:
+        slices = {name: tensors.pop(f"{name}.slices") for name in sorted(tensors) if not name.endswith(".slices")}
+        whole = SpanGraphData(**tensors)
+        # Views would each carry the whole corpus into a pickle.
+        graphs = [separate(SpanGraphData, whole, index, slices, decrement=False).clone() for index in range(count)]
+        for graph in graphs:
+            graph.num_nodes = len(graph["span_words"])
+    except (SafetensorError, LookupError, RuntimeError) as error:
         logger.warning("%s is damaged (%s), so the graphs are built again.", path, first_line(error))
         return None
     return graphs

@@ -3,13 +3,17 @@
 Each takes the arguments of ``SpanGraphDataset``.
 """
 
+import hashlib
+import sys
 from collections.abc import Mapping, Sequence
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any, ClassVar
 
+from torch.hub import download_url_to_file
+
 from sgtgeo.datasets.dataset import SpanGraphDataset
-from sgtgeo.datasets.download import download
-from sgtgeo.errors import SgtgeoError
+from sgtgeo.errors import SgtgeoError, first_line
 
 _ACE_TYPES = ("FAC", "GPE", "LOC", "ORG", "PER", "VEH", "WEA")
 
@@ -59,8 +63,21 @@ class _OpenCorpus(_Corpus):
 
     def _fetch(self) -> Path:
         path = self._made(self.raw_dir) / self._patterns[self.split][0]
-        download(f"{self.url}/{path.name}", self._checksums[self.split], path)
+        url, (kind, checksum) = f"{self.url}/{path.name}", self._checksums[self.split].split(":")
+        try:
+            download_url_to_file(url, str(path), checksum if kind == "sha256" else None, sys.stderr.isatty())
+            if kind == "git-blob" and (found := _git_blob_id(path.read_bytes())) != checksum:
+                path.unlink()
+                raise RuntimeError(f'invalid hash value (expected "{checksum}", got "{found}")')
+        except (OSError, HTTPException, RuntimeError) as error:
+            raise SgtgeoError(
+                f"{url}: the download failed: {first_line(error)}. Put the file in {path.parent}, or pass files=."
+            ) from None
         return path
+
+
+def _git_blob_id(content: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
 class BC5CDR(_OpenCorpus):

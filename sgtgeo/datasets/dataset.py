@@ -10,12 +10,14 @@ from typing import Any
 from torch_geometric.data import Data, Dataset
 
 from sgtgeo.datasets.cache import cache_name, load_graphs, save_graphs
+from sgtgeo.device import DeviceName
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.corpus import load_corpus
 from sgtgeo.graph import SpanGraphData, ToSpanGraph
 from sgtgeo.graph.subwords import Subwords
-from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
+from sgtgeo.graph.transform import TreePaths, spelt_out, warn_of_unparsed
+from sgtgeo.metrics.labelled import labelled_only
 from sgtgeo.model.scheme import entity_types
 from sgtgeo.settings import choose_settings
 
@@ -26,14 +28,17 @@ logger = logging.getLogger(__name__)
 class SpanGraphDataset(Dataset):
     """One ``SpanGraphData`` for each document, held in memory and cached in ``root/processed``.
 
+    Documents that are not labelled are left out, unless the split has no others: then ``y`` is NaN.
+
     Args:
         split: Which of ``files`` to load.
         files: Anything that ``sgtgeo.read`` takes, or documents, or a mapping from splits to those.
         encoder: The Hugging Face name or folder whose tokenizer is used; it overrules ``settings``.
         settings: Values by name, as for ``sgtgeo.train``.
-        labels: The types that ``gold_label`` counts through. By default those of ``files["train"]``, sorted,
+        labels: The types of ``y`` and ``gold_label``. By default those of ``files["train"]``, sorted,
             so that all splits agree; with no such split, this one's.
         trees: Files of bracketed trees, under ``candidates=trees``.
+        device: Where the parser and the context encoder run, if the settings use them.
         transform: Applied to a graph at each access.
         pre_transform: Applied once to each graph as the dataset is made. Its results are not cached,
             since nothing can tell whether a function has changed.
@@ -53,6 +58,7 @@ class SpanGraphDataset(Dataset):
         settings: Mapping[str, Any] | None = None,
         labels: Sequence[str] | None = None,
         trees: TreePaths = (),
+        device: DeviceName = None,
         transform: Callable[[Data], Data] | None = None,
         pre_transform: Callable[[Data], Data] | None = None,
         force_reload: bool = False,
@@ -65,10 +71,15 @@ class SpanGraphDataset(Dataset):
         self._documents = load_corpus(self._source(files))
         if not self._documents:
             raise SgtgeoError(f"split {split!r}: there are no documents in it. Check its files.")
+        if any(document.labelled for document in self._documents):
+            self._documents = list(labelled_only(self._documents, f"split {split!r}"))
+        else:
+            logger.warning("split %r: no document is labelled, so the graphs can be tagged but not learnt from.", split)
         self.labels = tuple(self._default_labels(files) if labels is None else labels)
-        graphs = self._cached_graphs([trees] if isinstance(trees, str | PathLike) else trees)
-        self._warn_of_left_out(graphs)
-        self._graphs = graphs if pre_transform is None else [pre_transform(graph) for graph in graphs]
+        self._graphs = self._cached_graphs([trees] if isinstance(trees, str | PathLike) else trees, device)
+        self._warn_of_left_out(self._graphs)
+        if pre_transform is not None:
+            self._graphs = [pre_transform(self._spelt_out(index)) for index in range(self.len())]
 
     @property
     def documents(self) -> list[Document]:
@@ -83,7 +94,11 @@ class SpanGraphDataset(Dataset):
         return len(self._graphs)
 
     def get(self, idx: int) -> Data:
-        return copy.copy(self._graphs[idx])
+        return self._spelt_out(idx) if self.pre_transform is None else copy.copy(self._graphs[idx])
+
+    def _spelt_out(self, index: int) -> SpanGraphData:
+        """Made at each access, since all pairs of nodes, or all types for each, would not fit in memory."""
+        return spelt_out(self._graphs[index], self._documents[index], self.settings, len(self.labels))
 
     def _home(self, root: Path) -> Path:
         return root
@@ -109,19 +124,19 @@ class SpanGraphDataset(Dataset):
             raise SgtgeoError(f"{folder}: {error.strerror}. Give a root that can be written.") from None
         return Path(folder)
 
-    def _cached_graphs(self, trees: TreePaths) -> list[SpanGraphData]:
+    def _cached_graphs(self, trees: TreePaths, device: DeviceName) -> list[SpanGraphData]:
         subwords = Subwords.from_pretrained(self.settings.encoder)
         name = cache_name(self._documents, self.settings, subwords, self.labels, map(Path, trees))
         path = self._made(self.processed_dir) / name
         graphs = None if self.force_reload else load_graphs(path, len(self._documents))
         if graphs is None:
-            builder = ToSpanGraph(subwords, settings=self.settings, labels=self.labels, trees=trees)
-            graphs = [builder(document) for document in self._documents]
+            builder = ToSpanGraph(subwords, settings=self.settings, labels=self.labels, trees=trees, device=device)
+            graphs = [builder.compact(document) for document in self._documents]
             warn_of_unparsed(sum(int(graph.sentence_unparsed.sum()) for graph in graphs))
             try:
                 save_graphs(graphs, path)
-            except OSError as error:
-                logger.warning("%s: %s, so the graphs are not cached.", path.parent, error.strerror)
+            except (OSError, SgtgeoError):
+                logger.warning("%s can't be written, or is full, so the graphs are not cached.", path.parent)
         return graphs
 
     def _warn_of_left_out(self, graphs: Sequence[SpanGraphData]) -> None:

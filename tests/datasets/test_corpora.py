@@ -83,18 +83,19 @@ def test_only_the_split_asked_for_is_downloaded_and_only_once(make, server, monk
     assert server.asked == [f"/{BC5CDR_DEV}"]
 
 
-def test_a_checksum_may_be_gits_own_id(make, server, monkeypatch):
+def test_a_checksum_may_be_gits_own_id(make, server, monkeypatch, tmp_path):
     mention = {"start": 0, "end": 1, "entity_type": "protein", "text": "Zrb1"}
     record = {"tokens": ["Zrb1", "binds"], "doc_id": "a", "entity_mentions": [mention]}
     path = put(server.folder / "train.jsonlines", json.dumps(record))
-    with pytest.raises(SgtgeoError, match="not git-blob:54f533cb"):
+    with pytest.raises(SgtgeoError, match='expected "54f533cb'):
         make(GENIA)
+    assert not list((tmp_path / "GENIA" / "raw").iterdir())
     blob = subprocess.check_output(["git", "hash-object", path], text=True, cwd=server.folder).strip()
     monkeypatch.setitem(GENIA._checksums, "train", f"git-blob:{blob}")
     assert mentions(make(GENIA)) == [("Zrb1", "protein")]
 
 
-@pytest.mark.parametrize(("served", "message"), [(BC5CDR_DEV, "not sha256:9d665595"), ("other", "404")])
+@pytest.mark.parametrize(("served", "message"), [(BC5CDR_DEV, 'expected "9d665595'), ("other", "404")])
 def test_a_wrong_or_failed_download_leaves_nothing(make, server, tmp_path, served, message):
     (server.folder / served).write_bytes(gzip.compress(PUBTATOR))
     with pytest.raises(SgtgeoError, match=f"{message}.*pass files="):

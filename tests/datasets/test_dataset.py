@@ -28,8 +28,8 @@ def make(tmp_path, tiny_encoder):
 @pytest.fixture
 def built(monkeypatch):
     """The documents that graphs have been built for."""
-    documents, build = [], ToSpanGraph.__call__
-    monkeypatch.setattr(ToSpanGraph, "__call__", lambda self, d: documents.append(d) or build(self, d))
+    documents, build = [], ToSpanGraph.compact
+    monkeypatch.setattr(ToSpanGraph, "compact", lambda self, d: documents.append(d) or build(self, d))
     return documents
 
 
@@ -39,7 +39,7 @@ def assert_same(graphs, expected):
         torch.testing.assert_close(graph.to_dict(), other.to_dict(), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("graph", ["sparse", "none"])
+@pytest.mark.parametrize("graph", ["sparse", "full", "none"])
 @pytest.mark.parametrize("documents", [DOCUMENTS, DOCUMENTS[:1]], ids=["several", "one"])
 def test_fresh_and_cached_graphs_are_the_builders(make, make_builder, built, documents, graph):
     fresh, cached = (make(files=documents, settings={"graph": graph}) for _ in range(2))
@@ -47,6 +47,7 @@ def test_fresh_and_cached_graphs_are_the_builders(make, make_builder, built, doc
     expected = list(map(make_builder(labels=fresh.labels, graph=graph), documents))
     assert_same(fresh, expected)
     assert_same(cached, expected)
+    assert all(graph.token_ids.untyped_storage().nbytes() == graph.token_ids.nbytes for graph in cached)
 
 
 def test_pygs_loader_slicing_and_shuffling_work(make):
@@ -76,6 +77,17 @@ def test_splits_share_the_training_labels_and_left_out_entities_are_counted(make
             "entities left out of the graphs because labels= lacks their type (DATE): 1",
             "entities left out of the graphs, not being whole words of one sentence: 1",
         ]
+
+
+def test_documents_that_are_not_labelled_are_never_taken_to_have_no_entities(make, caplog):
+    bare = Document("Anja left.", labelled=False)
+    mixed = make(files=[bare, *DOCUMENTS])
+    assert mixed.documents == DOCUMENTS
+    assert "left out 1 of 6 documents as not labelled" in caplog.text
+    assert_same(mixed, make())
+    # Each meets the other's cache.
+    assert make(files=[bare], labels=LABELS)[0].y.isnan().tolist() == [[True] * 3] * 3
+    assert make(files=[Document(bare.text)], labels=LABELS)[0].y.tolist() == [[0] * 3] * 3
 
 
 def test_a_cache_is_not_reused_after_any_change(make, built, tmp_path, tiny_encoder):
@@ -124,6 +136,7 @@ def test_pre_transform_runs_once_and_transform_at_each_access_and_neither_is_cac
     assert [(graph.before, graph.after) for graph in (dataset[3], dataset[3])] == [(4, 1), (4, 2)]
     dataset.transform = None
     assert "after" not in dataset[3]
+    assert make(pre_transform=lambda graph: graph.subgraph(graph.y.any(1)))[0].y.any(1).all()
     assert "before" not in make()[3]
 
 
