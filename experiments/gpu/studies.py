@@ -37,7 +37,8 @@ def plan(setup: Setup, own: Store) -> Iterator[tuple[Run, Corpus] | Result]:
     config = AutoConfig.from_pretrained(ENCODER)
     if not setup.small and any(getattr(config, name, None) != value for name, value in _MINILM.items()):
         raise SgtgeoError(f"--encoder is not {ENCODER}, whose name the runs would carry. Give a copy of that.")
-    runs, studies = [], {}
+    runs: list[Run] = []
+    studies: dict[str, str] = {}
     for pattern, seeds in _QUEUE.items():
         for path in sorted(STUDIES.glob(pattern)):
             study = read_study(path, {"epochs": 1}, [0]) if setup.small else read_study(path, seeds=seeds)
