@@ -8,18 +8,20 @@ if TYPE_CHECKING:
     from sgtgeo.errors import SgtgeoError
     from sgtgeo.formats import read, write
     from sgtgeo.metrics import score
+    from sgtgeo.model.span_encoder import SpanEncoder
     from sgtgeo.tagger import Tagger
     from sgtgeo.training import train
 
 __version__ = "0.1.0"
 
-__all__ = ["Document", "Entity", "SgtgeoError", "Tagger", "read", "score", "train", "write"]
+__all__ = ["Document", "Entity", "SgtgeoError", "SpanEncoder", "Tagger", "read", "score", "train", "write"]
 
 # Loaded on first use, so that reading files needs no torch and `sgtgeo.nn` no transformers.
 _HOMES = {
     "Document": "document",
     "Entity": "document",
     "SgtgeoError": "errors",
+    "SpanEncoder": "model.span_encoder",
     "Tagger": "tagger",
     "read": "formats",
     "score": "metrics",

@@ -12,7 +12,8 @@ from sgtgeo.cli.reading import Files, Reader, listed, with_reader_options
 from sgtgeo.cli.report import print_report, write_comparison
 from sgtgeo.cli.writing import Html, Overwrite, check_output
 from sgtgeo.metrics import labelled_only, score, warn_of_unknown_types
-from sgtgeo.metrics.comparable import check_offsets, check_types
+from sgtgeo.metrics.comparable import check_types
+from sgtgeo.metrics.offsets import refuse_misfits
 
 
 @with_reader_options
@@ -36,7 +37,7 @@ def evaluate(
     settings, documents = assigned(assignments), reader(files)
     check_output("--html", html, [*files, *(seen or []), *model_files(model, trees)], overwrite=overwrite)
     gold = list(labelled_only(documents, listed(files)))
-    check_offsets(gold, listed(files))
+    refuse_misfits(listed(files), gold)
     names = None
     if seen:
         names = {entity.text for document in labelled_only(reader(seen), listed(seen)) for entity in document.entities}

@@ -14,8 +14,9 @@ from sgtgeo.cli.writing import Html, Overwrite, check_output
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.reading import read_pairs
-from sgtgeo.metrics.comparable import check_offsets, check_types
+from sgtgeo.metrics.comparable import check_types
 from sgtgeo.metrics.labelled import labelled_pairs
+from sgtgeo.metrics.offsets import refuse_misfits
 from sgtgeo.metrics.pairing import in_gold_order, paired
 
 logger = logging.getLogger(__name__)
@@ -47,8 +48,8 @@ def score(
     report = metrics.score(truths, guesses)
     # Two sides that agree may mark parts of words on purpose.
     if report.f1 < 0.5:
-        check_offsets(truths, str(gold))
-        check_offsets(guesses, str(predicted or gold))
+        refuse_misfits(str(gold), truths)
+        refuse_misfits(str(predicted or gold), guesses)
     if not report.predicted:
         logger.warning("%s has no predicted entities, so every score is 0.", predicted or gold)
     if html:

@@ -1,4 +1,4 @@
-"""Refusing a comparison whose score would tell of a mistake in the files, and not of the tagger."""
+"""Gold types that a tagger's do not match, which would make a score tell of the names and not of the tagger."""
 
 import logging
 from collections.abc import Collection, Sequence
@@ -6,12 +6,9 @@ from itertools import product
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.text.words import is_inside_word
 
 logger = logging.getLogger(__name__)
 
-# Among fewer, a majority may be chance.
-_MENTIONS_TO_JUDGE = 10
 _TYPES_SHOWN = 5
 
 
@@ -29,18 +26,3 @@ def check_types(gold: Sequence[Document], name: str, predicted_types: Collection
     for one, other in product(sorted(types.difference(predicted_types)), predicted_types):
         if one.strip().casefold() == other.strip().casefold():
             logger.warning("%s: its type %r and the tagger's %r are scored as two types.", name, one, other)
-
-
-def check_offsets(documents: Sequence[Document], name: str) -> None:
-    """Refuse documents in which most entities start or end inside a word."""
-    total = cut = 0
-    for document in documents:
-        given = {edge for word in document.words or [] for edge in word}
-        for entity in document.entities:
-            total += 1
-            cut += any(edge not in given and is_inside_word(document.text, edge) for edge in (entity.start, entity.end))
-    if total >= _MENTIONS_TO_JUDGE and cut > total / 2:
-        raise SgtgeoError(
-            f"{name}: {cut:,} of {total:,} entities start or end inside a word, so their offsets are probably wrong. "
-            "Offsets count code points from 0, and the end is one past the last character."
-        )

@@ -194,7 +194,7 @@ def test_the_device_reaches_the_library(run, tiny_model, tiny_encoder, line):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda e: sgtgeo.Entity(e.start, e.end - 1, e.label), "start or end inside a word"),
+        (lambda e: sgtgeo.Entity(e.start, e.end - 1, e.label), "ends seem to be one too small"),
         (lambda e: replace(e, label=e.label[:3].lower()), "have none in common"),
     ],
 )

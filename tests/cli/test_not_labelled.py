@@ -152,3 +152,8 @@ def test_inspect_measures_and_counts_text_that_is_not_labelled(command, tiny_enc
     Path("note.txt").write_text("Ada left.")
     facts = scores(command, "inspect", "note.txt", "--encoder", tiny_encoder, "--device", "cpu")
     assert (facts["documents"], facts["documents_not_labelled"], facts["words"]) == (1, 1, 3)
+
+
+def test_plain_text_in_which_the_model_finds_nothing_has_no_entities(command, tiny_model):
+    Path("note.txt").write_text(" ")
+    assert json.loads(command("predict", tiny_model, "note.txt")[1])["entities"] == []
