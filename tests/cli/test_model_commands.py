@@ -125,10 +125,11 @@ def test_labels_reach_the_terminal_as_text(run, tiny_encoder):
         ("predict {model} . --out bad.jsonl", "would replace this input"),
         ("convert gold.jsonl --to conll --out gold.jsonl", "would replace this input"),
         ("evaluate {model} gold.jsonl --html .", "this is a folder"),
-        ("train gold.jsonl --dev gold.jsonl --out m --encoder {encoder} --set max_distance={huge}", "out of memory"),
+        ("train gold.jsonl --dev dev.jsonl --out m --encoder {encoder} --set max_distance={huge}", "out of memory"),
     ],
 )
 def test_a_mistake_gets_one_line(run, tiny_model, tiny_encoder, tmp_path, arguments, message):
+    sgtgeo.write([marked("Nobody wrote to [Anja]PERSON.")], "dev.jsonl")
     (tmp_path / "bad.jsonl").write_text('{"text": "a"}\n{"text": \n')
     status, out, messages = run(*arguments.format(model=tiny_model, encoder=tiny_encoder, huge=10**16).split())
     [line] = messages.splitlines()
