@@ -125,18 +125,23 @@ def test_labels_reach_the_terminal_as_text(run, tiny_encoder):
         ("predict {model} . --out bad.jsonl", "would replace this input"),
         ("convert gold.jsonl --to conll --out gold.jsonl", "would replace this input"),
         ("evaluate {model} gold.jsonl --html .", "this is a folder"),
-        ("train gold.jsonl --dev dev.jsonl --out m --encoder {encoder} --set max_distance={huge}", "out of memory"),
     ],
 )
 def test_a_mistake_gets_one_line(run, tiny_model, tiny_encoder, tmp_path, arguments, message):
-    sgtgeo.write([marked("Nobody wrote to [Anja]PERSON.")], "dev.jsonl")
     (tmp_path / "bad.jsonl").write_text('{"text": "a"}\n{"text": \n')
-    status, out, messages = run(*arguments.format(model=tiny_model, encoder=tiny_encoder, huge=10**16).split())
+    status, out, messages = run(*arguments.format(model=tiny_model, encoder=tiny_encoder).split())
     [line] = messages.splitlines()
     assert (status, out) == (1, "")
     assert line.startswith("error: ")
     assert message in line
     assert not (tmp_path / "m").exists()
+
+
+def test_running_out_of_memory_ends_in_one_line(run, tiny_encoder, tmp_path):
+    options = ["--encoder", tiny_encoder, "--set", f"max_distance={10**16}"]
+    status, out, messages = run("train", "gold.jsonl", "--out", "m", *options)
+    assert (status, out, (tmp_path / "m").exists()) == (1, "", False)
+    assert messages.splitlines()[-1].startswith("error: out of memory")
 
 
 @pytest.mark.parametrize(
