@@ -27,7 +27,7 @@ _RATE_TIMES_SIZE = 2e-4 * 6 * 384
 _MAX_ENCODER_RATE = 1e-3
 
 # A GPU takes as long for a small batch as for a large one. So it gets the largest that leaves this many steps,
-_GPU_STEPS, _GPU_STEPS_IN_EPOCH = 800, 32
+_GPU_STEPS, _GPU_STEPS_IN_EPOCH = 600, 32
 # with more epochs, and with rates that grow as the square root of the batch, up to a limit.
 _GPU_EPOCHS_FACTOR = 1.25
 _MAX_RATE_FACTOR = 2.0
