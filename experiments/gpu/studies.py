@@ -1,5 +1,6 @@
 """Step 4: the runs of the studies that still lack results."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -63,5 +64,5 @@ def plan(setup: Setup, own: Store) -> Iterator[tuple[Run, Corpus] | Result]:
 
 
 def work(setup: Setup, run: Run, corpus: Corpus, store: Store, models: Path, commit: str, at_once: int) -> None:
-    torch.set_num_threads(max(count_cores() // at_once, 1))
+    torch.set_num_threads(math.ceil(count_cores() / at_once))
     record_run(run, corpus, store, models, commit, at_once)

@@ -20,10 +20,10 @@ _OF_THE_GRAPH = {
 def resolve(values: Mapping[str, Any], place: str) -> dict[str, Any]:
     """Without those that have no effect, so that retuning them does not outdate the run.
 
-    The batch and the rate are a CPU's on every device, unless ``values`` leaves them to it with ``"null"``.
+    The batch and the rate are a CPU's on every device, unless ``batch_tokens`` is given as ``"null"``.
     """
     settings = make_settings({"batch_tokens": _BATCH_TOKENS, **values}, place)
-    if settings.batch_tokens and not settings.learning_rate and "learning_rate" not in values:
+    if settings.batch_tokens and not settings.learning_rate:
         settings = settings.model_copy(update={"learning_rate": _LEARNING_RATE})
     return settings.model_dump(exclude=_OF_THE_GRAPH if settings.graph == "none" else set())
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -17,7 +18,7 @@ from experiments.worker import record_run
 from sgtgeo import SgtgeoError
 from sgtgeo.metrics.groups import GROUP_ORDER
 from sgtgeo.settings import Settings
-from sgtgeo.training.schedule import plan_epochs
+from sgtgeo.training.schedule import choose_pace, shuffled_batches
 from tests.tiny import SMALL
 
 STUDIES = Path(__file__).parents[2] / "experiments/studies"
@@ -27,6 +28,14 @@ KINDS = ("gold", "predicted", "correct")
 
 def study(**changes):
     return make_study({"title": "T", "corpora": {"c": {}}, "arms": {"a": {}}} | changes, "s", "s.toml")
+
+
+def pace(run, tokens=300, most_tokens=768):
+    """The steps and the rates for 500 documents of ``tokens``, on a device that has room for ``most_tokens``."""
+    graphs = [SimpleNamespace(tokens=tokens, labelled_share=1)] * 500
+    chosen = choose_pace(Settings(**run.settings), graphs, encoder_size=2304, most_tokens=most_tokens, processes=1)
+    steps = chosen.epochs * len(next(shuffled_batches([tokens] * 500, chosen.batch_tokens, 0)))
+    return steps, chosen.learning_rate, chosen.encoder_learning_rate
 
 
 @pytest.fixture(scope="module")
@@ -50,11 +59,8 @@ def test_each_of_the_paper_s_studies_runs_on_fixtures(path, data, tiny_encoder, 
 
 @pytest.mark.parametrize("path", PAPER, ids=lambda path: path.stem)
 def test_context_does_not_change_the_steps_of_the_paper_s_studies(path):
-    def steps(run):
-        tokens = 300 if run.settings["context"] == "none" else 3000
-        return sum(map(len, plan_epochs([tokens] * 500, Settings(**run.settings))))
-
-    assert len({steps(run) for run in read_study(path, seeds=[0]).runs if run.system == "sgtgeo"}) == 1
+    runs = [run for run in read_study(path, seeds=[0]).runs if run.system == "sgtgeo"]
+    assert len({pace(run, 300 if run.settings["context"] == "none" else 3000, 16384) for run in runs}) == 1
 
 
 def test_the_paper_s_studies_cover_its_tables_and_corpora_at_its_settings(data):
@@ -117,14 +123,14 @@ def test_every_published_row_is_a_finished_run_of_a_study():
     assert {run.id for run in runs if store.finished(run)} == set(store.rows())
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
-def test_a_study_s_batch_does_not_follow_the_device(preset):
-    unset, given = study(every={"preset": preset}, arms={"a": {}, "b": {"batch_tokens": 768}}).runs
-    assert unset.id == given.id
-    assert (unset.settings["batch_tokens"], unset.settings["learning_rate"]) == (
-        768,
-        2e-5 if preset == "paper" else 2e-3,
-    )
+def test_a_study_s_steps_follow_the_device_only_if_it_says_so():
+    arms = {"a": {}, "b": {"batch_tokens": 768, "learning_rate": 2e-3}, "c": {"batch_tokens": "null"}}
+    unset, given, left_open = study(arms=arms).runs
+    assert unset.id == given.id != left_open.id
+    assert pace(unset) == pace(unset, most_tokens=16384) == pace(left_open)
+    steps, rate, _ = pace(left_open, most_tokens=16384)
+    assert steps < pace(unset)[0]
+    assert rate > pace(unset)[1]
 
 
 def test_runs_on_different_files_are_not_compared(tmp_path):
