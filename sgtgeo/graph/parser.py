@@ -38,7 +38,7 @@ class Benepar:
         except LookupError:
             raise SgtgeoError(
                 f"parser {model!r} is neither a folder nor a downloaded benepar model. "
-                f"Run benepar.download({model!r}), {_WAYS_OUT}."
+                f"Set parser to its folder, run benepar.download with its name, {_WAYS_OUT}."
             ) from None
         # benepar passes on whatever torch and transformers raise for a broken folder.
         except Exception as error:
