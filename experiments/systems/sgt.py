@@ -36,7 +36,7 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
         out=folder,
         settings=settings,
         trees=corpus.trees,
-        resume=True,
+        resume=folder.exists() or folder.with_name(f"{folder.name}.checkpoint").exists(),
     )
     stored = json.loads((folder / "sgtgeo.json").read_bytes())
     record = stored["training"]
