@@ -3,14 +3,13 @@
 import gzip
 import os
 import re
-import secrets
-import shutil
 import stat
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
+from sgtgeo.drafts import replacing
 from sgtgeo.errors import SgtgeoError
 
 Sink = Callable[[bytes], object]
@@ -41,7 +40,7 @@ def open_file(path: Path | None) -> Iterator[Sink]:
         with path.open("ab") as device:
             yield device.write
     else:
-        with _draft(path, lambda draft: draft.touch(exist_ok=False)) as draft, draft.open("wb") as stream:
+        with _draft(path) as draft, draft.open("wb") as stream:
             # With no name or time in its header, the same documents give the same bytes.
             packed = path.suffix.lower() == ".gz"
             with gzip.GzipFile("", "wb", 6, stream, mtime=0) if packed else nullcontext(stream) as target:
@@ -54,12 +53,9 @@ def open_folder(path: Path, *, replace: bool = False) -> Iterator[Path]:
     kind = _kind(path)
     if kind is not None and (kind != stat.S_IFDIR or (any(path.iterdir()) and not replace)):
         raise SgtgeoError(f"{path}: this exists and is not an empty folder. Remove it, or choose another --out.")
-    with _draft(path, Path.mkdir) as draft:
+    with _draft(path) as draft:
+        draft.mkdir()
         yield draft
-        if replace and kind:
-            old = Path(os.path.realpath(path)).rename(draft.with_suffix(".old"))
-    if replace and kind:
-        shutil.rmtree(old)
 
 
 def _kind(path: Path) -> int | None:
@@ -70,27 +66,16 @@ def _kind(path: Path) -> int | None:
 
 
 @contextmanager
-def _draft(path: Path, create: Callable[[Path], None]) -> Iterator[Path]:
-    target = Path(os.path.realpath(path))
-    draft = target.parent / f".sgtgeo-{secrets.token_hex(8)}.partial"
-    try:
-        if target.exists() and not os.access(target, os.W_OK):
-            raise PermissionError(0, "It is read-only")
-        create(draft)
-    except OSError as error:
-        cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
-        raise SgtgeoError(f"{path}: can't write here: {str(cause).lower()}. Choose another --out.") from None
-    try:
-        if target.exists():
-            shutil.copymode(target, draft)
+def _draft(path: Path) -> Iterator[Path]:
+    with ExitStack() as stack:
+        try:
+            if path.exists() and not os.access(path, os.W_OK):
+                raise PermissionError(0, "It is read-only")
+            draft = stack.enter_context(replacing(path))
+        except OSError as error:
+            cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
+            raise SgtgeoError(f"{path}: can't write here: {str(cause).lower()}. Choose another --out.") from None
         yield draft
-        if target.is_dir():
-            target.rmdir()
-        draft.replace(target)
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
 
 
 def _to_standard_output(data: bytes) -> None:

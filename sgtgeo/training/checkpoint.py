@@ -3,8 +3,6 @@
 import hashlib
 import json
 import logging
-import os
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -15,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from sgtgeo.drafts import clear_drafts, replacing
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.model.storage.migration import weight_name
 from sgtgeo.settings import Settings
@@ -74,27 +73,20 @@ class Checkpoint:
 
     def __init__(self, folder: Path) -> None:
         self.path = checkpoint_path(folder)
-        self._draft = self.path.with_name(f".{self.path.name}.partial")
 
     def save(self, run: Mapping[str, Any], progress: Progress, tensors: Mapping[str, Tensor]) -> None:
         """Replace the last checkpoint, which stays whole if this is interrupted or fails."""
         header = {"format_version": FORMAT_VERSION, "run": run, "progress": asdict(progress)}
         try:
-            # A folder, because safetensors writes a temporary file of its own, which a kill would leave behind.
-            self._clear_draft()
-            self._draft.mkdir(parents=True)
-            draft = self._draft / self.path.name
-            save_file(dict(tensors), draft, {"sgtgeo": json.dumps(header)})
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-            draft.replace(self.path)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            clear_drafts(self.path)
+            with replacing(self.path) as draft:
+                save_file(dict(tensors), draft, {"sgtgeo": json.dumps(header)})
         except (OSError, SafetensorError) as error:
             raise SgtgeoError(
                 f"{self.path}: the checkpoint can't be written: {first_line(error)}. "
                 "Check the free space and permissions, and go on with --resume."
             ) from error
-        finally:
-            self._clear_draft()
 
     def run(self) -> dict[str, Any]:
         """What ``describe_run`` gave for its run."""
@@ -143,7 +135,7 @@ class Checkpoint:
 
     def remove(self) -> None:
         self.path.unlink(missing_ok=True)
-        self._clear_draft()
+        clear_drafts(self.path)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -157,6 +149,3 @@ class Checkpoint:
                 f"{self.path}: damaged, or not a checkpoint of this model ({first_line(error)}). "
                 f"Restore it, or {_START_AGAIN}."
             ) from error
-
-    def _clear_draft(self) -> None:
-        shutil.rmtree(self._draft, ignore_errors=True)

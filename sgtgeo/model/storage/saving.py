@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from safetensors.torch import save_model
 
+from sgtgeo.drafts import replacing
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.storage.card import model_card
@@ -48,23 +49,16 @@ def save(model: TrainedModel, folder: Path) -> None:
     check_destination(folder)
     target = folder.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
-    new, old = staging / "new", staging / "old"
     try:
-        _write(model, new)
-        if target.exists():
-            _link_other_files(target, new)
-            target.rename(old)
-        new.rename(target)
+        with replacing(target) as draft:
+            _write(model, draft)
+            if target.exists():
+                _link_other_files(target, draft)
     # tokenizers reports a full disk as a bare Exception.
     except Exception as error:
         raise SgtgeoError(
             f"{folder}: the model can't be written: {first_line(error)}. Check the free space and permissions."
         ) from error
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _write(model: TrainedModel, folder: Path) -> None:
@@ -84,12 +78,9 @@ def _write(model: TrainedModel, folder: Path) -> None:
     (folder / CARD).write_text(model_card(model), encoding="utf-8")
     _save_subwords(model.subwords, folder / ENCODER)
     save_model(model.network, str(folder / WEIGHTS))
-    for path in folder.rglob("*"):
-        if path.is_file():
-            # safetensors makes its files private to the owner, whatever the umask.
-            shutil.copymode(folder / CONFIG, path)
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
+    # safetensors makes its files private to the owner, whatever the umask.
+    for path in folder.rglob("*.safetensors"):
+        shutil.copymode(folder / CONFIG, path)
 
 
 def _copy_encoder(source: str, folder: Path) -> None:
