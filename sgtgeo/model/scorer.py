@@ -92,25 +92,25 @@ class BiaffineScorer(Scorer):
         # bfloat16 logits would tie too often for greedy decoding.
         with torch.autocast(words.device.type, enabled=False):
             of_labels = partial(self._logits, spans, inputs, words, starts.float(), ends.float())
-            parts = [
-                slice(first, first + _LABELS_AT_ONCE) for first in range(0, len(self.classifier.bias), _LABELS_AT_ONCE)
-            ]
-            if len(parts) == 1:
-                logits = of_labels(parts[0])
+            weights = [*self.classifier.parameters(), *(self.inside.parameters() if self.inside else ())]
+            if len(self.classifier.bias) <= _LABELS_AT_ONCE:
+                logits = of_labels(*weights)
             else:
-                logits = torch.cat([checkpoint(of_labels, part, use_reentrant=False) for part in parts], dim=1)
+                parts = zip(*(weight.split(_LABELS_AT_ONCE) for weight in weights), strict=True)
+                logits = torch.cat([checkpoint(of_labels, *part, use_reentrant=False) for part in parts], dim=1)
         return FirstPass(logits, partial(self._vectors, nodes, starts, ends), self.classifier.weight)
 
     def _logits(
-        self, spans: Tensor, inputs: _Inputs, words: Tensor, starts: Tensor, ends: Tensor, labels: slice
+        self, spans: Tensor, inputs: _Inputs, words: Tensor, starts: Tensor, ends: Tensor, *weights: Tensor
     ) -> Tensor:
-        projected = self.biaffine.projected(starts, ends, self.classifier.weight[labels], self.classifier.bias[labels])
+        """For the types whose rows of the classifier's weight and bias, and of ``inside``'s, are given."""
+        projected = self.biaffine.projected(starts, ends, *weights[:2])
         nodes = spans[: len(spans) - len(inputs.band)]
         of_nodes = projected.pairs(*nodes.unbind(1))
         logits = torch.cat([of_nodes, projected.band(inputs.width).flatten(0, 1).index_select(0, inputs.band)])
         if self.inside is None:
             return logits
-        inside = functional.logsigmoid(functional.linear(words, self.inside.weight[labels], self.inside.bias[labels]))
+        inside = functional.logsigmoid(functional.linear(words, *weights[2:]))
         # In float32, a difference of running sums would depend on how much text comes before it.
         sums = functional.pad(inside.double().cumsum(0), (0, 0, 1, 0))
         return logits + (sums.index_select(0, spans[:, 1] + 1) - sums.index_select(0, spans[:, 0])).float()
