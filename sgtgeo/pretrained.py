@@ -39,24 +39,6 @@ class _Refused(SgtgeoError):
     """The files are all there, so no download would help."""
 
 
-def hub_folder(name: str, patterns: Sequence[str]) -> Path:
-    """The cache's folder for the Hub repository ``name``, with the files that match ``patterns``.
-
-    The network is used only if such a file is missing, or a pattern matches nothing in the cache.
-
-    Raises:
-        SgtgeoError: The Hub is needed, and can't be reached or has no such repository.
-    """
-    folder = _snapshot(name, patterns)
-    if folder and all(any(folder.glob(pattern)) for pattern in patterns):
-        return folder
-    try:
-        return Path(snapshot_download(name, revision=_revision_to_fetch(name), allow_patterns=list(patterns)))
-    # The hub client raises its HTTP library's errors as well as its own.
-    except Exception as error:
-        raise SgtgeoError(f"{name}: {first_line(error)}. Check the name and the network.") from error
-
-
 def load_config(name: str) -> PretrainedConfig:
     """The configuration of a folder or Hub id, without any entry that would bring in code."""
 

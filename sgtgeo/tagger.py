@@ -18,6 +18,7 @@ from sgtgeo.formats.tables import is_table
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
 from sgtgeo.metrics import Report, labelled_only, score, warn_of_unknown_types
+from sgtgeo.metrics.offsets import refuse_misfits
 from sgtgeo.model.inference import Finder
 from sgtgeo.model.loader import worker_count
 from sgtgeo.model.storage import loading, saving
@@ -128,8 +129,9 @@ class Tagger:
             seen: The training data, likewise, for the scores on mentions that it has and on the others.
         """
         mentions = None if seen is None else {e.text for document in iter_corpus(seen) for e in document.entities}
-        gold, texts = tee(labelled_only(iter_corpus(documents), "the data to score"))
-        report = score(gold, self.stream(texts), seen=mentions)
+        gold = list(labelled_only(iter_corpus(documents), "the data to score"))
+        refuse_misfits("the data to score", gold)
+        report = score(gold, self.stream(gold), seen=mentions)
         warn_of_unknown_types(report, self.labels)
         return report
 

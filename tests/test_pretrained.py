@@ -19,7 +19,7 @@ import sgtgeo
 from sgtgeo import SgtgeoError, pretrained
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.subwords import Subwords
-from sgtgeo.pretrained import blank_transformer, hub_folder, load_config, load_tokenizer, load_transformer
+from sgtgeo.pretrained import blank_transformer, load_config, load_tokenizer, load_transformer
 from tests.tiny import QUICK, corpus, edit_json, save_encoder
 
 KERNEL = "someone/kernel"
@@ -282,16 +282,3 @@ def test_half_a_cached_tokenizer_is_not_taken_for_the_whole(hub, encoder, cached
     for file in ("config.json", cached):
         hub.call(hf_hub_download, hub.name, file)
     assert hub.call(load_tokenizer, hub.name).tokenize("Anja") == ["Anja"]
-
-
-def test_a_hub_folder_is_fetched_only_where_the_cache_lacks_a_file(hub):
-    hub.call(hf_hub_download, hub.name, "config.json")
-    folder = hub.call(hub_folder, hub.name, ["config.json", "tokenizer.json"])
-    assert sorted(path.name for path in folder.iterdir()) == ["config.json", "tokenizer.json"]
-    hub.asked, hub.down = [], True
-    assert hub.call(hub_folder, hub.name, ["config.json", "tokenizer.json"]) == folder
-    assert not hub.asked
-    with pytest.raises(SgtgeoError, match=r"timed out\. Check the name and the network"):
-        hub.call(hub_folder, hub.name, ["*.json"])
-    hub.down = False
-    assert (hub.call(hub_folder, hub.name, ["*.json"]) / "tokenizer_config.json").exists()

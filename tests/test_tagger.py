@@ -122,6 +122,12 @@ def test_evaluate_reads_a_path_and_leaves_out_what_is_not_labelled(tagger, tmp_p
         tagger.evaluate("Anja went to Kessel")
 
 
+def test_evaluate_gives_no_score_for_labels_that_do_not_fit_the_text(tagger):
+    short = [Document(d.text, [Entity(e.start, e.end - 1, e.label) for e in d.entities]) for d in corpus(5)]
+    with pytest.raises(SgtgeoError, match="one too small"):
+        tagger.evaluate(short)
+
+
 def test_attention_points_at_neighbours_in_the_same_document(tagger):
     document = tagger.predict(["Anja went to Kessel.", KNOWN.text], attention=True)[1]
     first, second = (entity for entity in document.entities if entity.text == "Arden")

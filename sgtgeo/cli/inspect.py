@@ -1,7 +1,6 @@
 """``sgtgeo inspect``."""
 
 import json
-from dataclasses import replace
 from typing import Any
 
 from rich.table import Table
@@ -29,13 +28,10 @@ def inspect(
 
     settings = choose_settings(config, assigned(assignments), encoder=encoder)
     documents = list(reader(files))
-    unlabelled = sum(not document.labelled for document in documents)
     quiet_libraries()
     from sgtgeo.inspection import inspect_corpus
 
-    # Text that is not labelled has a size and graphs too.
-    facts = inspect_corpus([replace(d, labelled=True) for d in documents], settings, trees or (), device)
-    facts["documents_not_labelled"] = unlabelled
+    facts = inspect_corpus(documents, settings, trees or (), device)
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
@@ -53,7 +49,7 @@ def _table(facts: dict[str, Any]) -> Table:
     def add(name: str, count: int, per: str = "", note: str = "") -> None:
         table.add_row(name, f"{count:,}", note.format(count / facts[per]) if per and facts[per] else "")
 
-    for name in ("documents", "documents_not_labelled", "sentences", "words", "subwords", "encoder_passes", "entities"):
+    for name in ("documents", "unlabelled_documents", "sentences", "words", "subwords", "encoder_passes", "entities"):
         add(name.replace("_", " ").capitalize(), facts[name])
     for label, count in facts["types"].items():
         add(f"  {visible(label)}", count, "entities", "{:.1%}")

@@ -21,9 +21,7 @@ def build_edges(nodes: Nodes, settings: Settings) -> tuple[Ints, Ints]:
     """
     if settings.graph in ("full", "none") or not len(nodes):
         return np.empty((2, 0), dtype=np.int64), np.empty(0, dtype=np.int64)
-    pairs = {IDENTICAL: _identical_pairs(nodes, settings)}
-    if settings.graph == "sparse":
-        pairs[NESTED] = _nested_pairs(nodes, settings.max_edges)
+    pairs = {kind: find(nodes, settings) for kind, find, variants in _KINDS if settings.graph in variants}
     blocks = {kind: np.concatenate([pair, pair[::-1]], axis=1) for kind, pair in pairs.items()}
     blocks[SELF] = np.tile(np.arange(len(nodes)), (2, 1))
     edge_index = np.concatenate(list(blocks.values()), axis=1)
@@ -38,12 +36,12 @@ def all_pairs(num_nodes: int, max_edges: int) -> Ints:
     return np.indices((num_nodes, num_nodes), dtype=np.int64).reshape(2, -1)[[1, 0]]
 
 
-def _nested_pairs(nodes: Nodes, max_edges: int) -> Ints:
+def _nested_pairs(nodes: Nodes, settings: Settings) -> Ints:
     """``[2, P]``: each span with each span inside it."""
     # In the nodes' order, the spans inside one follow it, mixed only with those that cross its end.
     following = np.arange(1, len(nodes) + 1)
     stops = np.searchsorted(nodes.first, nodes.last, side="right")
-    _refuse_over(int((stops - following).sum()), max_edges, "Lower section_words or candidate_words")
+    _refuse_over(int((stops - following).sum()), settings.max_edges, "Lower section_words or candidate_words")
     outer, inner = expand_ranges(following, stops)
     return np.stack([outer, inner])[:, nodes.last[inner] <= nodes.last[outer]]
 
@@ -53,6 +51,13 @@ def _identical_pairs(nodes: Nodes, settings: Settings) -> Ints:
     occasion = np.arange(len(nodes)) if settings.twins == "loose" else nodes.sentence
     pairs = _twin_pairs(nodes, occasion, settings.max_twins, settings.max_edges)
     return pairs[:, nodes.last[pairs[0]] < nodes.first[pairs[1]]]
+
+
+# Each kind of edge between two nodes: its edge_type, what finds each pair once, and the variants that have it.
+_KINDS = [
+    (IDENTICAL, _identical_pairs, ("sparse", "same")),
+    (NESTED, _nested_pairs, ("sparse",)),
+]
 
 
 def _twin_pairs(nodes: Nodes, occasion: Ints, max_twins: int | None, max_edges: int) -> Ints:

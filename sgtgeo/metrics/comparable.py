@@ -13,15 +13,14 @@ _TYPES_SHOWN = 5
 
 
 def check_types(gold: Sequence[Document], name: str, predicted_types: Collection[str]) -> None:
-    """Refuse gold with no entities, or with none of ``predicted_types`` if there are any. Name near misses."""
+    """Refuse gold with no entities. Warn if it has none of ``predicted_types``, and of near misses."""
     types = {entity.label for document in gold for entity in document.entities}
     if not types:
         raise SgtgeoError(f"{name}: no entities to score against. To tag plain text, use `sgtgeo predict`.")
     if predicted_types and types.isdisjoint(predicted_types):
         ours, theirs = (", ".join(sorted(side)[:_TYPES_SHOWN]) for side in (types, predicted_types))
-        raise SgtgeoError(
-            f"{name}: its types ({ours}) and the tagger's ({theirs}) have none in common, so every score would be 0. "
-            "Rename them, or check any --tag-column."
+        logger.warning(
+            "%s: its types (%s) and the tagger's (%s) have none in common, so every score is 0.", name, ours, theirs
         )
     for one, other in product(sorted(types.difference(predicted_types)), predicted_types):
         if one.strip().casefold() == other.strip().casefold():

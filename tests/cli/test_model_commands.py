@@ -197,16 +197,15 @@ def test_the_device_reaches_the_library(run, tiny_model, tiny_encoder, line):
 @pytest.mark.parametrize(
     "line", ["evaluate {model} odd.jsonl", "score odd.jsonl gold.jsonl", "score gold.jsonl odd.jsonl"]
 )
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        (lambda e: sgtgeo.Entity(e.start, e.end - 1, e.label), "ends seem to be one too small"),
-        (lambda e: replace(e, label=e.label[:3].lower()), "have none in common"),
-    ],
-)
-def test_a_mistake_in_all_the_labels_gets_no_score(run, tiny_model, line, change, cause):
-    sgtgeo.write([replace(d, entities=list(map(change, d.entities))) for d in corpus(30)], "odd.jsonl")
-    status, out, messages = run(*line.format(model=tiny_model).split())
+def test_a_mistake_in_all_the_labels_is_named(run, tiny_model, line):
+    def result(change):
+        sgtgeo.write([replace(d, entities=list(map(change, d.entities))) for d in corpus(30)], "odd.jsonl")
+        return run(*line.format(model=tiny_model).split(), "--json")
+
+    status, out, messages = result(lambda e: replace(e, label=e.label[:3].lower()))
+    assert (status, json.loads(out)["f1"]) == (0, 0)
+    assert "have none in common" in messages
+    status, out, messages = result(lambda e: sgtgeo.Entity(e.start, e.end - 1, e.label))
     assert (status, out) == (1, "")
-    assert cause in messages
+    assert "ends seem to be one too small" in messages
     assert json.loads(run("score", "odd.jsonl", "odd.jsonl", "--json")[1])["f1"] == 1

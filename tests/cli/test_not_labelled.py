@@ -151,7 +151,7 @@ def test_predict_tags_every_text_whatever_its_annotations(command, tiny_model):
 def test_inspect_measures_and_counts_text_that_is_not_labelled(command, tiny_encoder):
     Path("note.txt").write_text("Ada left.")
     facts = scores(command, "inspect", "note.txt", "--encoder", tiny_encoder, "--device", "cpu")
-    assert (facts["documents"], facts["documents_not_labelled"], facts["words"]) == (1, 1, 3)
+    assert (facts["documents"], facts["unlabelled_documents"], facts["words"]) == (1, 1, 3)
 
 
 def test_plain_text_in_which_the_model_finds_nothing_has_no_entities(command, tiny_model):

@@ -93,7 +93,7 @@ def test_variants_share_their_nodes(make_builder):
     assert {name: graph.num_edges for name, graph in graphs.items()} == {
         "sparse": 54,
         "same": 18,
-        "full": 0,
+        "full": 144,
         "none": 0,
     }
 

@@ -128,8 +128,11 @@ def test_the_paper_preset_trains_and_tags_with_the_parser(parser_folder, tiny_en
         "encoder_learning_rate": 1e-3,
         "epochs": 8,
     }
-    sgtgeo.train(corpus(12), dev=corpus(2), out=tmp_path, encoder=tiny_encoder, settings=settings)
-    assert sgtgeo.Tagger.from_pretrained(tmp_path).evaluate(corpus(4)).f1 > 0.5
+    sgtgeo.train(corpus(12), dev=corpus(2, seed=1), out=tmp_path, encoder=tiny_encoder, settings=settings)
+    with pytest.raises(SgtgeoError, match="Set parser to its folder"):
+        sgtgeo.Tagger.from_pretrained(tmp_path)
+    tagger = sgtgeo.Tagger.from_pretrained(tmp_path, settings={"parser": str(parser_folder)})
+    assert tagger.evaluate(corpus(4)).f1 > 0.5
 
 
 def test_a_missing_or_broken_parser_has_a_way_out(make_builder, tmp_path):

@@ -15,6 +15,8 @@ from markdown_it import MarkdownIt
 
 import sgtgeo
 from sgtgeo import SgtgeoError, Tagger
+from sgtgeo.model.storage.sharing import shareable
+from sgtgeo.settings import Settings
 from tests.tiny import QUICK, corpus, save_encoder
 
 FILES = ["sgtgeo.json", "model.safetensors", "encoder/config.json", "encoder/tokenizer.json"]
@@ -93,6 +95,13 @@ def test_the_card_keeps_scores_that_still_hold(tiny_model, tmp_path):
     same = {"threshold": threshold, "decoding": "nested", "max_edges": 10**9}
     Tagger.from_pretrained(tiny_model, settings=same).save_pretrained(tmp_path)
     assert (tmp_path / "README.md").read_text() == (tiny_model / "README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("given", "stored"), [("parsers/en", "parsers/en"), ("benepar_en3", "benepar_en3"), ("../../me/en", "./en")]
+)
+def test_only_a_harmless_path_to_a_parser_is_stored(given, stored):
+    assert shareable(Settings(parser=given)).parser == stored
 
 
 def test_saving_needs_no_call_that_windows_lacks(tagger, tmp_path, monkeypatch):
