@@ -36,7 +36,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def clear_drafts(path: Path) -> None:
-    """Remove what killed writers of the file ``path`` left beside it."""
+    """Remove what killed writers of ``path`` left beside it."""
     target = Path(os.path.realpath(path))
     for staging in target.parent.glob(f"{_prefix(target)}*.partial"):
         shutil.rmtree(staging, ignore_errors=True)

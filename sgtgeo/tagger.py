@@ -19,7 +19,7 @@ from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
 from sgtgeo.metrics import Report, labelled_only, score, warn_of_unknown_types
 from sgtgeo.metrics.offsets import refuse_misfits
-from sgtgeo.model.inference import Finder
+from sgtgeo.model.inference import Finder, prepare_batches
 from sgtgeo.model.loader import worker_count
 from sgtgeo.model.storage import loading, saving
 from sgtgeo.model.trained import TrainedModel
@@ -108,13 +108,15 @@ class Tagger:
         """``predict``, a batch at a time, so that memory does not grow with the number of texts."""
         model, builder = self._model, self._builder
         documents, to_tag = tee(_documents(texts))
-        results = Finder(model.network, model.scheme, model.calibration, model.threshold, attention)(
+        batches = prepare_batches(
+            model.network,
             # Only what shapes the graph goes to a worker. The other fields may be anything.
             (Document(d.text, id=d.id, sentences=d.sentences, words=d.words) for d in to_tag),
             lambda document: builder.sections(document, model.settings.section_words),
             lambda document: len(document.text) // _CHARACTERS_A_TOKEN,
             0 if builder.runs_models else worker_count(model.network.encoder.device),
         )
+        results = Finder(model.network, model.scheme, model.calibration, model.threshold, attention)(batches)
         unparsed = 0
         for found, document in zip(results, documents, strict=True):
             unparsed += found.unparsed

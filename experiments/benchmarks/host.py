@@ -16,7 +16,7 @@ import sgtgeo
 from experiments.machine import describe
 from sgtgeo import Document
 from sgtgeo.cli.libraries import quiet_libraries
-from sgtgeo.model.inference import Finder
+from sgtgeo.model import inference
 from sgtgeo.text import segment
 
 
@@ -41,8 +41,8 @@ def main() -> None:
 
         return call
 
-    for name in ("_prepare", "_entities", "_decode"):
-        setattr(Finder, name, timed(name, getattr(Finder, name)))
+    for owner, name in ((inference, "_prepare"), (inference.Finder, "_entities"), (inference.Finder, "_decode")):
+        setattr(owner, name, timed(name, getattr(owner, name)))
     # A tagged document checks its entities and fills in their text, which belongs to decoding.
     Document.__post_init__ = timed("results", Document.__post_init__)  # type: ignore[method-assign]
     timed("all", tagger.predict)(documents)

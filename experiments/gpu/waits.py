@@ -47,7 +47,13 @@ def counting_waits(device: torch.device) -> Iterator[Waits]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         waits = Waits(caught)
-        with register_optimizer_step_post_hook(lambda *_: waits.step_ends.append(len(caught))):
+
+        def end_step(optimizer: torch.optim.Optimizer, *_: object) -> None:
+            # Calibration has an optimiser too.
+            if not isinstance(optimizer, torch.optim.LBFGS):
+                waits.step_ends.append(len(caught))
+
+        with register_optimizer_step_post_hook(end_step):
             if device.type == "cuda":
                 torch.cuda.set_sync_debug_mode("warn")
             try:

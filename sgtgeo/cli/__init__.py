@@ -68,5 +68,5 @@ def _explain(error: Exception) -> str | None:
     if isinstance(error, SgtgeoError | OSError):
         return str(error)
     if isinstance(error, MemoryError) or any(sign in str(error) for sign in ("out of memory", "allocate memory")):
-        return "out of memory. Lower batch_tokens, train_section_words or section_words, or take a smaller encoder."
+        return "out of memory. Lower section_words, or in training batch_tokens or train_section_words."
     return None

@@ -43,11 +43,50 @@ class _Graphs(NamedTuple):
     word_document: Tensor
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     """``unparsed`` has a count for each document that ends in this batch. One more may have begun."""
 
     graphs: Parcel[_Graphs] | None
     unparsed: list[int]
+
+
+def prepare_batches(
+    model: SpanModel,
+    documents: Iterable[Item],
+    graphs_of: Callable[[Item], Iterable[SpanGraphData]],
+    tokens_of: Callable[[Item], int],
+    workers: int = 0,
+) -> Iterator[Work]:
+    """The host's part of tagging, lazily. It does not depend on the weights.
+
+    Args:
+        graphs_of: A document's sections.
+        tokens_of: About how many tokens those have, to share the documents among ``workers``.
+    """
+    limit = _CPU_BATCH_TOKENS if model.encoder.device.type == "cpu" else _GPU_BATCH_TOKENS
+
+    def prepare(share: Iterable[Item]) -> Iterator[Work]:
+        return (_prepare(model, items) for items in by_token_count(_sections(map(graphs_of, share)), limit))
+
+    if not workers:
+        return prepare(documents)
+    shares = by_token_count(((document, 1 + tokens_of(document)) for document in documents), limit)
+    return chain.from_iterable(ahead(lambda share: list(prepare(share)), shares, workers))
+
+
+def _prepare(model: SpanModel, items: list[SpanGraphData | int]) -> Work:
+    graphs, owners, unparsed = [], [], []
+    for item in items:
+        if isinstance(item, int):
+            unparsed.append(item)
+        else:
+            graphs.append(item)
+            owners.append(len(unparsed))
+    if not graphs:
+        return Work(None, unparsed)
+    batch = collate(graphs)
+    word_document = torch.tensor(owners)[batch.word_offsets_batch]
+    return Work(Parcel(_Graphs(model.prepare(batch), batch.word_offsets, word_document)), unparsed)
 
 
 @dataclass(frozen=True)
@@ -64,28 +103,8 @@ class Finder:
     threshold: float
     attention: bool = False
 
-    def __call__(
-        self,
-        documents: Iterable[Item],
-        graphs_of: Callable[[Item], Iterable[SpanGraphData]],
-        tokens_of: Callable[[Item], int],
-        workers: int = 0,
-    ) -> Iterator[Found]:
-        """A result for each document, in order and a batch at a time.
-
-        Args:
-            graphs_of: A document's sections.
-            tokens_of: About how many tokens those have, to share the documents among ``workers``.
-        """
-        limit = _CPU_BATCH_TOKENS if self.model.encoder.device.type == "cpu" else _GPU_BATCH_TOKENS
-
-        def prepare(share: Iterable[Item]) -> Iterator[_Work]:
-            return map(self._prepare, by_token_count(_sections(map(graphs_of, share)), limit))
-
-        batches = prepare(documents)
-        if workers:
-            shares = by_token_count(((document, 1 + tokens_of(document)) for document in documents), limit)
-            batches = chain.from_iterable(ahead(lambda share: list(prepare(share)), shares, workers))
+    def __call__(self, batches: Iterable[Work]) -> Iterator[Found]:
+        """A result for each document of ``prepare_batches``, in order and a batch at a time."""
         begun: list[Entity] = []
         for graphs, unparsed in batches:
             entities = [begun, *([] for _ in unparsed)]
@@ -93,20 +112,6 @@ class Finder:
                 entities[document].append(entity)
             begun = entities.pop()
             yield from map(Found, entities, unparsed)
-
-    def _prepare(self, items: list[SpanGraphData | int]) -> _Work:
-        graphs, owners, unparsed = [], [], []
-        for item in items:
-            if isinstance(item, int):
-                unparsed.append(item)
-            else:
-                graphs.append(item)
-                owners.append(len(unparsed))
-        if not graphs:
-            return _Work(None, unparsed)
-        batch = collate(graphs)
-        word_document = torch.tensor(owners)[batch.word_offsets_batch]
-        return _Work(Parcel(_Graphs(self.model.prepare(batch), batch.word_offsets, word_document)), unparsed)
 
     @torch.inference_mode()
     def _entities(self, parcel: Parcel[_Graphs]) -> list[tuple[int, Entity]]:

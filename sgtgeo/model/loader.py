@@ -1,13 +1,17 @@
 """Work on the host, done ahead in other processes so that a GPU does not stand idle."""
 
 import multiprocessing
+import os
+import signal
 import sys
+import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from itertools import chain, islice
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from itertools import islice
 from typing import Any, TypeVar
 
 import torch
-from torch.utils.data import DataLoader, Dataset
 
 from sgtgeo.errors import SgtgeoError
 
@@ -15,6 +19,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_WORKERS = 8
+# Set only in a worker.
+_function: Callable[[Any], Any]
 
 
 def worker_count(device: torch.device) -> int:
@@ -24,7 +30,11 @@ def worker_count(device: torch.device) -> int:
     """
     if device.type == "cpu" or sys.platform != "linux" or multiprocessing.current_process().daemon:
         return 0
-    return min(torch.get_num_threads() - 1, _MOST_WORKERS)
+    cores = torch.get_num_threads()
+    # torchrun leaves each of its processes one thread, whatever the machine.
+    if "LOCAL_WORLD_SIZE" in os.environ:
+        cores = max(len(os.sched_getaffinity(0)) // int(os.environ["LOCAL_WORLD_SIZE"]), 1)
+    return min(cores - 1, _MOST_WORKERS)
 
 
 def ahead(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[Result, None, None]:
@@ -34,34 +44,42 @@ def ahead(function: Callable[[Item], Result], items: Iterable[Item], workers: in
     # A process takes as long to start as an item or two take.
     workers = len(first) // 2
     if not workers:
-        yield from map(function, chain(first, items))
+        yield from map(function, first)
+        yield from map(function, items)
         return
-    loader = DataLoader(
-        _Calls(function),
-        sampler=chain(first, items),
-        batch_size=None,
-        collate_fn=lambda result: result,
-        num_workers=workers,
-        multiprocessing_context="fork",
-        # Its own, so that the number of workers does not move the caller's random state.
-        generator=torch.Generator(),
-    )
-    for result in loader:
-        if isinstance(result, SgtgeoError):
-            raise result
-        yield result
+    # Not torch's DataLoader, in whose workers batches go to /dev/shm. In a container that fills up, and it hangs.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (function,))
+    try:
+        pending = deque(pool.submit(_call, item) for item in first)
+        while pending:
+            result = pending.popleft().result()
+            pending.extend(pool.submit(_call, item) for item in islice(items, 1))
+            yield result
+    except BrokenExecutor:
+        raise SgtgeoError(
+            "a worker process was killed, perhaps for lack of memory. OMP_NUM_THREADS=1 does without."
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-class _Calls(Dataset):
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self._function = function
+def _start_worker(function: Callable[[Any], Any]) -> None:
+    global _function
+    _function = function
+    torch.set_num_threads(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
 
-    def __getitem__(self, item: Any) -> Any:
-        try:
-            return self._function(item)
-        # The loader would put a traceback into its message.
-        except SgtgeoError as error:
-            return error
+
+def _end_with_the_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _call(item: Any) -> Any:
+    return _function(item)
 
 
 def by_token_count(items: Iterable[tuple[Item, int]], max_tokens: int) -> Iterator[list[Item]]:

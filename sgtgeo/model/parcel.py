@@ -1,7 +1,7 @@
 """Many tensors as one, so that they pass between processes, or between the host and a device, in a single copy."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import torch
 from accelerate.utils import recursively_apply
@@ -38,6 +38,13 @@ class Parcel(Generic[Content]):
 
         self._places = recursively_apply(put, content)
         self._bytes = torch.cat(parts)
+
+    def __getstate__(self) -> tuple[Any, Any]:
+        # As a tensor it would pass through /dev/shm, of which a container may have too little.
+        return self._places, self._bytes.numpy()
+
+    def __setstate__(self, state: tuple[Any, Any]) -> None:
+        self._places, self._bytes = state[0], torch.from_numpy(state[1])
 
     def open(self, device: torch.device) -> Content:
         """The content on ``device``. The host waits only for what comes from a device."""

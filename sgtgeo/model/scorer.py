@@ -112,7 +112,8 @@ class BiaffineScorer(Scorer):
             return logits
         inside = functional.logsigmoid(functional.linear(words, *weights[2:]))
         # In float32, a difference of running sums would depend on how much text comes before it.
-        sums = functional.pad(inside.double().cumsum(0), (0, 0, 1, 0))
+        # Transposed, because CUDA sums in parallel only along the last dimension.
+        sums = functional.pad(inside.double().T.cumsum(1), (1, 0)).T.contiguous()
         return logits + (sums.index_select(0, spans[:, 1] + 1) - sums.index_select(0, spans[:, 0])).float()
 
     def _vectors(self, nodes: Tensor, starts: Tensor, ends: Tensor) -> Tensor:

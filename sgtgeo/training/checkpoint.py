@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -114,6 +114,12 @@ class Checkpoint:
             raise SgtgeoError(
                 f"{self.path}: {name} was {json.dumps(then)} in that run and is {json.dumps(now)} now. {way_out}"
             )
+
+    def was_scored_on(self, dev: Sequence[Example]) -> bool:
+        """False if its dev scores are of other numbers of documents and entities."""
+        with self.reading():
+            scored = self._header()["progress"]["best_dev"]
+            return not scored or (scored["documents"], scored["gold"]) == (len(dev), sum(e.entities for e in dev))
 
     def load(self) -> tuple[Progress, dict[str, Tensor]]:
         header = self._header()

@@ -1,9 +1,8 @@
 """Scoring a model on dev data, and fitting its calibration and threshold there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import tee
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,8 @@ from numpy.typing import NDArray
 from sgtgeo.document import Entity
 from sgtgeo.metrics import Report, score
 from sgtgeo.model.calibration import Calibration
-from sgtgeo.model.inference import Finder
+from sgtgeo.model.inference import Finder, Work, prepare_batches
+from sgtgeo.model.loader import worker_count
 from sgtgeo.model.network import SpanModel
 from sgtgeo.text.segmentation import Flags
 from sgtgeo.training.data import TrainingData
@@ -25,6 +25,8 @@ USUAL_THRESHOLD = 0.5
 _LOWEST_SCORE = 0.02
 # F1 is often flat across thresholds, and then its highest point is noise that does not hold on other data.
 _MIN_F1_GAIN = 0.005
+# A GPU tags a batch sooner than the host prepares it. So dev data of up to this size, 200 MB, is prepared only once.
+_TOKENS_KEPT = 500_000
 
 
 class DevScores(NamedTuple):
@@ -35,33 +37,46 @@ class DevScores(NamedTuple):
     threshold: float
 
 
-def score_dev(
-    model: SpanModel, data: TrainingData, process: Process, *, calibrate: bool, threshold: float | None
-) -> DevScores:
-    """Fit what is left open, and score. Each process tags a share."""
-    examples = data.dev
+class DevScorer:
+    """Scores ``model`` as it is at each call, and fits what is left open. Each process tags a share."""
 
-    def tag(calibration: Calibration, least: float) -> list[list[Entity]]:
-        own = range(process.index, len(examples), process.count)
-        find = Finder(model, data.scheme, calibration, least)
-        results = find((examples[index] for index in own), Example.open_graphs, attrgetter("tokens"))
-        by_index = dict(gather_object([(i, found.entities) for i, found in zip(own, results, strict=True)]))
-        return [by_index[index] for index in range(len(examples))]
+    def __init__(
+        self, model: SpanModel, data: TrainingData, process: Process, *, calibrate: bool, threshold: float | None
+    ) -> None:
+        self._model, self._scheme, self._examples = model, data.scheme, data.dev
+        self._calibrate, self._threshold = calibrate, threshold
+        self._own = range(process.index, len(data.dev), process.count)
+        self._workers = worker_count(process.device)
+        is_small = sum(data.dev[index].tokens for index in self._own) <= _TOKENS_KEPT
+        self._kept = list(self._batches()) if is_small and process.device.type != "cpu" else None
 
-    # Decoding goes down the scores, so a higher threshold only cuts the result at the lowest short.
-    found = tag(Calibration(), _LOWEST_SCORE)
-    scores, correct = _outcomes(examples, found)
-    calibration = Calibration.fit(scores, correct) if calibrate else Calibration()
-    scores = calibration.rescale(scores)
-    threshold = threshold or fit_threshold(scores, correct, sum(example.entities for example in examples))
-    if threshold < calibration.rescale(np.array([_LOWEST_SCORE]))[0]:
-        found = tag(calibration, threshold)
-    else:
-        is_kept = iter(scores >= threshold)
-        found = [[entity for entity in entities if next(is_kept)] for entities in found]
-    gold, texts = tee(example.document() for example in examples)
-    predicted = (replace(document, entities=entities) for document, entities in zip(texts, found, strict=True))
-    return DevScores(score(gold, predicted), calibration, threshold)
+    def __call__(self) -> DevScores:
+        examples = self._examples
+        # Decoding goes down the scores, so a higher threshold only cuts the result at the lowest short.
+        found = self._tag(Calibration(), _LOWEST_SCORE)
+        scores, correct = _outcomes(examples, found)
+        calibration = Calibration.fit(scores, correct) if self._calibrate else Calibration()
+        scores = calibration.rescale(scores)
+        threshold = self._threshold or fit_threshold(scores, correct, sum(example.entities for example in examples))
+        if threshold < calibration.rescale(np.array([_LOWEST_SCORE]))[0]:
+            found = self._tag(calibration, threshold)
+        else:
+            is_kept = iter(scores >= threshold)
+            found = [[entity for entity in entities if next(is_kept)] for entities in found]
+        gold, texts = tee(example.document() for example in examples)
+        predicted = (replace(document, entities=entities) for document, entities in zip(texts, found, strict=True))
+        return DevScores(score(gold, predicted), calibration, threshold)
+
+    def _batches(self) -> Iterator[Work]:
+        examples = self._examples
+        return prepare_batches(
+            self._model, self._own, lambda i: examples[i].open_graphs(), lambda i: examples[i].tokens, self._workers
+        )
+
+    def _tag(self, calibration: Calibration, threshold: float) -> list[list[Entity]]:
+        results = Finder(self._model, self._scheme, calibration, threshold)(self._kept or self._batches())
+        by_index = dict(gather_object([(i, found.entities) for i, found in zip(self._own, results, strict=True)]))
+        return [by_index[index] for index in range(len(self._examples))]
 
 
 def _outcomes(examples: Sequence[Example], found: Sequence[Sequence[Entity]]) -> tuple[NDArray[np.float64], Flags]:

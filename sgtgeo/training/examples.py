@@ -55,10 +55,11 @@ def _narrowed(tensor: torch.Tensor) -> tuple[bytes, str, str, tuple[int, ...]]:
 class Example:
     """A document, or a part of one with only that part's entities, and its graphs."""
 
-    __slots__ = ("_document", "entities", "graphs", "text_key")
+    __slots__ = ("_marks", "_text", "entities", "graphs", "text_key")
 
     def __init__(self, document: Document, graphs: Iterable[PackedGraph], text_key: bytes) -> None:
-        self._document = pack(document)
+        # The text is not compressed, so that the parts of a long document share one.
+        self._text, self._marks = document.text, pack((document.entities, document.sentences, document.words))
         self.entities = len(document.entities)
         self.graphs = list(graphs)
         self.text_key = text_key
@@ -73,7 +74,8 @@ class Example:
         return sum(graph.tokens for graph in self.graphs)
 
     def document(self) -> Document:
-        return unpack(self._document)
+        entities, sentences, words = unpack(self._marks)
+        return Document(self._text, entities, sentences=sentences, words=words)
 
     def open_graphs(self) -> Iterator[SpanGraphData]:
         return (graph.open() for graph in self.graphs)

@@ -20,7 +20,7 @@ from sgtgeo.model.network import SpanModel
 from sgtgeo.settings import Settings
 from sgtgeo.training.checkpoint import Checkpoint, Progress
 from sgtgeo.training.data import TrainingData
-from sgtgeo.training.dev import score_dev
+from sgtgeo.training.dev import DevScorer
 from sgtgeo.training.learner import Learner
 from sgtgeo.training.processes import Process
 from sgtgeo.training.schedule import Pace, make_optimizer, shuffled_batches
@@ -67,6 +67,7 @@ def fit(
     learner = Learner(model, optimizer, process, steps=sum(lengths), warmup=settings.warmup, seed=settings.seed)
     progress = _starting_point(learner, checkpoint, resume, lengths)
     saver = _Saver(checkpoint if process.is_main else None, run, learner, progress)
+    score_dev = DevScorer(model, data, process, calibrate=settings.calibration, threshold=settings.threshold)
     lessons = ahead(
         lambda batches: learner.prepare([[graphs[index] for index in batch] for batch in batches]),
         islice(chain.from_iterable(epochs()), progress.step, None),
@@ -94,9 +95,7 @@ def fit(
 
             row, scores = {"loss": progress.epoch_loss / steps}, ""
             if data.dev:
-                report, calibration, threshold = score_dev(
-                    model, data, process, calibrate=settings.calibration, threshold=settings.threshold
-                )
+                report, calibration, threshold = score_dev()
                 row |= asdict(calibration)
                 row |= {"threshold": threshold, "precision": report.precision, "recall": report.recall, "f1": report.f1}
                 scores = (

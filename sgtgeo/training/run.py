@@ -113,10 +113,10 @@ def train(
                 # So that a run keeps its pace on another device.
                 earlier = checkpoint.run()
                 chosen = chosen.model_copy(update={n: earlier.get(n) for n in PACED if getattr(chosen, n) is None})
-                # Format 1 took its digest of subwords that had spaces in the wrong places.
-                excused = overwrite or not getattr(
-                    builder.subwords.tokenizer.backend_tokenizer.model, "continuing_subword_prefix", None
-                )
+                # Format 1 took its digest of subwords with spaces in the wrong places, which only WordPiece ignores.
+                pieces = builder.subwords.tokenizer.backend_tokenizer.model
+                is_stale = not getattr(pieces, "continuing_subword_prefix", None)
+                excused = overwrite or (is_stale and checkpoint.was_scored_on(prepared.dev))
                 checkpoint.check(describe_run(chosen, digest, process.count), excuse_digest=excused)
         model = _learn(prepared, builder.subwords, chosen, process, checkpoint, digest, resume, started)
         model.training.update(

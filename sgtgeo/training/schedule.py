@@ -66,10 +66,11 @@ def choose_pace(
     batches = len(next(shuffled_batches([graph.tokens for graph in graphs], batch, settings.seed)))
     epochs, factor = min(max(round(steps / batches), fewest), _MAX_EPOCHS), 1.0
     if settings.batch_tokens is None:
-        longer = settings.epochs or round(epochs * _GPU_EPOCHS_FACTOR)
-        in_epoch = max(_GPU_STEPS / longer, _GPU_STEPS_IN_EPOCH) * processes
-        if (larger := min(int(tokens / in_epoch), most_tokens)) > batch:
-            batch, epochs, factor = larger, longer, min(math.sqrt(larger / batch), _MAX_RATE_FACTOR)
+        longer = settings.epochs or min(round(epochs * _GPU_EPOCHS_FACTOR), _MAX_EPOCHS)
+        in_step = tokens / max(_GPU_STEPS / longer, _GPU_STEPS_IN_EPOCH)
+        if most_tokens > batch and in_step > batch:
+            epochs, factor = longer, min(math.sqrt(min(in_step, most_tokens * processes) / batch), _MAX_RATE_FACTOR)
+            batch = min(max(int(in_step / processes), batch), most_tokens)
     return Pace(
         batch,
         settings.epochs or epochs,

@@ -19,7 +19,7 @@ _USUAL_BLANK_SHARE = 0.05
 
 def text_key(document: Document) -> bytes:
     """Equal for texts that differ only in white space, as a text and its tokenised copy do."""
-    return blake2b("".join(document.text.split()).encode("utf-8", "surrogatepass"), digest_size=16).digest()
+    return blake2b(_squeezed(document.text).encode("utf-8", "surrogatepass"), digest_size=16).digest()
 
 
 def outside(dev_keys: Container[bytes], documents: Iterable[Document]) -> Iterator[Document]:
@@ -51,7 +51,7 @@ class Texts:
 
     def __init__(self, name: str, documents: Iterable[Document]) -> None:
         self.name = name
-        rows = [(text_key(d), hash(tuple(entity.key for entity in d.entities)), pack(_bare(d))) for d in documents]
+        rows = [(text_key(d), _labelling(d), pack(_bare(d))) for d in documents]
         last = {key: labelling for key, labelling, _ in rows}
         replaced = [packed for key, labelling, packed in rows if labelling != last[key]]
         if replaced:
@@ -83,6 +83,19 @@ class Texts:
                 "%s: %d documents with %.0f%% of the text, such as %r, are labelled as having no entities",
                 *(self.name, len(blank), 100 * share, max(blank)[1]),
             )
+
+
+def _labelling(document: Document) -> int:
+    """Equal for documents with one ``text_key`` that mark the same mentions: their places ignore white space too."""
+    marks, done, visible = [], 0, 0
+    for entity in document.entities:
+        visible, done = visible + len(_squeezed(document.text[done : entity.start])), entity.start
+        marks.append((visible, _squeezed(entity.text), entity.label, len(entity.fragments)))
+    return hash(tuple(marks))
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
 
 
 def _bare(document: Document) -> Document:

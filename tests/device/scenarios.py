@@ -12,7 +12,7 @@ from sgtgeo.graph import ToSpanGraph
 from sgtgeo.model.build import build_model
 from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.encoder import WordEncoder
-from sgtgeo.model.inference import Finder
+from sgtgeo.model.inference import Finder, prepare_batches
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.training.examples import PackedGraph
 from sgtgeo.training.learner import Learner
@@ -47,7 +47,9 @@ def play(encoder_folder, values, device):
     ]
     steps = [waits_of(lambda n=n: learner.step(n, learner.prepare([graphs[n:]]))) for n in range(3)]
     find = Finder(model.eval(), SCHEME, Calibration(), 1e-3, attention=True)
-    found, tagging = waits_of(lambda: list(find(corpus(6, seed=1), lambda d: builder.sections(d, None), len)))
+    found, tagging = waits_of(
+        lambda: list(find(prepare_batches(model, corpus(6, seed=1), lambda d: builder.sections(d, None), len)))
+    )
     return {
         "losses": [loss.item() for loss, _ in steps],
         "scores": [sorted(entity.score for entity in entities)[-3:] for entities, _ in found],

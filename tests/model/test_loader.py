@@ -1,6 +1,7 @@
 """What a GPU's workers do, done here for a model on the CPU."""
 
 import os
+import subprocess
 import sys
 from itertools import count, islice
 
@@ -28,8 +29,22 @@ def test_workers_keep_the_order_and_read_only_a_little_ahead():
     numbers = count()
     results = list(islice(ahead(lambda number: (number, os.getpid()), numbers, 2), 20))
     assert [number for number, _ in results] == list(range(20))
-    assert len({pid for _, pid in results} - {os.getpid()}) == 2
+    assert os.getpid() not in {pid for _, pid in results}
     assert next(numbers) <= 25
+
+
+def test_a_killed_worker_gets_one_line():
+    with pytest.raises(SgtgeoError, match="worker process was killed"):
+        list(ahead(lambda _: os._exit(9), range(4), 2))
+
+
+def test_workers_end_with_a_killed_parent():
+    script = (
+        "import os, sys\nsys.modules['transformers'] = None\nfrom sgtgeo.model.loader import ahead\n"
+        "results = ahead(abs, range(99), 2)\nprint(next(results), flush=True)\nos._exit(0)"
+    )
+    # The pipe ends only once no process holds it.
+    assert subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, timeout=300).stdout == b"0\n"
 
 
 def test_one_item_starts_no_worker():

@@ -68,6 +68,11 @@ def test_a_checkpoint_ends_as_that_release_ended_it(preset, caplog):
 
 def test_a_checkpoint_whose_subwords_have_changed_goes_on(caplog):
     caplog.set_level(logging.INFO, logger="sgtgeo")
+    shutil.move("dev.jsonl", "right.jsonl")
+    sgtgeo.write(corpus(6, seed=1), "dev.jsonl")
+    with pytest.raises(SgtgeoError, match="digest was"):
+        resume("byte-level")
+    shutil.move("right.jsonl", "dev.jsonl")
     assert len(resume("byte-level")["training"]["epochs"]) == 4
     assert "epoch 4/4" in caplog.text
     assert "epoch 3/4" not in caplog.text

@@ -9,7 +9,7 @@ import pytest
 import sgtgeo
 from sgtgeo import Document, Entity
 from sgtgeo.cli import main
-from tests.tiny import QUICK, corpus
+from tests.tiny import QUICK, corpus, marked
 
 TRAIN, DEV = corpus(8), corpus(3, seed=1)
 
@@ -93,6 +93,12 @@ def test_dev_texts_are_left_out_of_training(train):
 def test_dev_texts_are_left_out_under_a_dictionary_too(train):
     Path("names.tsv").write_text("PERSON\tAnja\nPERSON\tDov\nPLACE\tArden\n")
     assert "also dev data: 3" in train("a.jsonl dev.jsonl --dev dev.jsonl --dictionary names.tsv")[1]
+
+
+def test_a_tokenised_copy_with_the_same_mentions_is_no_other_labelling(train):
+    copies = [marked("[Anja]PERSON left. [Dov]PERSON came."), marked("[Anja]PERSON left . [Dov]PERSON came .")]
+    assert "differently" not in train(a=TRAIN + copies)[1]
+    assert record()["entities"] == entities(TRAIN) + 4
 
 
 def test_of_two_labellings_the_later_counts(train):

@@ -32,7 +32,8 @@ def test_on_a_cpu_only_the_epochs_follow_the_data(documents, share, epochs):
 def test_a_gpu_gets_larger_batches_where_the_data_leaves_enough_steps():
     assert pace(20, 16384) == pace(20, 768)
     assert pace(460, 16384) == pytest.approx(Pace(3532, 12, 4e-3, 4e-4))
-    assert pace(460, 16384, processes=2).batch_tokens == 1766
+    assert pace(460, 16384, processes=2) == pytest.approx(Pace(1766, 12, 4e-3, 4e-4))
+    assert pace(70, 16384).epochs == 40
     assert pace(460, 16384, epochs=4) == pytest.approx(Pace(1177, 4, 2e-3 * 1.238, 2e-4 * 1.238), rel=1e-3)
     assert pace(90_000, 16384) == pytest.approx(Pace(16384, 4, 4e-3, 4e-4))
     assert pace(90_000, 2048).batch_tokens == 2048

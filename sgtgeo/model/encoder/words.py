@@ -17,6 +17,7 @@ from sgtgeo.graph.subwords import NUM_SHAPES, Subwords
 from sgtgeo.model.encoder import int8, packing, padded
 from sgtgeo.model.encoder.passes import Pass, Passes, Planner
 from sgtgeo.model.encoder.precision import has_bfloat16
+from sgtgeo.model.parcel import Parcel
 from sgtgeo.pretrained import blank_transformer, load_transformer
 
 logger = logging.getLogger(__name__)
@@ -95,15 +96,19 @@ class WordEncoder(nn.Module):
         self.precision = ("bf16" if has_bfloat16(self.device) else "fp32") if precision == "auto" else precision
         if self.precision != "bf16":
             return
-        ids = torch.zeros(1, 2, dtype=torch.long, device=self.device)
-        rows = ids[0]
+        ids = torch.zeros(2, dtype=torch.long)
+        trial = SpanGraphData(
+            token_ids=ids, token_shape=ids, window_length=torch.tensor([2]), piece_token=ids[:1], piece_word=ids[:1]
+        )
         try:
             with self.autocast():
-                self._encode(Pass(ids, ids, ids == 0, rows, rows, rows, rows, recompute=False))
+                self(Parcel(self.prepare(trial)).open(self.device))
+        except torch.OutOfMemoryError:
+            raise
         except RuntimeError as error:
             if precision == "bf16":
                 raise SgtgeoError(f"the encoder fails in bf16: {first_line(error)}. Set precision=fp32.") from error
-            logger.warning("the encoder fails in bf16, so it runs in fp32")
+            logger.warning("the encoder fails in bf16, so it runs in fp32: %s", first_line(error))
             self.precision = "fp32"
 
     def autocast(self) -> torch.autocast:

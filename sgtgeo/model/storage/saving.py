@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from safetensors.torch import save_model
 
-from sgtgeo.drafts import replacing
+from sgtgeo.drafts import clear_drafts, replacing
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.storage.card import model_card
@@ -59,6 +59,7 @@ def save(model: TrainedModel, folder: Path) -> None:
         raise SgtgeoError(
             f"{folder}: the model can't be written: {first_line(error)}. Check the free space and permissions."
         ) from error
+    clear_drafts(target)
 
 
 def _write(model: TrainedModel, folder: Path) -> None:
