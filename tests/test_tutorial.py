@@ -1,0 +1,36 @@
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import sgtgeo
+from sgtgeo.cli import main
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_tutorial_s_commands_run_and_end_in_a_tagged_folder(tiny_encoder, tmp_path, monkeypatch, capsys):
+    shutil.copytree(ROOT / "sgtgeo/sample", tmp_path / "sgtgeo/sample")
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/tutorial.md").read_text("utf-8")
+    page = page.replace("sentence-transformers/all-MiniLM-L6-v2", shlex.quote(str(tiny_encoder)))
+    # An encoder with random weights learns too little to be sure of anything.
+    page = page.replace("epochs=15", "epochs=2 --set threshold=0.02")
+    for language, block in re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL):
+        if language == "python":
+            exec(block, {})
+            continue
+        for program, *arguments in map(shlex.split, block.splitlines()):
+            if program != "sgtgeo":
+                subprocess.run([program, *arguments], check=True)
+                continue
+            with pytest.raises(SystemExit) as exit:
+                main(arguments)
+            assert exit.value.code == 0, capsys.readouterr().err
+    [in_folder], [in_file] = sgtgeo.read("tagged"), sgtgeo.read("tagged.jsonl")
+    assert in_folder.text == Path("notes/unseen.txt").read_text("utf-8")
+    assert [e.key for e in in_folder.entities] == [e.key for e in in_file.entities] != []
+    assert "unseen" in capsys.readouterr().out
