@@ -40,14 +40,15 @@ def dev_f1(encoder: str, train: str, dev: str, *, gat: bool, epochs: int) -> flo
     model = SpanClassifier(encoder, len(labels), gat)
     new = [weight for name, weight in model.named_parameters() if not name.startswith("encoder.words.")]
     optimizer = torch.optim.AdamW([{"params": model.encoder.words.parameters(), "lr": 1e-4}, {"params": new}], lr=3e-3)
-    loader = DataLoader([to_graph(document) for document in sgtgeo.read(train)], batch_size=4, shuffle=True)
+    graphs, dev_graphs = ([to_graph(d) for d in sgtgeo.read(path) if d.labelled] for path in (train, dev))
+    loader = DataLoader(graphs, batch_size=4, shuffle=True)
     for _ in range(epochs):
         for batch in loader:
             optimizer.zero_grad()
-            binary_cross_entropy_with_logits(model(batch), batch.y.float()).backward()
+            binary_cross_entropy_with_logits(model(batch), batch.y).backward()
             optimizer.step()
 
-    batch = Batch.from_data_list([to_graph(document) for document in sgtgeo.read(dev)])
+    batch = Batch.from_data_list(dev_graphs)
     with torch.no_grad():
         found = model.eval()(batch) > 0
     # gold_label also counts the entities that are not nodes, which this model can't find.

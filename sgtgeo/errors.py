@@ -2,7 +2,15 @@
 
 
 class SgtgeoError(ValueError):
-    """Bad input, settings or model files. The message is one line: place, cause and way out."""
+    """Bad input, settings or model files. The message is one line: place, cause and way out.
+
+    Example::
+
+        try:
+            documents = list(sgtgeo.read("train.conll"))
+        except sgtgeo.SgtgeoError as error:
+            print(error)
+    """
 
 
 def first_line(error: BaseException) -> str:

@@ -75,7 +75,12 @@ def make_component(
     device: str | None,
     settings: dict[str, Any],
 ) -> SpanTagger:
-    """``model``, ``device`` and ``settings`` are those of ``Tagger.from_pretrained``."""
+    """``model``, ``device`` and ``settings`` are those of ``Tagger.from_pretrained``.
+
+    Example::
+
+        nlp.add_pipe("sgtgeo", config={"model": "demo-model"})
+    """
     if model is None:
         raise sgtgeo.SgtgeoError(f'component {name!r} has no model. Pass config={{"model": "FOLDER"}}.')
     tagger = sgtgeo.Tagger.from_pretrained(model, device=device, settings=settings)

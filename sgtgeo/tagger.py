@@ -17,8 +17,8 @@ from sgtgeo.formats.corpus import iter_corpus
 from sgtgeo.formats.tables import is_table
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
-from sgtgeo.metrics import Report, labelled_only, score, warn_of_unknown_types
-from sgtgeo.metrics.offsets import refuse_misfits
+from sgtgeo.metrics import Report, score, warn_of_unknown_types
+from sgtgeo.metrics.offsets import scorable
 from sgtgeo.model.inference import Finder, prepare_batches
 from sgtgeo.model.loader import worker_count
 from sgtgeo.model.storage import loading, saving
@@ -33,9 +33,7 @@ class Tagger:
 
     Example::
 
-        tagger = sgtgeo.Tagger.from_pretrained("demo-model", settings={"threshold": 0.8})
-        [document] = tagger.predict("Leila Bouzid joined the Marseille Harbour Authority.")
-        print(document.entities, tagger.evaluate("test.jsonl").f1)
+        [document] = sgtgeo.Tagger.from_pretrained("demo-model").predict("Leila Bouzid left Marseille.")
     """
 
     def __init__(self, model: TrainedModel, builder: ToSpanGraph) -> None:
@@ -57,6 +55,10 @@ class Tagger:
             device: ``cpu``, ``cuda`` or ``cuda:N``. By default CUDA where there is one, else the CPU.
             settings: New values for settings that no weight depends on, such as ``threshold``.
             trees: Files of bracketed trees for the texts to come, under ``candidates=trees``.
+
+        Example::
+
+            tagger = sgtgeo.Tagger.from_pretrained("model", device="cpu", settings={"threshold": 0.8})
         """
         changes = dict(settings or {})
         make_settings(changes)
@@ -88,7 +90,7 @@ class Tagger:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """The entity types that the model knows."""
+        """The entity types that the model knows, such as ``("PERSON", "PLACE")``."""
         return self._model.scheme.labels
 
     def predict(self, texts: str | Document | Iterable[str | Document], *, attention: bool = False) -> list[Document]:
@@ -99,13 +101,22 @@ class Tagger:
         Args:
             attention: Fill in ``Entity.attention``. It stays empty for a span that is not a graph node,
                 and under the variants ``full`` and ``none``.
+
+        Example::
+
+            first, second = tagger.predict(["Ada left York.", "Nobody came."])
         """
         return list(self.stream(texts, attention=attention))
 
     def stream(
         self, texts: str | Document | Iterable[str | Document], *, attention: bool = False
     ) -> Iterator[Document]:
-        """``predict``, a batch at a time, so that memory does not grow with the number of texts."""
+        """``predict``, a batch at a time, so that memory does not grow with the number of texts.
+
+        Example::
+
+            sgtgeo.write(tagger.stream(sgtgeo.read("notes/", text_only=True)), "tagged.jsonl")
+        """
         model, builder = self._model, self._builder
         documents, to_tag = tee(_documents(texts))
         batches = prepare_batches(
@@ -129,16 +140,24 @@ class Tagger:
         Args:
             documents: Documents or paths, or anything that ``sgtgeo.read`` takes.
             seen: The training data, likewise, for the scores on mentions that it has and on the others.
+
+        Example::
+
+            tagger.evaluate("test.jsonl", seen="train.jsonl").by_seen["unseen"].f1
         """
         mentions = None if seen is None else {e.text for document in iter_corpus(seen) for e in document.entities}
-        gold = list(labelled_only(iter_corpus(documents), "the data to score"))
-        refuse_misfits("the data to score", gold)
+        gold = scorable("the data to score", iter_corpus(documents))
         report = score(gold, self.stream(gold), seen=mentions)
         warn_of_unknown_types(report, self.labels)
         return report
 
     def save_pretrained(self, folder: str | PathLike[str]) -> None:
-        """Write a model folder, whole or not at all. A model that is there is replaced."""
+        """Write a model folder, whole or not at all. A model that is there is replaced, with its card.
+
+        Example::
+
+            sgtgeo.Tagger.from_pretrained("model", settings={"threshold": 0.8}).save_pretrained("strict-model")
+        """
         saving.save(self._model, Path(folder).expanduser())
 
 

@@ -128,6 +128,15 @@ def test_evaluate_gives_no_score_for_labels_that_do_not_fit_the_text(tagger):
         tagger.evaluate(short)
 
 
+def test_evaluate_trims_spans_and_counts_those_inside_words(tagger, caplog):
+    report = tagger.evaluate([marked("It rained in[ Kessel ]PLACE all day."), marked("[An]PERSONja left.")])
+    assert (report.gold, report.correct) == (2, 1)
+    assert "trimmed of spaces at either end: 1" in caplog.text
+    assert "count as missed: 1" in caplog.text
+    with pytest.raises(SgtgeoError, match="seen is one string"):
+        sgtgeo.score([KNOWN], [KNOWN], seen="train.jsonl")
+
+
 def test_attention_points_at_neighbours_in_the_same_document(tagger):
     document = tagger.predict(["Anja went to Kessel.", KNOWN.text], attention=True)[1]
     first, second = (entity for entity in document.entities if entity.text == "Arden")

@@ -13,7 +13,8 @@ from sgtgeo.cli.report import print_report, write_comparison
 from sgtgeo.cli.writing import Html, Overwrite, check_output
 from sgtgeo.metrics import labelled_only, score, warn_of_unknown_types
 from sgtgeo.metrics.comparable import check_types
-from sgtgeo.metrics.offsets import refuse_misfits
+from sgtgeo.metrics.offsets import scorable
+from sgtgeo.metrics.repeats import overruled
 
 
 @with_reader_options
@@ -36,8 +37,10 @@ def evaluate(
     """Tag annotated files and score the result."""
     settings, documents = assigned(assignments), reader(files)
     check_output("--html", html, [*files, *(seen or []), *model_files(model, trees)], overwrite=overwrite)
-    gold = list(labelled_only(documents, listed(files)))
-    refuse_misfits(listed(files), gold)
+    gold = scorable(listed(files), documents)
+    if len(files) > 1:
+        left_out = overruled(listed(files), gold)
+        gold = [document for place, document in enumerate(gold) if place not in left_out]
     names = None
     if seen:
         names = {entity.text for document in labelled_only(reader(seen), listed(seen)) for entity in document.entities}

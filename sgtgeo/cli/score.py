@@ -44,7 +44,7 @@ def score(
     pairs = read_pairs(gold, **reader.keywords) if predicted is None else _pairs(gold, predicted, reader)
     kept = list(labelled_pairs(pairs, str(gold), str(predicted or gold)))
     truths, guesses = [truth for truth, _ in kept], [guess for _, guess in kept]
-    check_types(truths, str(gold), {entity.label for guess in guesses for entity in guess.entities})
+    check_types(truths, str(gold), {entity.label for guess in guesses for entity in guess.entities}, must_share=True)
     report = metrics.score(truths, guesses)
     # Two sides that agree may mark parts of words on purpose.
     if report.f1 < 0.5:

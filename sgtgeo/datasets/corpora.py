@@ -81,7 +81,12 @@ def _git_blob_id(content: bytes) -> str:
 
 
 class BC5CDR(_OpenCorpus):
-    """Chemicals and diseases in PubMed abstracts (Li et al. 2016)."""
+    """Chemicals and diseases in PubMed abstracts (Li et al. 2016).
+
+    Example::
+
+        train = BC5CDR("data", "train")
+    """
 
     url = "https://raw.githubusercontent.com/patverga/bran/32378da8ac339393d9faa2ff2d50ccb3b379e9a2/data/cdr"
     _types = ("Chemical", "Disease")
@@ -97,7 +102,12 @@ class BC5CDR(_OpenCorpus):
 
 
 class GENIA(_OpenCorpus):
-    """Nested entities in biology abstracts (Kim et al. 2003), split by document (Yan et al. 2023)."""
+    """Nested entities in biology abstracts (Kim et al. 2003), split by document (Yan et al. 2023).
+
+    Example::
+
+        train = GENIA("data", "train")
+    """
 
     url = (
         "https://raw.githubusercontent.com/yhcc/CNN_Nested_NER/d1c9fae196e2d7692f3d5afd86694dd933b08d71"
@@ -113,7 +123,12 @@ class GENIA(_OpenCorpus):
 
 
 class CoNLL2003(_Corpus):
-    """English news (Tjong Kim Sang and De Meulder 2003), from the holder's own files."""
+    """English news (Tjong Kim Sang and De Meulder 2003), from the holder's own files.
+
+    Example::
+
+        train = CoNLL2003("data", "train", files="eng.train")
+    """
 
     _types = ("LOC", "MISC", "ORG", "PER")
     _patterns: ClassVar = {
@@ -124,19 +139,34 @@ class CoNLL2003(_Corpus):
 
 
 class ACE2004(_Corpus):
-    """Nested mentions of ACE 2004 (LDC2005T09), from the holder's own files."""
+    """Nested mentions of ACE 2004 (LDC2005T09), from the holder's own files.
+
+    Example::
+
+        train = ACE2004("data", "train", files="train.json")
+    """
 
     _types = _ACE_TYPES
 
 
 class ACE2005(_Corpus):
-    """Nested mentions of ACE 2005 (LDC2006T06), from the holder's own files."""
+    """Nested mentions of ACE 2005 (LDC2006T06), from the holder's own files.
+
+    Example::
+
+        train = ACE2005("data", "train", files="train.json")
+    """
 
     _types = _ACE_TYPES
 
 
 class OntoNotes5(_Corpus):
-    """The 18 types of OntoNotes 5 (LDC2013T19), from the holder's own files."""
+    """The 18 types of OntoNotes 5 (LDC2013T19), from the holder's own files.
+
+    Example::
+
+        train = OntoNotes5("data", "train", files="ontonotes/train/")
+    """
 
     _types = (
         *("CARDINAL", "DATE", "EVENT", "FAC", "GPE", "LANGUAGE", "LAW", "LOC", "MONEY", "NORP", "ORDINAL"),

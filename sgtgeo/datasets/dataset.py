@@ -46,6 +46,10 @@ class SpanGraphDataset(Dataset):
 
     Raises:
         SgtgeoError: The files, split, settings or encoder are at fault, or ``root`` can't be written.
+
+    Example::
+
+        dev = SpanGraphDataset("data/mine", "dev", files={"train": "train.conll", "dev": "dev.conll"})
     """
 
     def __init__(

@@ -13,8 +13,8 @@ Basis = Literal["annotations", "predictions", "unstated"]
 """Where a document's entities come from: a Label Studio task's field of that name, or a format that spells
 a text with no entities just like one that nobody has opened."""
 
-# Among fewer, a majority of empty documents says little.
-_EMPTY_TO_JUDGE = 10
+# Finished corpora have empty documents too. Among few documents, their share says little.
+_EMPTY_AT_END, _EMPTY_SHARE, _DOCUMENTS_TO_JUDGE = 5, 0.25, 20
 
 
 @dataclass(kw_only=True)
@@ -39,11 +39,11 @@ def settled(documents: Iterable[Document], options: ReadOptions, tally: Tally) -
 
 
 def _annotations_before_predictions(documents: Iterable[Document], tally: Tally) -> Iterator[Document]:
-    """From the first task of predictions, documents are held back until it is known whether any has annotations."""
+    """From the first task of predictions, documents wait until it is known whether people have labelled any."""
     held: list[Document] = []
     annotated = False
     for document in documents:
-        annotated = annotated or _basis(document) == "annotations"
+        annotated = annotated or _is_annotated(document)
         held.append(document)
         if annotated or _basis(held[0]) != "predictions":
             yield from (_without_predictions(waiting, tally) for waiting in held)
@@ -54,6 +54,12 @@ def _annotations_before_predictions(documents: Iterable[Document], tally: Tally)
         yield document
 
 
+def _is_annotated(document: Document) -> bool:
+    if _basis(document) in ("annotations", "predictions"):
+        return _basis(document) == "annotations"
+    return any(entity.score is None for entity in document.entities)
+
+
 def _without_predictions(document: Document, tally: Tally) -> Document:
     if not isinstance(document, Provisional) or document.basis != "predictions":
         return document
@@ -62,14 +68,17 @@ def _without_predictions(document: Document, tally: Tally) -> Document:
 
 
 def _checked_for_empty(documents: Iterable[Document], tally: Tally) -> Iterator[Document]:
-    total, empty, first = 0, 0, ""
+    """People work through a project in order, so what is still to do shows as empty documents at its end."""
+    total, empty, at_end, first, has_entities = 0, 0, 0, "", False
     for document in documents:
+        has_entities = has_entities or bool(document.entities)
         if isinstance(document, Provisional) and document.basis == "unstated":
             total += 1
+            at_end = 0 if document.entities else at_end + 1
             if not document.entities:
                 empty, first = empty + 1, first or document.place
         yield document
-    if _EMPTY_TO_JUDGE <= empty < total < 2 * empty:
+    if has_entities and (at_end >= _EMPTY_AT_END or (total >= _DOCUMENTS_TO_JUDGE and empty > _EMPTY_SHARE * total)):
         raise SgtgeoError(
             f"{first}: {empty:,} of {total:,} documents have no entities, and this format does not say whether "
             "anyone has annotated them. Pass --empty-documents unlabelled if nobody has, or else labelled."

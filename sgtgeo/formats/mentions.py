@@ -15,7 +15,7 @@ from sgtgeo.document import Document, Entity, Range
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.labelling import Basis, Provisional
 from sgtgeo.formats.source import Source, shown
-from sgtgeo.text.words import is_inside_word
+from sgtgeo.text.words import is_inside_word, without_blanks
 
 UNTYPED = "Entity"
 CONCEPT_ID = "concept_id"
@@ -124,7 +124,9 @@ def _on_words(source: Source, line: int | None, text: str, mentions: Sequence[Me
         return mentions
     options = {tuple(moved(m, reading) for m in mentions) for reading in unit_readings(text, utf8=False)}
     fitting = [
-        option for option in options if all(_cuts_no_word(text, m) and _bare(text, m) == m.pieces for m in option)
+        option
+        for option in options
+        if all(_cuts_no_word(text, m) and without_blanks(text, m.pieces) == m.pieces for m in option)
     ]
     if len(fitting) != 1:
         return mentions
@@ -171,7 +173,7 @@ def _placed(source: Source, text: str, mentions: Sequence[Mention], own: Sequenc
 def _trimmed(source: Source, text: str, mentions: Iterable[Mention]) -> Iterator[Mention]:
     """No word starts or ends with a blank, so no prediction could match a mention that does."""
     for mention in mentions:
-        pieces = _bare(text, mention)
+        pieces = without_blanks(text, mention.pieces)
         if pieces == mention.pieces:
             yield mention
         elif pieces:
@@ -179,22 +181,6 @@ def _trimmed(source: Source, text: str, mentions: Iterable[Mention]) -> Iterator
             yield replace(mention, pieces=pieces)
         else:
             source.count(mention.line, "mention", "of nothing but spaces left out")
-
-
-def _bare(text: str, mention: Mention) -> Pieces:
-    pieces = []
-    for start, end in mention.pieces:
-        while start < end and _is_blank(text[start]):
-            start += 1
-        while start < end and _is_blank(text[end - 1]):
-            end -= 1
-        pieces += [(start, end)] if start < end else []
-    return tuple(pieces)
-
-
-def _is_blank(char: str) -> bool:
-    # The format characters from U+E0000 on are part of a flag emoji.
-    return char.isspace() or (unicodedata.category(char) in ("Cc", "Cf") and char < "\U000e0000")
 
 
 def _in_range(text: str, mention: Mention) -> bool:

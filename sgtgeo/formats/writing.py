@@ -28,7 +28,7 @@ _EXTENSIONS = {
     ".json": "json",
 }
 # Extensions that promise something else: --to may overrule the first kind, but not the second.
-_OTHER_TEXT = re.compile(r"\.(tsv|tab|xml|bioc|ann|txt|md|conllu|bmes|ya?ml|toml|sql|xhtml)")
+_OTHER_TEXT = re.compile(r"\.(tsv|tab|xml|xmi|bioc|ann|txt|md|conllu|bmes|ya?ml|toml|sql|xhtml)")
 _NEVER_TEXT = re.compile(
     r"\.(xls[xm]?|ods|docx?|odt|rtf|pdf|parquet|arrow|feather|spacy|pkl|pickle|np[yz]|pt|safetensors|h5|db|sqlite"
     r"|zip|tar|tgz|bz2|xz|zst|7z|png|jpe?g|svg)"

@@ -114,6 +114,11 @@ class SpanGraphData(Data):
         piece_word: ``[num_pieces]``.
         gold_words: ``[num_gold, 2]`` first and last word of each entity, whether or not it is a node.
         gold_label: ``[num_gold]`` places in ``labels``.
+
+    Example::
+
+        graph = ToSpanGraph("FacebookAI/roberta-base")("Anja left Port Vell.")
+        starts = graph.word_offsets[graph.span_words[:, 0], 0]  # where each node starts in the text
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 
 from sgtgeo.document import Document
+from sgtgeo.errors import SgtgeoError
 from sgtgeo.metrics.groups import GROUP_ORDER, mention_groups
 from sgtgeo.metrics.labelled import labelled_pairs
 from sgtgeo.metrics.outcomes import outcomes
@@ -37,6 +38,8 @@ def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Cont
         >>> report.precision, report.recall, report.by_type["PLACE"].f1
         (1.0, 0.5, 0.0)
     """
+    if isinstance(seen, str):
+        raise SgtgeoError("seen is one string. Give a set of mentions' texts; Tagger.evaluate takes a path.")
     documents = 0
     in_gold: Counter[str] = Counter()
     in_predicted: Counter[str] = Counter()

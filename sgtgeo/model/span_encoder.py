@@ -39,7 +39,12 @@ class SpanEncoder(nn.Module):
 
     @classmethod
     def from_pretrained(cls, encoder: str | PathLike[str], *, channels: int = 128) -> SpanEncoder:
-        """``encoder`` is the Hugging Face name or folder that the graphs are made with. It starts in training mode."""
+        """``encoder`` is the Hugging Face name or folder that the graphs are made with. It starts in training mode.
+
+        Example::
+
+            encoder = sgtgeo.SpanEncoder.from_pretrained("FacebookAI/roberta-base", channels=64)
+        """
         name = fspath(encoder)
         words = WordEncoder.pretrained(name, Subwords.from_pretrained(name), word_shapes=True, attention_dropout=False)
         return cls(words, channels).train()

@@ -42,6 +42,11 @@ class SpanTransformerConv(MessagePassing):
         backend: ``"scatter"`` (any device), ``"fused"`` (CPU), ``"triton"`` (CUDA), or ``"auto"``, which is
             ``"fused"`` or ``"triton"`` wherever one can run, and else ``"scatter"``.
         **kwargs: arguments of ``MessagePassing``.
+
+    Example::
+
+        conv = SpanTransformerConv(128, 32, heads=4)
+        out = conv(torch.randn(100, 128), torch.randint(100, (2, 800)), torch.randn(800))  # [100, 128]
     """
 
     def __init__(

@@ -20,6 +20,10 @@ class RelativePositionBias(nn.Module):
         max_distance: integers are clipped to ``[-max_distance, max_distance]``; one limit, or one a column.
         channels: size of each column's embedding.
         heads: biases for each edge; 1 is shared by all heads of a layer.
+
+    Example::
+
+        bias = RelativePositionBias(3, heads=4)(torch.randint(-9, 9, (800, 3)))  # [800, 4]
     """
 
     def __init__(

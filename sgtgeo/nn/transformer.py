@@ -51,6 +51,11 @@ class SpanGraphTransformer(nn.Module):
         max_distance: see ``RelativePositionBias``.
         bias_per_head: each head learns its own position bias.
         backend: see ``SpanTransformerConv``.
+
+    Example::
+
+        layers = SpanGraphTransformer(128, num_layers=2)
+        x = layers(x, graph.edge_index, graph.edge_attr)  # [num_nodes, 128], in and out
     """
 
     def __init__(

@@ -1,5 +1,7 @@
 """Words: the smallest pieces of text that an entity can start and end on."""
 
+import unicodedata
+
 import regex
 
 Range = tuple[int, int]
@@ -34,3 +36,20 @@ def is_inside_word(text: str, offset: int) -> bool:
 def is_unspaced(word: str) -> bool:
     """Whether the word is in a script that writes no spaces between words."""
     return _UNSPACED_CHARACTER.match(word) is not None
+
+
+def without_blanks(text: str, ranges: tuple[tuple[int, int], ...]) -> tuple[tuple[int, int], ...]:
+    """The ranges without spaces and invisible characters at either end. One of nothing else is dropped."""
+    kept = []
+    for start, end in ranges:
+        while start < end and _is_blank(text[start]):
+            start += 1
+        while start < end and _is_blank(text[end - 1]):
+            end -= 1
+        kept += [(start, end)] if start < end else []
+    return tuple(kept)
+
+
+def _is_blank(char: str) -> bool:
+    # The format characters from U+E0000 on are part of a flag emoji.
+    return char.isspace() or (unicodedata.category(char) in ("Cc", "Cf") and char < "\U000e0000")

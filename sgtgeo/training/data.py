@@ -11,10 +11,11 @@ from sgtgeo.document import Document, Entity
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.transform import warn_of_unparsed
+from sgtgeo.metrics.repeats import text_key
 from sgtgeo.model.reach import warn_of_misses
 from sgtgeo.model.scheme import Scheme, infer_scheme
 from sgtgeo.training.examples import Example, PackedGraph
-from sgtgeo.training.texts import Texts, text_key
+from sgtgeo.training.texts import Texts
 
 logger = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ def _examples(texts: Texts, builder: ToSpanGraph, section_words: int | None, lab
         Example(
             document,
             (PackedGraph(graph, labelled_share) for graph in builder.sections(document, section_words)),
-            text_key(document),
+            text_key(document.text),
         )
         for document in texts
     ]

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.graph.transform import TreePaths
 from sgtgeo.metrics import labelled_only
-from sgtgeo.metrics.offsets import refuse_misfits
+from sgtgeo.metrics.offsets import refuse_misfits, trimmed
 from sgtgeo.model.build import build_model
 from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.encoder import WordEncoder
@@ -133,11 +133,10 @@ def _read(
 ) -> tuple[ToSpanGraph, TrainingData]:
     """All the documents are checked before the encoder's files are read."""
     dev_texts = None if dev is None else _annotated("dev data", iter_corpus(dev))
-    dev_keys = () if dev_texts is None else dev_texts.keys
     if dictionary is None:
-        texts, share = _annotated("training data", iter_corpus(data), dev_keys), 1.0
+        texts, share = _annotated("training data", iter_corpus(data), dev_texts or ()), 1.0
     else:
-        documents = matched(outside(dev_keys, iter_corpus(data)), dictionary, settings)
+        documents = matched(outside(dev_texts or (), iter_corpus(data)), dictionary, settings)
         texts, share = Texts("training data", documents), settings.matched_share
     builder = ToSpanGraph(settings=settings, labels=texts.labels, trees=trees, device=process.device)
     return builder, prepare(
@@ -145,8 +144,8 @@ def _read(
     )
 
 
-def _annotated(name: str, documents: Iterable[Document], dev_keys: Container[bytes] = ()) -> Texts:
-    texts = Texts(name, outside(dev_keys, labelled_only(documents, name)))
+def _annotated(name: str, documents: Iterable[Document], dev: Iterable[Document] = ()) -> Texts:
+    texts = Texts(name, outside(dev, trimmed(name, labelled_only(documents, name))))
     refuse_misfits(name, texts)
     texts.warn_of_blanks()
     return texts

@@ -1,13 +1,13 @@
 """The documents of a run, read once: which of them count, and under which labels."""
 
 import logging
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from hashlib import blake2b
 from os import PathLike
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.metrics.repeats import overruled, text_key
 from sgtgeo.training.examples import pack, unpack
 
 logger = logging.getLogger(__name__)
@@ -15,18 +15,27 @@ logger = logging.getLogger(__name__)
 Corpus = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Document]
 
 _USUAL_BLANK_SHARE = 0.05
+# Fewer or shorter lines may be headings or stock phrases.
+_TELLING_LINES, _TELLING_CHARACTERS = 3, 50
 
 
-def text_key(document: Document) -> bytes:
-    """Equal for texts that differ only in white space, as a text and its tokenised copy do."""
-    return blake2b(_squeezed(document.text).encode("utf-8", "surrogatepass"), digest_size=16).digest()
+def _line_keys(document: Document) -> list[bytes]:
+    """Those of its long lines, if it has sentences of its own. A file of tokens puts each sentence on a line."""
+    lines = document.text.split("\n") if document.sentences else []
+    return [text_key(line) for line in lines if len(line) >= _TELLING_CHARACTERS]
 
 
-def outside(dev_keys: Container[bytes], documents: Iterable[Document]) -> Iterator[Document]:
-    """The training documents whose text is not also dev data."""
+def outside(dev: Iterable[Document], documents: Iterable[Document]) -> Iterator[Document]:
+    """The training documents whose text is not also dev data.
+
+    Sentences that were grouped into documents on reading may be grouped otherwise in dev, so most of them are enough.
+    """
+    dev_keys = {key for document in dev for key in (text_key(document.text), *_line_keys(document))}
     kept = left_out = 0
     for document in documents:
-        if text_key(document) in dev_keys:
+        lines = _line_keys(document) if dev_keys else []
+        shared = sum(key in dev_keys for key in lines)
+        if text_key(document.text) in dev_keys or (shared >= _TELLING_LINES and 2 * shared > len(lines)):
             left_out += 1
         else:
             kept += 1
@@ -42,7 +51,6 @@ class Texts:
 
     Attributes:
         name: For messages.
-        keys: The ``text_key`` of each document.
         labels: The entity types, sorted.
 
     Raises:
@@ -51,16 +59,9 @@ class Texts:
 
     def __init__(self, name: str, documents: Iterable[Document]) -> None:
         self.name = name
-        rows = [(text_key(d), _labelling(d), pack(_bare(d))) for d in documents]
-        last = {key: labelling for key, labelling, _ in rows}
-        replaced = [packed for key, labelling, packed in rows if labelling != last[key]]
-        if replaced:
-            logger.warning(
-                "%s: documents left out because a later one labels the same text differently: %d, such as %r",
-                *(name, len(replaced), _title(unpack(replaced[0]))),
-            )
-        self.keys = last.keys()
-        self._packed = [packed for key, labelling, packed in rows if labelling == last[key]]
+        self._packed = [pack(_bare(document)) for document in documents]
+        left_out = overruled(name, self)
+        self._packed = [packed for place, packed in enumerate(self._packed) if place not in left_out]
         self.labels = tuple(sorted({entity.label for document in self for entity in document.entities}))
         if not self.labels:
             raise SgtgeoError(
@@ -77,7 +78,7 @@ class Texts:
         for document in self:
             total += len(document.text)
             if not document.entities:
-                blank.append((len(document.text), _title(document)))
+                blank.append((len(document.text), document.id or document.text[:30]))
         if (share := sum(length for length, _ in blank) / total) > _USUAL_BLANK_SHARE:
             logger.warning(
                 "%s: %d documents with %.0f%% of the text, such as %r, are labelled as having no entities",
@@ -85,24 +86,7 @@ class Texts:
             )
 
 
-def _labelling(document: Document) -> int:
-    """Equal for documents with one ``text_key`` that mark the same mentions: their places ignore white space too."""
-    marks, done, visible = [], 0, 0
-    for entity in document.entities:
-        visible, done = visible + len(_squeezed(document.text[done : entity.start])), entity.start
-        marks.append((visible, _squeezed(entity.text), entity.label, len(entity.fragments)))
-    return hash(tuple(marks))
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
-
-
 def _bare(document: Document) -> Document:
     """Without the other fields, which training never reads and which may be anything."""
     entities = [replace(entity, meta={}) if entity.meta else entity for entity in document.entities]
     return replace(document, entities=entities, meta={})
-
-
-def _title(document: Document) -> str:
-    return document.id or document.text[:30]

@@ -203,9 +203,20 @@ def test_a_mistake_in_all_the_labels_is_named(run, tiny_model, line):
         return run(*line.format(model=tiny_model).split(), "--json")
 
     status, out, messages = result(lambda e: replace(e, label=e.label[:3].lower()))
-    assert (status, json.loads(out)["f1"]) == (0, 0)
+    assert (status, out and json.loads(out)["f1"]) == ((0, 0) if "evaluate" in line else (1, ""))
     assert "have none in common" in messages
     status, out, messages = result(lambda e: sgtgeo.Entity(e.start, e.end - 1, e.label))
     assert (status, out) == (1, "")
     assert "ends seem to be one too small" in messages
     assert json.loads(run("score", "odd.jsonl", "odd.jsonl", "--json")[1])["f1"] == 1
+
+
+def test_evaluate_scores_a_text_by_its_later_file(run, tiny_model):
+    right = corpus(3, seed=9)
+    sgtgeo.write([replace(d, entities=d.entities[:1]) for d in right], "old.jsonl")
+    sgtgeo.write(right, "fixed.jsonl")
+    both, later = (
+        run("evaluate", tiny_model, *files, "--json") for files in (["old.jsonl", "fixed.jsonl"], ["fixed.jsonl"])
+    )
+    assert both[1] == later[1]
+    assert "differently: 3" in both[2]

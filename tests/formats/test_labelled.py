@@ -2,6 +2,7 @@
 
 import pytest
 
+import sgtgeo
 from tests.formats.samples import json_lines
 
 TEXT = {"text": "It rained"}
@@ -45,10 +46,31 @@ def test_text_and_tables(load, content, format, expected):
 
 
 def test_a_few_empty_documents_have_none_and_are_counted_where_the_format_cannot_tell(load, caplog):
-    records = [{"text": "Ada", "label": [[0, 3, "P"]]}] * 10 + [TEXT | {"id": 1, "entities": [], "relations": []}] * 10
+    records = [{"text": "Ada", "label": [[0, 3, "P"]]}] * 10 + [TEXT | {"id": 1, "entities": [], "relations": []}] * 4
     assert all(document.labelled for document in load(json_lines(*records)))
     (message,) = caplog.messages
-    assert message.startswith("10 documents without entities read as having none")
+    assert message.startswith("4 documents without entities read as having none")
+
+
+@pytest.mark.parametrize("pattern", ["x" * 40 + "." * 5, "x.x" * 7, "." * 5 + "J"])
+def test_empty_documents_that_look_like_work_to_do_must_be_explained(tmp_path, pattern):
+    """``x`` is an annotated doccano record, ``.`` an empty one, and ``J`` a second file, in jsonl."""
+    kinds = {"x": {"text": "Ada", "label": [[0, 3, "P"]]}, ".": TEXT | {"label": []}}
+    (tmp_path / "a.jsonl").write_text(json_lines(*(kinds[kind] for kind in pattern.rstrip("J"))))
+    if "J" in pattern:
+        (tmp_path / "b.jsonl").write_text(json_lines({"text": "Ada", "entities": [[0, 3, "P"]]}))
+    with pytest.raises(sgtgeo.SgtgeoError, match="Pass --empty-documents"):
+        list(sgtgeo.read(tmp_path))
+    assert sum(not d.labelled for d in sgtgeo.read(tmp_path, empty_documents="unlabelled")) == pattern.count(".")
+
+
+@pytest.mark.parametrize("gold_name", ["a.jsonl", "z.jsonl"])
+def test_predictions_are_not_gold_beside_labels_in_another_format(tmp_path, gold_name):
+    guess = sgtgeo.Document("It rained", [sgtgeo.Entity(0, 2, "P", score=0.6)], "guess")
+    sgtgeo.write([guess], tmp_path / "m.json", format="label-studio")
+    assert [d.labelled for d in sgtgeo.read(tmp_path)] == [True]
+    sgtgeo.write([sgtgeo.Document("Ada", [sgtgeo.Entity(0, 3, "P")], "gold")], tmp_path / gold_name)
+    assert {d.id: d.labelled for d in sgtgeo.read(tmp_path)} == {"gold": True, "guess": False}
 
 
 def test_the_option_overrules_the_file(load):

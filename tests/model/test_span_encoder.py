@@ -33,7 +33,7 @@ def test_its_pretrained_and_its_new_weights_get_gradients(tiny_encoder):
 
 @pytest.mark.parametrize("layer", [[], ["--gat"]])
 def test_the_example_learns(tiny_encoder, tmp_path, monkeypatch, capsys, layer):
-    sgtgeo.write(corpus(40), tmp_path / "train.jsonl")
+    sgtgeo.write([*corpus(40), sgtgeo.Document("Anja left.", labelled=False)], tmp_path / "train.jsonl")
     sgtgeo.write(corpus(10, seed=1), tmp_path / "dev.jsonl")
     files = [f"--{name}={tmp_path / name}.jsonl" for name in ("train", "dev")]
     monkeypatch.setattr(sys, "argv", ["", f"--encoder={tiny_encoder}", *files, *layer])

@@ -95,6 +95,29 @@ def test_dev_texts_are_left_out_under_a_dictionary_too(train):
     assert "also dev data: 3" in train("a.jsonl dev.jsonl --dev dev.jsonl --dictionary names.tsv")[1]
 
 
+def test_a_model_s_output_never_overrules_other_labels(train):
+    guess = Document(TRAIN[0].text, [Entity(0, TRAIN[0].text.index(" "), "NEW", score=0.9)])
+    assert train("a.jsonl b.jsonl --dev dev.jsonl", b=[guess])[0] == 0
+    assert record()["entities"] == entities(TRAIN)
+
+
+def test_dev_sentences_are_noticed_however_they_were_grouped(train):
+    sentences = [f"Anja B-PERSON\n{number} O\n" + "happened O\n" * 6 + "\n" for number in range(60)]
+    Path("a.conll").write_text("".join(sentences))
+    Path("dev.conll").write_text("".join(sentences[-17:]))
+    status, messages = train("a.conll --dev dev.conll")
+    assert (status, record()["entities"]) == (0, 40)
+    assert "also dev data: 2" in messages
+
+
+def test_one_file_of_misfits_is_refused_among_larger_good_ones(train):
+    short = [Document(d.text, [Entity(e.start, e.end - 1, e.label) for e in d.entities], "bad") for d in corpus(5, 7)]
+    status, messages = train("a.jsonl b.jsonl", a=corpus(40), b=short)
+    assert status == 1
+    assert "from 'bad' on" in messages
+    assert "one too small" in messages
+
+
 def test_a_tokenised_copy_with_the_same_mentions_is_no_other_labelling(train):
     copies = [marked("[Anja]PERSON left. [Dov]PERSON came."), marked("[Anja]PERSON left . [Dov]PERSON came .")]
     assert "differently" not in train(a=TRAIN + copies)[1]
@@ -105,7 +128,7 @@ def test_of_two_labellings_the_later_counts(train):
     corrected = Document(TRAIN[0].text, [Entity(0, TRAIN[0].text.index(" "), "NEW")])
     status, messages = train("a.jsonl b.jsonl --dev dev.jsonl", b=[corrected])
     assert (status, record()["entities"]) == (0, entities(TRAIN[1:]) + 1)
-    assert "a later one labels the same text differently: 1, such as 'd0'" in messages
+    assert "labels the same text differently: 1, such as 'd0'" in messages
     assert "NEW" in sgtgeo.Tagger.from_pretrained("model").labels
 
 

@@ -10,11 +10,11 @@ from safetensors.torch import load_file, save_file
 
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
+from sgtgeo.metrics.repeats import text_key
 from sgtgeo.model.encoder.precision import has_bfloat16
 from sgtgeo.training.data import hold_out
 from sgtgeo.training.dev import fit_threshold
 from sgtgeo.training.examples import Example, PackedGraph
-from sgtgeo.training.texts import text_key
 from tests.tiny import QUICK, corpus, marked, save_encoder
 
 LABELS = ("ORG", "PERSON", "PLACE")
@@ -139,7 +139,7 @@ def test_held_out_data_is_apart_from_training_data(make_builder, count, repeats,
     builder = make_builder(labels=LABELS)
     documents = [marked(f"[Anja]PERSON went to [Kessel]PLACE {index}. " * repeats) for index in range(count)]
     examples = [
-        Example(document, [PackedGraph(graph, 1) for graph in builder.sections(document, 6)], text_key(document))
+        Example(document, [PackedGraph(graph, 1) for graph in builder.sections(document, 6)], text_key(document.text))
         for document in documents * copies
     ]
     parts = hold_out(examples, 0.1, seed=0)
