@@ -11,7 +11,6 @@ from transformers import PretrainedConfig
 
 from sgtgeo.document import Range
 from sgtgeo.graph.candidates import Nodes
-from sgtgeo.settings import Settings
 from sgtgeo.text.segmentation import Ints
 
 # The part of a window that a block may fill when the document needs several; context gets the rest.
@@ -62,18 +61,28 @@ def usual_context(encoder: PretrainedConfig) -> str:
     return "both" if encoder.hidden_size >= _BASE_CHANNELS else "none"
 
 
-def plan_windows(piece_bounds: Ints, relevance: Ranking, room: int, settings: Settings) -> Iterator[Window]:
+def plan_windows(
+    piece_bounds: Ints,
+    relevance: Ranking,
+    room: int,
+    *,
+    context: str,
+    block_sentences: int | None,
+    context_sentences: int | None,
+    context_reach: int | None,
+) -> Iterator[Window]:
     """Windows of at most ``room`` pieces whose targets cover every piece once, in order.
 
     Args:
         piece_bounds: ``[num_sentences + 1]``; sentence ``i`` is pieces ``piece_bounds[i]:piece_bounds[i + 1]``.
+        context: This and the following are the settings of these names.
     """
     bounds: list[int] = piece_bounds.tolist()
     count = len(bounds) - 1
-    max_sentences = 1 if settings.context == "none" else settings.context_sentences or count
-    reach = settings.context_reach or count
+    max_sentences = 1 if context == "none" else context_sentences or count
+    reach = context_reach or count
 
-    for block in _blocks(bounds, room, min(settings.block_sentences or count, max_sentences)):
+    for block in _blocks(bounds, room, min(block_sentences or count, max_sentences)):
         start, stop = bounds[block.start], bounds[block.stop]
         if stop - start > room:
             cuts = np.linspace(start, stop, -(-(stop - start) // room) + 1).astype(int).tolist()
@@ -83,7 +92,7 @@ def plan_windows(piece_bounds: Ints, relevance: Ranking, room: int, settings: Se
         if len(block) < min(max_sentences, count):
             others = range(max(block.start - reach, 0), min(block.stop + reach, count))
             # Ties are most of Eq. 1's use of distance, so breaking them by it would turn `overlap` into `both`.
-            ties = np.arange(len(others)) if settings.context == "overlap" else _distances(block, others)
+            ties = np.arange(len(others)) if context == "overlap" else _distances(block, others)
             ranked = others.start + np.lexsort((ties, -relevance(block, others)))
             spare = room - (stop - start)
             for sentence in ranked.tolist():

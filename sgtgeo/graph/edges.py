@@ -1,17 +1,27 @@
 """Which nodes have an edge."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph.arrays import expand_ranges
 from sgtgeo.graph.candidates import Nodes
-from sgtgeo.settings import Settings
 from sgtgeo.text.segmentation import Ints
 
 NESTED, IDENTICAL, SELF, OTHER = 0, 1, 2, 3
 
 
-def build_edges(nodes: Nodes, settings: Settings) -> tuple[Ints, Ints]:
+class EdgeRules(NamedTuple):
+    """The settings of these names."""
+
+    graph: str
+    twins: str
+    max_twins: int | None
+    max_edges: int
+
+
+def build_edges(nodes: Nodes, rules: EdgeRules) -> tuple[Ints, Ints]:
     """``edge_index`` ``[2, E]``, symmetric and sorted by target and then source, and ``edge_type`` ``[E]``.
 
     ``sparse`` has all three types and ``same`` no nested edges; ``full`` and ``none`` list nothing.
@@ -19,9 +29,9 @@ def build_edges(nodes: Nodes, settings: Settings) -> tuple[Ints, Ints]:
     Raises:
         SgtgeoError: There would be more than about ``max_edges``. It is raised before they are allocated.
     """
-    if settings.graph in ("full", "none") or not len(nodes):
+    if rules.graph in ("full", "none") or not len(nodes):
         return np.empty((2, 0), dtype=np.int64), np.empty(0, dtype=np.int64)
-    pairs = {kind: find(nodes, settings) for kind, find, variants in _KINDS if settings.graph in variants}
+    pairs = {kind: find(nodes, rules) for kind, find, variants in _KINDS if rules.graph in variants}
     blocks = {kind: np.concatenate([pair, pair[::-1]], axis=1) for kind, pair in pairs.items()}
     blocks[SELF] = np.tile(np.arange(len(nodes)), (2, 1))
     edge_index = np.concatenate(list(blocks.values()), axis=1)
@@ -36,20 +46,20 @@ def all_pairs(num_nodes: int, max_edges: int) -> Ints:
     return np.indices((num_nodes, num_nodes), dtype=np.int64).reshape(2, -1)[[1, 0]]
 
 
-def _nested_pairs(nodes: Nodes, settings: Settings) -> Ints:
+def _nested_pairs(nodes: Nodes, rules: EdgeRules) -> Ints:
     """``[2, P]``: each span with each span inside it."""
     # In the nodes' order, the spans inside one follow it, mixed only with those that cross its end.
     following = np.arange(1, len(nodes) + 1)
     stops = np.searchsorted(nodes.first, nodes.last, side="right")
-    _refuse_over(int((stops - following).sum()), settings.max_edges, "Lower section_words or candidate_words")
+    _refuse_over(int((stops - following).sum()), rules.max_edges, "Lower section_words or candidate_words")
     outer, inner = expand_ranges(following, stops)
     return np.stack([outer, inner])[:, nodes.last[inner] <= nodes.last[outer]]
 
 
-def _identical_pairs(nodes: Nodes, settings: Settings) -> Ints:
+def _identical_pairs(nodes: Nodes, rules: EdgeRules) -> Ints:
     """``[2, P]``. Exact twins stand in different sentences; loose ones need only not overlap."""
-    occasion = np.arange(len(nodes)) if settings.twins == "loose" else nodes.sentence
-    pairs = _twin_pairs(nodes, occasion, settings.max_twins, settings.max_edges)
+    occasion = np.arange(len(nodes)) if rules.twins == "loose" else nodes.sentence
+    pairs = _twin_pairs(nodes, occasion, rules.max_twins, rules.max_edges)
     return pairs[:, nodes.last[pairs[0]] < nodes.first[pairs[1]]]
 
 

@@ -19,7 +19,7 @@ from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph.candidates import Nodes, make_nodes, run_spans
 from sgtgeo.graph.context import Ranking, Relevance, plan_windows, usual_context
 from sgtgeo.graph.data import SpanGraphData
-from sgtgeo.graph.edges import all_pairs, build_edges
+from sgtgeo.graph.edges import EdgeRules, all_pairs, build_edges
 from sgtgeo.graph.gold import place_entities
 from sgtgeo.graph.similarity import SentenceEncoder, Similarity
 from sgtgeo.graph.spacing import is_joined_tokens, spaces_before
@@ -150,10 +150,19 @@ class ToSpanGraph(BaseTransform):
         settings = self.settings
         nodes, unparsed = self._nodes(text)
         with _naming(document):
-            edge_index, edge_type = build_edges(nodes, settings)
+            rules = EdgeRules(settings.graph, settings.twins, settings.max_twins, settings.max_edges)
+            edge_index, edge_type = build_edges(nodes, rules)
         pieces = self.subwords.split(text, spaces_before(text, joined_tokens=joined_tokens))
         room = self.subwords.room(settings.max_tokens)
-        windows = plan_windows(np.searchsorted(pieces.words, text.bounds), self._ranking(text, nodes), room, settings)
+        windows = plan_windows(
+            np.searchsorted(pieces.words, text.bounds),
+            self._ranking(text, nodes),
+            room,
+            context=settings.context,
+            block_sentences=settings.block_sentences,
+            context_sentences=settings.context_sentences,
+            context_reach=settings.context_reach,
+        )
         arrays = {
             "span_words": np.stack([nodes.first, nodes.last], axis=1),
             "span_phrase": nodes.phrase,

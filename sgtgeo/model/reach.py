@@ -10,7 +10,6 @@ from sgtgeo.graph import SpanGraphData
 from sgtgeo.graph.gold import Miss, place_entities
 from sgtgeo.model.decoding import select_spans
 from sgtgeo.model.scheme import Scheme
-from sgtgeo.settings import Settings
 from sgtgeo.text import segment
 
 logger = logging.getLogger(__name__)
@@ -26,7 +25,7 @@ class Reach:
 
 
 def measure_reach(
-    examples: Iterable[tuple[Document, Sequence[SpanGraphData]]], scheme: Scheme, settings: Settings
+    examples: Iterable[tuple[Document, Sequence[SpanGraphData]]], scheme: Scheme, max_sentence_words: int
 ) -> Reach:
     """Count over documents, each with its sections' graphs."""
     reach = Reach()
@@ -41,7 +40,7 @@ def measure_reach(
             )
         }
         scored = []
-        for entity, words, miss in place_entities(document.entities, segment(document, settings.max_sentence_words)):
+        for entity, words, miss in place_entities(document.entities, segment(document, max_sentence_words)):
             is_node = (entity.start, entity.end) in nodes and not entity.fragments
             reach.entities += 1
             reach.nodes += is_node
@@ -64,9 +63,9 @@ def warn_of_misses(
     name: str,
     examples: Iterable[tuple[Document, Sequence[SpanGraphData]]],
     scheme: Scheme,
-    settings: Settings,
+    max_sentence_words: int,
 ) -> None:
-    reach = measure_reach(examples, scheme, settings)
+    reach = measure_reach(examples, scheme, max_sentence_words)
     if reach.misses:
         causes = "; ".join(f"{miss}: {count}" for miss, count in reach.misses.most_common())
         logger.warning(

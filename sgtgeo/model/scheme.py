@@ -10,7 +10,6 @@ import numpy as np
 
 from sgtgeo.document import Document
 from sgtgeo.graph import SpanGraphData
-from sgtgeo.settings import Settings
 
 # Rarer overlaps are more often slips than a convention, and allowing them costs precision.
 _CONVENTION_SHARE = 0.005
@@ -38,7 +37,9 @@ def entity_types(documents: Iterable[Document]) -> tuple[str, ...]:
     return tuple(sorted({entity.label for document in documents for entity in document.entities}))
 
 
-def infer_scheme(graphs: Iterable[SpanGraphData], labels: Sequence[str], settings: Settings) -> Scheme:
+def infer_scheme(
+    graphs: Iterable[SpanGraphData], labels: Sequence[str], *, max_width: int | None, decoding: str
+) -> Scheme:
     """Read the scheme off the graphs' gold entities; ``max_width`` and ``decoding`` overrule it."""
     widths: list[int] = []
     inner = retyped = 0
@@ -52,5 +53,5 @@ def infer_scheme(graphs: Iterable[SpanGraphData], labels: Sequence[str], setting
         retyped += spans.total() - len(spans)
     common = _CONVENTION_SHARE * len(widths)
     width = max(int(np.quantile(widths or [1], _BAND_QUANTILE, method="higher")), _MIN_WIDTH)
-    nested = inner > common if settings.decoding == "auto" else settings.decoding == "nested"
-    return Scheme(tuple(labels), settings.max_width or width, nested, multi_label=retyped > common)
+    nested = inner > common if decoding == "auto" else decoding == "nested"
+    return Scheme(tuple(labels), max_width or width, nested, multi_label=retyped > common)

@@ -62,11 +62,11 @@ def prepare(
             "are unreliable. %s",
             *(count, "Give a larger --dev, or raise holdout" if holds_out else "Give a larger --dev"),
         )
-    scheme = infer_scheme((graph for example in examples for graph in example.open_graphs()), texts.labels, settings)
+    graphs = (graph for example in examples for graph in example.open_graphs())
+    scheme = infer_scheme(graphs, texts.labels, max_width=settings.max_width, decoding=settings.decoding)
     for name, corpus in corpora.items():
-        warn_of_misses(
-            name, ((example.document(), list(example.open_graphs())) for example in corpus), scheme, settings
-        )
+        opened = ((example.document(), list(example.open_graphs())) for example in corpus)
+        warn_of_misses(name, opened, scheme, settings.max_sentence_words)
     return TrainingData(examples, dev_examples, scheme)
 
 

@@ -12,7 +12,7 @@ def test_each_cause_is_counted(make_builder):
     )
     document = Document(source.text, [*source.entities, Entity(0, 8, "X", fragments=((0, 4), (5, 8)))])
     builder = make_builder()
-    reach = measure_reach([(document, [builder(document)])], Scheme(("X",), 3, False, False), builder.settings)
+    reach = measure_reach([(document, [builder(document)])], Scheme(("X",), 3, False, False), 512)
     assert (reach.entities, reach.nodes) == (9, 4)
     assert reach.misses == dict.fromkeys(Miss, 1)
 
@@ -20,7 +20,11 @@ def test_each_cause_is_counted(make_builder):
 def test_the_training_data_says_how_to_decode(make_builder):
     def scheme(*sources, **values):
         builder = make_builder(labels=("X", "Y"), **values)
-        return infer_scheme([builder(marked(source)) for source in sources], builder.labels, builder.settings)
+        return infer_scheme(
+            [builder(marked(source)) for source in sources],
+            builder.labels,
+            **{"max_width": None, "decoding": "auto"} | values,
+        )
 
     nested, wide = "[Port [Vell]Y]X", "[" + "Anja " * 11 + "Pell]X"
     assert scheme(wide) == Scheme(("X", "Y"), 12, nested=False, multi_label=False)

@@ -65,7 +65,7 @@ def test_they_learn_what_one_process_learns_from_their_batches_joined(launched):
     torch.manual_seed(settings.seed)
     encoder = WordEncoder.pretrained(settings.encoder, builder.subwords, word_shapes=True, attention_dropout=False)
     model = build_model(
-        encoder, settings, infer_scheme(map(PackedGraph.open, graphs), builder.labels, settings)
+        encoder, settings, infer_scheme(map(PackedGraph.open, graphs), builder.labels, max_width=None, decoding="auto")
     ).train()
     encoder.freeze_embeddings(True)
     classifier = model.scorer.classifier.weight
