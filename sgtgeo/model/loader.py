@@ -18,7 +18,7 @@ from sgtgeo.errors import SgtgeoError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_WORKERS = 8
+_MOST_WORKERS = 15
 # Set only in a worker.
 _function: Callable[[Any], Any]
 
