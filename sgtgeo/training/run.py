@@ -110,14 +110,7 @@ def train(
         if checkpoint is not None:
             digest = data_digest(prepared.scheme.labels, prepared.examples + prepared.dev)
             if resume:
-                # So that a run keeps its pace on another device.
-                earlier = checkpoint.run()
-                chosen = chosen.model_copy(update={n: earlier.get(n) for n in PACED if getattr(chosen, n) is None})
-                # Format 1 took its digest of subwords with spaces in the wrong places, which only WordPiece ignores.
-                pieces = builder.subwords.tokenizer.backend_tokenizer.model
-                is_stale = not getattr(pieces, "continuing_subword_prefix", None)
-                excused = overwrite or (is_stale and checkpoint.was_scored_on(prepared.dev))
-                checkpoint.check(describe_run(chosen, digest, process.count), excuse_digest=excused)
+                chosen = _resumed_settings(checkpoint, builder, prepared, digest, process, overwrite=overwrite)
         model = _learn(prepared, builder.subwords, chosen, process, checkpoint, digest, resume, started)
         model.training.update(
             held_out=dev is None and dictionary is None, supervision="full" if dictionary is None else "distant"
@@ -126,6 +119,23 @@ def train(
             processes.on_main_process(process, lambda: saving.save(model, folder))
             processes.on_main_process(process, checkpoint.remove)
     return Tagger(model, builder)
+
+
+def _resumed_settings(
+    checkpoint: Checkpoint, builder: ToSpanGraph, data: TrainingData, digest: str, process: Process, *, overwrite: bool
+) -> Settings:
+    """The builder's, with the checkpoint's pace where they leave it open, so that a run keeps it on another device.
+
+    Raises:
+        SgtgeoError: The checkpoint is of another run.
+    """
+    asked, earlier = builder.settings, checkpoint.run()
+    settings = asked.model_copy(update={name: earlier.get(name) for name in PACED if getattr(asked, name) is None})
+    # Format 1 took its digest of subwords with spaces in the wrong places, which only WordPiece ignores.
+    is_stale = not getattr(builder.subwords.tokenizer.backend_tokenizer.model, "continuing_subword_prefix", None)
+    excused = overwrite or (is_stale and checkpoint.was_scored_on(data.dev))
+    checkpoint.check(describe_run(settings, digest, process.count), excuse_digest=excused)
+    return settings
 
 
 def _read(

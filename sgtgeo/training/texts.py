@@ -8,6 +8,7 @@ from os import PathLike
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.metrics.repeats import overruled, text_key
+from sgtgeo.model.scheme import entity_types
 from sgtgeo.training.examples import pack, unpack
 
 logger = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ class Texts:
         self._packed = [pack(_bare(document)) for document in documents]
         left_out = overruled(name, self)
         self._packed = [packed for place, packed in enumerate(self._packed) if place not in left_out]
-        self.labels = tuple(sorted({entity.label for document in self for entity in document.entities}))
+        self.labels = entity_types(self)
         if not self.labels:
             raise SgtgeoError(
                 f"{name}: no entities in its {len(self._packed)} documents. Give annotated files; if they are, "
