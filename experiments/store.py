@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from experiments.study import Run
 from sgtgeo import SgtgeoError
-from sgtgeo.formats.output import open_file
+from sgtgeo.formats.plumbing.output import open_file
 
 PUBLISHED = Path(__file__).parent / "results"
 OWN_RESULTS = Path("runs/results")

@@ -22,7 +22,7 @@ from experiments.uncertainty import calibration_error
 from sgtgeo import Document
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.cli.terminal import MessageHandler
-from sgtgeo.formats.output import open_file
+from sgtgeo.formats.plumbing.output import open_file
 from sgtgeo.metrics import Counts
 from sgtgeo.metrics.groups import GROUP_ORDER
 from sgtgeo.text import segment

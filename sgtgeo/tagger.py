@@ -14,7 +14,7 @@ from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
 from sgtgeo.formats.corpus import iter_corpus
-from sgtgeo.formats.tables import is_table
+from sgtgeo.formats.tables.frames import is_table
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
 from sgtgeo.metrics import Report, score, warn_of_unknown_types

@@ -12,7 +12,7 @@ from experiments.processes import Ended
 from experiments.store import Store
 from sgtgeo import SgtgeoError
 from sgtgeo.cli.terminal import visible
-from sgtgeo.formats.output import open_file
+from sgtgeo.formats.plumbing.output import open_file
 
 ARCHIVE = "runs.zip"
 

@@ -9,7 +9,7 @@ from rich.table import Table
 
 from sgtgeo.cli.terminal import results, visible
 from sgtgeo.document import Document
-from sgtgeo.formats.output import destination, open_file
+from sgtgeo.formats.plumbing.output import destination, open_file
 from sgtgeo.metrics import Counts, Report
 from sgtgeo.metrics.outcomes import outcomes
 from sgtgeo.view.comparison import Compared, comparison_page

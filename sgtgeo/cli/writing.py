@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats.files import brat_partners
-from sgtgeo.formats.output import destination, is_stream
+from sgtgeo.formats.plumbing.files import brat_partners
+from sgtgeo.formats.plumbing.output import destination, is_stream
 from sgtgeo.formats.writing import WRITE_FORMATS, output_format
 
 To = Annotated[

@@ -13,7 +13,7 @@ from torch_geometric.data.separate import separate
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError, first_line
-from sgtgeo.formats.output import open_file
+from sgtgeo.formats.plumbing.output import open_file
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.settings import Settings

@@ -6,7 +6,7 @@ from typing import Any
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.reading import read
-from sgtgeo.formats.tables import is_table
+from sgtgeo.formats.tables.frames import is_table
 
 
 def iter_corpus(source: Any) -> Iterator[Document]:

@@ -5,28 +5,23 @@ from itertools import groupby
 from types import ModuleType
 
 from sgtgeo.document import Document
-from sgtgeo.formats import (
-    bioc,
-    bioc_xml,
-    brat,
-    conll,
-    conll2012,
-    delimited,
+from sgtgeo.formats import plain
+from sgtgeo.formats.columns import conll, conll2012
+from sgtgeo.formats.plumbing.source import Source
+from sgtgeo.formats.records import (
     doccano,
     dygie,
     genia,
     json_stream,
     jsonl,
     label_studio,
-    mention_table,
-    plain,
     prodigy,
-    pubtator,
     spert,
     tagged_tokens,
 )
-from sgtgeo.formats.record import Record
-from sgtgeo.formats.source import Source
+from sgtgeo.formats.records.record import Record
+from sgtgeo.formats.standoff import bioc, bioc_xml, brat, pubtator
+from sgtgeo.formats.tables import delimited, mention_table
 
 # In the order of detection. Each module has `matches(record)` and `read(records)`.
 RECORD_FORMATS: dict[str, ModuleType] = {

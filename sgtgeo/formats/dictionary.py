@@ -4,10 +4,10 @@ from os import PathLike, fspath
 from pathlib import Path
 
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats.decoding import text_chunks
 from sgtgeo.formats.options import ReadOptions
-from sgtgeo.formats.source import Source, shown
-from sgtgeo.formats.tally import Tally
+from sgtgeo.formats.plumbing.decoding import text_chunks
+from sgtgeo.formats.plumbing.source import Source, shown
+from sgtgeo.formats.plumbing.tally import Tally
 
 _HEADINGS = frozenset({"type", "label", "class", "category", "tag"})
 # With fewer entries, the counts of distinct values can't tell the columns apart.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from sgtgeo.document import Document
-from sgtgeo.formats.tally import Tally
+from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.view import page
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sgtgeo.document import Document
-from sgtgeo.formats.source import Source
+from sgtgeo.formats.plumbing.source import Source
 
 
 def read(source: Source) -> Iterator[Document]:

@@ -10,14 +10,17 @@ from typing import Any, TypeVar
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats import brat, conll, options, tables
-from sgtgeo.formats.decoding import text_chunks
+from sgtgeo.formats import options
+from sgtgeo.formats.annotations.labelling import settled
+from sgtgeo.formats.columns import conll
 from sgtgeo.formats.detection import READ_FORMATS, RECORD_FORMATS, detect, read_records, read_source
-from sgtgeo.formats.files import File, find_files
-from sgtgeo.formats.labelling import settled
 from sgtgeo.formats.options import ReadOptions
-from sgtgeo.formats.source import Source
-from sgtgeo.formats.tally import Tally
+from sgtgeo.formats.plumbing.decoding import text_chunks
+from sgtgeo.formats.plumbing.files import File, find_files
+from sgtgeo.formats.plumbing.source import Source
+from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.formats.standoff import brat
+from sgtgeo.formats.tables import frames
 
 T = TypeVar("T")
 
@@ -80,11 +83,11 @@ def read(
         max_json_depth=max_json_depth,
     )
     tally = Tally()
-    known = RECORD_FORMATS if tables.is_table(source) else READ_FORMATS
+    known = RECORD_FORMATS if frames.is_table(source) else READ_FORMATS
     if chosen.format is not None and chosen.format not in known:
         raise SgtgeoError(f"can't read this as {format!r}. Give --from one of {', '.join(known)}.")
-    if tables.is_table(source):
-        records = tables.records(Source(type(source).__name__, chosen, tally), source)
+    if frames.is_table(source):
+        records = frames.records(Source(type(source).__name__, chosen, tally), source)
         documents = _numbered(read_records(records, chosen.format), "row")
     else:
         files = find_files(_paths(source), chosen.format, tally)

@@ -7,9 +7,13 @@ from pathlib import Path
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats import brat, conll_writer, html, jsonl, label_studio, mention_table, pubtator
-from sgtgeo.formats.output import destination, open_file, open_folder
-from sgtgeo.formats.tally import Tally
+from sgtgeo.formats import html
+from sgtgeo.formats.columns import conll_writer
+from sgtgeo.formats.plumbing.output import destination, open_file, open_folder
+from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.formats.records import jsonl, label_studio
+from sgtgeo.formats.standoff import brat, pubtator
+from sgtgeo.formats.tables import mention_table
 
 _WRITERS = {
     "jsonl": jsonl.write,

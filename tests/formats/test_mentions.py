@@ -1,7 +1,7 @@
 import pytest
 
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats.mentions import unit_readings
+from sgtgeo.formats.annotations.mentions import unit_readings
 from tests.formats.samples import content, found, json_lines
 
 

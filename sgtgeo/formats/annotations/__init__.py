@@ -1,0 +1,1 @@
+"""What every format shares: checking mentions against the text, tag schemes, and what counts as labelled."""

@@ -1,0 +1,48 @@
+"""Tag schemes. One rule reads IOB1, IOB2, IOE, BIOES, BILOU and BMES, so none needs naming."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from sgtgeo.formats.annotations.mentions import UNTYPED, Mention
+
+NO_TAG = "_"
+OUTSIDE = frozenset({"O", "o", NO_TAG, "-"})
+_TAG = re.compile(r"([BIESLUM])-(\S.*)|([BIES])", re.IGNORECASE | re.ASCII)
+_STACKED = re.compile(r"\|(?=[BIESLU]-)")
+_MISSPELT = re.compile(r"^[BIESLUbieslu][-_ .:]|[-_][BIESLU]$")
+
+
+def is_tag(tag: str) -> bool:
+    return tag in OUTSIDE or _TAG.fullmatch(tag) is not None
+
+
+def are_bare_types(tags: Iterable[str]) -> bool:
+    """Whether a sample of tags follows the IO scheme without prefixes: ``O``, ``PER``, ``PER``, ``O``."""
+    distinct = set(tags)
+    types = distinct - OUTSIDE
+    return (
+        "O" in distinct
+        and bool(types)
+        and all(tag[:1].isalpha() and not is_tag(tag) and not _MISSPELT.search(tag) for tag in types)
+    )
+
+
+def with_prefix(bare: str) -> str:
+    return bare if is_tag(bare) or _MISSPELT.search(bare) else f"I-{bare}"
+
+
+def tagged_mentions(line: int, tags: Sequence[str]) -> Iterator[Mention]:
+    """The mentions in one sentence's tags, which passed ``is_tag``. ``B-X|I-Y`` stacks nested ones."""
+    open_at: dict[int, tuple[int, str]] = {}
+    for index, stack in enumerate([*tags, "O"]):
+        before, open_at = open_at, {}
+        for depth, tag in enumerate([] if stack in OUTSIDE else _STACKED.split(stack)):
+            prefix, label = tag[0].upper(), tag[2:] or UNTYPED
+            continues = prefix in "IMEL" and depth in before and before[depth][1] == label
+            start = before.pop(depth)[0] if continues else index
+            if prefix in "ELSU":
+                yield Mention(line, ((start, index + 1),), label)
+            else:
+                open_at[depth] = start, label
+        for start, label in before.values():
+            yield Mention(line, ((start, index),), label)

@@ -1,0 +1,1 @@
+"""Formats with a token on each line."""

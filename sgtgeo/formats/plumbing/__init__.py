@@ -1,0 +1,1 @@
+"""Finding files, turning bytes into text, writing whole or not at all, and counting what was left out."""

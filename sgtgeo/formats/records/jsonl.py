@@ -1,0 +1,84 @@
+"""The project's own format: a JSON object a line, with offsets in code points."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from sgtgeo.document import Document
+from sgtgeo.formats.annotations.mentions import build_document
+from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.formats.records.record import Record, looks_like_mentions
+from sgtgeo.schema import document_fields, passed_through
+
+# JSON allows these as they are, but they steer terminals, end lines for some tools, or have no UTF-8 form.
+_ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+def matches(record: Record) -> bool:
+    """Whether a record is surely ours, whatever other fields it carries."""
+    entities = record.fields.get("entities", False)
+    if record.text_key not in record.fields or not isinstance(entities, list | None):
+        return False
+    if entities == []:
+        # doccano numbers its records, and our ids are strings.
+        return not (record.has_list("relations") and isinstance(record.fields.get("id"), int))
+    first = entities[0] if entities else None
+    if not isinstance(first, dict) or first.keys() >= {"start", "label"}:
+        return True
+    return not ("start_offset" in first or ("type" in first and record.has_list("tokens")))
+
+
+def read(records: Iterable[Record]) -> Iterator[Document]:
+    for record in records:
+        text, fields = record.text(), document_fields(record.fields, record.text_key)
+        for key, value in fields["meta"].items():
+            if not fields["labelled"] and looks_like_mentions(value):
+                outcome = f"with {key!r} passed through; as 'entities' it would be read"
+                record.source.count_labels(record.line, "record", outcome)
+        yield build_document(
+            record.source, record.line, text, record.mentions(record.annotations("entities")), **fields
+        )
+
+
+def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
+    for document in documents:
+        yield to_json(_record(document, tally)) + "\n"
+
+
+def write_array(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
+    """The same records as one JSON array."""
+    return json_array(_record(document, tally) for document in documents)
+
+
+def json_array(records: Iterable[object]) -> Iterator[str]:
+    yield "["
+    for number, record in enumerate(records):
+        yield ("," if number else "") + "\n" + to_json(record)
+    yield "\n]\n"
+
+
+def passed_fields(document: Document, taken: Iterable[str], tally: Tally) -> dict[str, Any]:
+    """The document's other fields. One whose name the format uses itself gets ``meta_`` before it."""
+    fields = passed_through(document.meta, ["id", *taken])
+    _count_renamed(fields, document.meta, document.id, tally)
+    return fields
+
+
+def to_json(value: object) -> str:
+    """Strict JSON on one line."""
+    return _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
+def _record(document: Document, tally: Tally) -> dict[str, Any]:
+    record = document.to_dict()
+    _count_renamed(record, document.meta, document.id, tally)
+    for entity, written in zip(document.entities, record["entities"] or [], strict=True):
+        _count_renamed(written, entity.meta, document.id, tally)
+    return record
+
+
+def _count_renamed(written: Iterable[str], meta: Mapping[str, Any], id: str | None, tally: Tally) -> None:
+    for name in written:
+        if name.startswith("meta_") and name not in meta:
+            tally.add("field", f"written as {name!r}, since the format uses its name", id)

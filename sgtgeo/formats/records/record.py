@@ -1,0 +1,106 @@
+"""A JSON object or a table's row, with checked access to its fields."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.annotations.mentions import Mention
+from sgtgeo.formats.plumbing.source import Source, shown
+from sgtgeo.schema import LABEL_KEYS, START_KEYS, as_ranges, entity_fields, first_key
+
+
+@dataclass(frozen=True)
+class Record:
+    """``null`` and a missing field are the same to every method."""
+
+    source: Source
+    line: int
+    fields: dict[str, Any]
+
+    def error(self, message: str) -> SgtgeoError:
+        return self.source.error(self.line, message)
+
+    def too_deep(self) -> SgtgeoError:
+        limit = self.source.options.max_json_depth
+        return self.error(f"this record is nested too deeply (--max-json-depth is {limit}). Flatten it.")
+
+    def check_depth(self) -> None:
+        level: list[Any] = [self.fields]
+        for _ in range(self.source.options.max_json_depth):
+            members = (parent.values() if isinstance(parent, dict) else parent for parent in level)
+            level = [child for children in members for child in children if isinstance(child, (dict, list))]
+            if not level:
+                return
+        raise self.too_deep()
+
+    def within(self, fields: dict[str, Any]) -> "Record":
+        return Record(self.source, self.line, fields)
+
+    def has_list(self, key: str) -> bool:
+        return isinstance(self.fields.get(key), list)
+
+    def first_key(self, *keys: str) -> str | None:
+        return first_key(self.fields, keys)
+
+    @property
+    def text_key(self) -> str:
+        """The field that should hold the text, whatever its case."""
+        wanted = self.source.options.text_column or "text"
+        if wanted in self.fields:
+            return wanted
+        return next((key for key in self.fields if key.lower() == wanted.lower()), wanted)
+
+    def text(self) -> str:
+        key = self.text_key
+        if key not in self.fields:
+            raise self.error(
+                f"no field {key!r} among {shown(list(self.fields))}. Name the right one with --text-column."
+            )
+        text = self.fields[key]
+        if text is None:
+            self.source.count(self.line, "record", "without text read as empty")
+        elif not isinstance(text, str):
+            raise self.error(f"{key!r} must be a string, not {shown(text)}. Correct it, or pass --text-column.")
+        return text or ""
+
+    def id(self, *keys: str) -> str | None:
+        """The first of these fields that is set, as a string."""
+        key = self.first_key(*keys)
+        return None if key is None else str(self.fields[key])
+
+    def items(self, key: str | None, kind: type = object) -> list[Any]:
+        """A field that is a list of ``kind``; empty if it is missing."""
+        value = None if key is None else self.fields.get(key)
+        if value is None:
+            return []
+        if not isinstance(value, list) or not all(isinstance(item, kind) for item in value):
+            names: dict[type, str] = {str: " of strings", dict: " of objects", list: " of lists"}
+            raise self.error(f"{key!r} must be a list{names.get(kind, '')}, not {shown(value)}. Correct or rename it.")
+        return value
+
+    def annotations(self, key: str | None, kind: type = object) -> list[Any]:
+        """``items``, for a field of annotations, which is not looked into when only the text is wanted."""
+        return [] if self.source.options.text_only else self.items(key, kind)
+
+    def others(self, *used: str | None) -> dict[str, Any]:
+        return {key: value for key, value in self.fields.items() if key not in used}
+
+    def mentions(self, items: Iterable[Any]) -> list[Mention]:
+        """Mentions from ``[start, end, label]`` lists, or from objects with such keys."""
+        mentions = []
+        for item in items:
+            if fields := entity_fields(item):
+                whole, quoted = ((fields.pop("start"), fields.pop("end")),), fields.pop("text")
+                mentions.append(Mention(self.line, fields.pop("fragments") or whole, text=quoted or None, **fields))
+            else:
+                self.source.bad_mention(self.line, f"{shown(item)} is not a mention with a whole start, end and label")
+        return mentions
+
+
+def looks_like_mentions(value: object) -> bool:
+    """Whether a field is a list that starts with offsets and a label."""
+    first = value[0] if isinstance(value, list) and value else None
+    if isinstance(first, dict):
+        return bool(first_key(first, START_KEYS) and first_key(first, LABEL_KEYS))
+    return isinstance(first, list) and len(first) >= 3 and isinstance(first[2], str) and bool(as_ranges([first[:2]]))

@@ -1,0 +1,1 @@
+"""Formats that keep mentions apart from the text, at offsets."""

@@ -1,0 +1,1 @@
+"""Rows of a file or of a table in memory, as records."""

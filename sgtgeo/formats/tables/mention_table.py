@@ -1,0 +1,129 @@
+"""The CSV that sgtgeo writes: a row for each mention, with a document's text in the first of its rows."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from sgtgeo.document import Document
+from sgtgeo.formats.annotations.fitting import continuous, count_lost, count_lost_meta
+from sgtgeo.formats.annotations.mentions import Mention, build_document
+from sgtgeo.formats.plumbing.source import Source
+from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.formats.records.jsonl import passed_fields, to_json
+from sgtgeo.formats.records.record import Record
+from sgtgeo.schema import plain
+
+_MENTION_COLUMNS = ("start", "end", "label", "mention", "score")
+COLUMNS = ("id", *_MENTION_COLUMNS, "text")
+MENTION_FIELDS = "mention_fields"
+_NOT_LABELLED = "(not labelled)"
+# A spreadsheet would run such a cell as a formula. One more apostrophe before it keeps it text.
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
+
+
+def has_header(source: Source) -> bool:
+    return source.head.startswith(_csv([COLUMNS]).rstrip())
+
+
+def matches(record: Record) -> bool:
+    return record.fields.keys() >= {"start", "end", "label", "mention", "text"}
+
+
+def read(records: Iterable[Record]) -> Iterator[Document]:
+    first, mentions = None, list[Mention]()
+    for record in records:
+        row = record.within({_unguarded(key): _unguarded(cell) for key, cell in record.fields.items()})
+        has_mention = any(row.fields[key] not in (None, "") for key in ("start", "end", "label"))
+        found = _mentions(row) if has_mention else []
+        if first and has_mention and not row.fields["text"] and row.id("id") in (first.id("id"), None):
+            mentions += found
+            cells = row.others(*COLUMNS, MENTION_FIELDS).items()
+            lost = sum(cell not in (None, "", first.fields.get(key)) for key, cell in cells)
+            row.source.count(row.line, "cell", "left out for differing from the document's first row", lost)
+            continue
+        if has_mention and not row.fields["text"]:
+            raise row.error("no text in the first row of this document. Undo any sorting of the rows.")
+        if first:
+            yield _document(first, mentions)
+        first, mentions = row, found
+    if first:
+        yield _document(first, mentions)
+
+
+def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
+    """The first document's other fields become columns too. So do its mentions' fields, as one column of JSON."""
+    extra = None
+    for document in documents:
+        fields = passed_fields(document, [*COLUMNS, MENTION_FIELDS], tally)
+        entities = continuous(document, tally)
+        if extra is None:
+            extra = [*fields, *([MENTION_FIELDS] if any(entity.meta for entity in entities) else [])]
+            yield _csv([[*COLUMNS, *extra]])
+        count_lost(document, tally, "splits", "attention")
+        lost = len(fields.keys() - set(extra))
+        tally.add("field", "left out for want of a column in the first document", document.id, lost)
+        for entity in entities:
+            count_lost_meta(entity, entity.meta if MENTION_FIELDS in extra else (), document, tally)
+        # Without an id, the row of an empty text would be blank.
+        id = document.id if f"{document.id or ''}{document.text}".strip() else "empty"
+        rows = [
+            {"start": e.start, "end": e.end, "label": e.label, "mention": e.text, "score": e.score}
+            | {MENTION_FIELDS: plain(e.meta) or None}
+            for e in entities
+        ] or [{"mention": None if document.labelled else _NOT_LABELLED}]
+        rows[0]["text"] = document.text
+        yield _csv(map((fields | row | {"id": id}).get, [*COLUMNS, *extra]) for row in rows)
+    if extra is None:
+        yield _csv([COLUMNS])
+
+
+def _csv(rows: Iterable[Iterable[Any]]) -> str:
+    buffer = io.StringIO()
+    # Quoting all text keeps a cell whole in spreadsheets that split at semicolons or tabs as well.
+    csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_guarded, row) for row in rows)
+    return buffer.getvalue()
+
+
+def _guarded(cell: Any) -> Any:
+    if isinstance(cell, list | dict):
+        return to_json(cell)
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unguarded(cell: Any) -> Any:
+    return cell[1:] if isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _mentions(row: Record) -> list[Mention]:
+    start, end, label, text, score = (row.fields.get(key) for key in _MENTION_COLUMNS)
+    with suppress(ValueError):
+        score = float(str(score).replace(",", "."))
+    found = row.mentions([{"start": start, "end": end, "label": label, "text": text, "score": score}])
+    return [replace(mention, meta=mention.meta | _mention_fields(row)) for mention in found]
+
+
+def _mention_fields(row: Record) -> dict[str, Any]:
+    if not (cell := row.fields.get(MENTION_FIELDS)):
+        return {}
+    with suppress(ValueError, RecursionError):
+        if isinstance(fields := json.loads(str(cell)), dict):
+            row.within(fields).check_depth()
+            return fields
+    return {MENTION_FIELDS: cell}
+
+
+def _document(first: Record, mentions: list[Mention]) -> Document:
+    return build_document(
+        first.source,
+        first.line,
+        first.text(),
+        mentions,
+        id=first.id("id"),
+        meta=first.others(*COLUMNS, MENTION_FIELDS),
+        labelled=first.fields["mention"] != _NOT_LABELLED,
+    )
