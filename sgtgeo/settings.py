@@ -59,6 +59,7 @@ TAGGING_SETTINGS = (
     "candidates",
     "parser",
     "context_encoder",
+    "line_breaks",
     "section_words",
     "max_sentence_words",
     "max_edges",
@@ -75,6 +76,7 @@ class Settings(BaseModel):
     precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
 
     language: str = "en"
+    line_breaks: Literal["auto", "space", "sentence"] = "auto"
     max_sentence_words: Count = 512
     section_words: Count | None = 20_000
 

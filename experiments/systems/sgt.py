@@ -25,7 +25,8 @@ def resolve(values: Mapping[str, Any], place: str) -> dict[str, Any]:
     settings = make_settings({"batch_tokens": _BATCH_TOKENS, **values}, place)
     if settings.batch_tokens and not settings.learning_rate:
         settings = settings.model_copy(update={"learning_rate": _LEARNING_RATE})
-    return settings.model_dump(exclude=_OF_THE_GRAPH if settings.graph == "none" else set())
+    unused = {"line_breaks"} - values.keys() | (_OF_THE_GRAPH if settings.graph == "none" else set())
+    return settings.model_dump(exclude=unused)
 
 
 def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:

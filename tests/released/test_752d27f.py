@@ -41,7 +41,7 @@ def test_a_model_opens_whole_and_is_saved_again_without_its_mentions(preset):
     Tagger.from_pretrained(preset).save_pretrained(preset)
     assert not Path(preset, "mentions.json").exists()
     assert_tags_as_it_did(preset, preset)
-    before["settings"]["encoder"] = "./bert"
+    before["settings"] |= {"encoder": "./bert", "line_breaks": "space"}
     assert json.loads(Path(preset, "sgtgeo.json").read_text()) == before | {"format_version": 3}
     contents = [
         sorted(w.numpy().tobytes() for w in all.values()) for all in (weights, load_file(f"{preset}/model.safetensors"))

@@ -21,7 +21,7 @@ from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.scheme import Scheme
-from sgtgeo.model.storage.migration import weight_name
+from sgtgeo.model.storage.migration import completed_settings, weight_name
 from sgtgeo.model.storage.saving import CONFIG, CONTEXT_ENCODER, ENCODER, FORMAT_VERSION, WEIGHTS
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import Settings, Share
@@ -57,6 +57,8 @@ def load(source: str | PathLike[str]) -> TrainedModel:
         with _reading(folder / name):
             (folder / name).stat()
     with _reading(folder / CONFIG):
+        if version == _FIRST_RELEASED:
+            stored["settings"] = completed_settings(stored["settings"])
         config = _Config.model_validate(stored)
         # A default that stood in for one might not be what the model was trained with.
         if absent := Settings.model_fields.keys() - stored["settings"].keys():
