@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, combinations
+from itertools import accumulate, combinations, groupby
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -37,7 +37,7 @@ class TreeSource(Protocol):
 def tree_spans(tree: Tree) -> tuple[list[str], list[Range]]:
     """A tree's leaves, and the ranges of leaves that are candidates. Empty elements are left out.
 
-    The candidates are the tree's nodes, and every span under a node whose children are all words.
+    The candidates are the tree's nodes, and every span within a run of one node's children that are words.
     """
     leaves: list[str] = []
     spans: set[Range] = set()
@@ -47,15 +47,21 @@ def tree_spans(tree: Tree) -> tuple[list[str], list[Range]]:
         if isinstance(node, str):
             leaves.append(node)
         elif node.label() != "-NONE-":
-            for child in node:
-                visit(child)
-            if all(isinstance(child, str) or (len(child) == 1 and isinstance(child[0], str)) for child in node):
-                spans.update(combinations(range(start, len(leaves) + 1), 2))
+            for are_words, children in groupby(node, _is_word):
+                run_start = len(leaves)
+                for child in children:
+                    visit(child)
+                if are_words:
+                    spans.update(combinations(range(run_start, len(leaves) + 1), 2))
         if len(leaves) > start:
             spans.add((start, len(leaves)))
 
     visit(tree)
     return leaves, sorted(spans)
+
+
+def _is_word(node: Tree | str) -> bool:
+    return isinstance(node, str) or (len(node) == 1 and isinstance(node[0], str))
 
 
 class TreeFiles:
