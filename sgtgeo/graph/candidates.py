@@ -48,15 +48,15 @@ def make_nodes(spans: Ints, text: Segmentation, *, loose: bool) -> Nodes:
     return Nodes(first, last, sentence[first], phrase)
 
 
-def run_spans(text: Segmentation, stop_words: frozenset[str], max_words: int) -> Ints:
+def run_spans(text: Segmentation, function_words: frozenset[str], max_words: int) -> Ints:
     """Candidates without a parser, as ``[num_spans, 2]`` first and last words.
 
     A run is a stretch of a sentence between function words and punctuation. Each run is a candidate, and so is
     every span of up to ``max_words`` words in it. The sign inside a compound (``IL-2``) neither ends a run,
-    nor ends a span, nor counts as a word.
+    nor ends a span, nor counts as a word. No span starts or ends at a mere part of one, as ``2`` is.
     """
     joined = text.continues_compound
-    breaks = ~(joined | np.roll(joined, -1)) & (text.is_symbol | _is_function_word(text, stop_words))
+    breaks = ~(joined | np.roll(joined, -1)) & (text.is_symbol | _is_function_word(text, function_words))
     content = np.flatnonzero(~breaks & ~text.is_symbol)
     run = (np.cumsum(breaks) + text.word_sentence)[content]
     run_start, run_stop = np.searchsorted(run, run), np.searchsorted(run, run, side="right")
@@ -64,13 +64,30 @@ def run_spans(text: Segmentation, stop_words: frozenset[str], max_words: int) ->
     first, last = expand_ranges(places, np.minimum(places + max_words, run_stop))
     long_runs = (places == run_start) & (run_stop - run_start > max_words)
     first, last = np.append(first, places[long_runs]), np.append(last, run_stop[long_runs] - 1)
-    return np.stack([content[first], content[last]], axis=1)
+    first, last = content[first], content[last]
+    no_start, no_end = _mere_parts(text)
+    return np.stack([first, last], axis=1)[~(no_start[first] | no_end[last])]
 
 
-def _is_function_word(text: Segmentation, stop_words: frozenset[str]) -> Flags:
+def _mere_parts(text: Segmentation) -> tuple[Flags, Flags]:
+    """The parts of compounds that start no name ("IL-2", "Crohn's", "i.v"), and those that end none ("0.5", "6-4")."""
+    words, joined = text.words, text.continues_compound
+    no_start, no_end = np.zeros((2, text.num_words), dtype=bool)
+    for index in np.flatnonzero(joined & ~text.is_symbol).tolist():
+        word, sign = words[index], words[index - 1]
+        if word.isdecimal():
+            no_start[index] = True
+            if words[index - 2].isdecimal():
+                no_end[index - 2] = True
+        else:
+            no_start[index] = len(word) == 1 and sign in ".'’" and word.islower()
+    return no_start, no_end
+
+
+def _is_function_word(text: Segmentation, function_words: frozenset[str]) -> Flags:
     """Capitals make a word content ("vitamin A", "WHO", "May"), except where they only open a sentence."""
-    found = np.array([word in stop_words for word in text.words], dtype=bool)
+    found = np.array([word in function_words for word in text.words], dtype=bool)
     for opener in text.bounds[:-1].tolist():
         word = text.words[opener]
-        found[opener] = word[0].lower() + word[1:] in stop_words
+        found[opener] = word[0].lower() + word[1:] in function_words
     return found

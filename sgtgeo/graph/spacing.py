@@ -24,8 +24,7 @@ def spaces_before(text: Segmentation, *, joined_tokens: bool) -> Flags:
     Args:
         joined_tokens: The spaces were put between tokens, so those in a script that writes none don't count.
     """
-    spaced = np.ones(text.num_words, dtype=bool)
-    spaced[1:] = text.starts[1:] > text.ends[:-1]
+    spaced = ~text.touches
     if joined_tokens and not text.text.isascii():
         dense = np.array([word >= _FIRST_UNSPACED and _takes_no_space(word) for word in text.words], dtype=bool)
         spaced[1:] &= ~(dense[1:] | dense[:-1])

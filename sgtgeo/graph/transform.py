@@ -26,8 +26,8 @@ from sgtgeo.graph.spacing import is_joined_tokens, spaces_before
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.settings import Settings, choose_settings
 from sgtgeo.text import Segmentation, segment
+from sgtgeo.text.languages import language, warn_if_unknown
 from sgtgeo.text.segmentation import Flags, Ints
-from sgtgeo.text.stop_words import stop_words
 
 logger = logging.getLogger(__name__)
 
@@ -73,6 +73,7 @@ class ToSpanGraph(BaseTransform):
         subwords = encoder if isinstance(encoder, Subwords) else Subwords.from_pretrained(settings.encoder)
         if settings.context == "auto":
             settings = settings.model_copy(update={"context": usual_context(subwords.config)})
+        warn_if_unknown(settings.language)
         self.settings = settings
         self.subwords = subwords
         self.labels = tuple(labels)
@@ -107,12 +108,12 @@ class ToSpanGraph(BaseTransform):
 
     def compact(self, document: Document) -> SpanGraphData:
         """The whole document's graph without ``y``, and under ``graph=full`` without edges: see ``spelt_out``."""
-        text = segment(document, self.settings.max_sentence_words)
+        text = segment(document, self.settings)
         return self._build(document, text, self._gold(document, text), is_joined_tokens(document))
 
     def sections(self, document: Document, max_words: int | None) -> Iterator[SpanGraphData]:
         """A compact graph for each run of sentences of about ``max_words`` words at most; none for a blank text."""
-        text = segment(document, self.settings.max_sentence_words)
+        text = segment(document, self.settings)
         gold, joined_tokens = self._gold(document, text), is_joined_tokens(document)
         start = 0
         for section in text.sections(max_words):
@@ -132,7 +133,7 @@ class ToSpanGraph(BaseTransform):
     def _nodes(self, text: Segmentation) -> tuple[Nodes, Flags]:
         """The nodes, and for each sentence whether it should have had a tree and got none."""
         unparsed = np.zeros(text.num_sentences, dtype=bool)
-        spans = run_spans(text, stop_words(self.settings.language), self.settings.candidate_words)
+        spans = run_spans(text, language(self.settings.language).function_words, self.settings.candidate_words)
         if self._trees is not None:
             from_trees, parsed = self._trees(text)
             unparsed = ~parsed

@@ -10,7 +10,7 @@ from sgtgeo.graph import SpanGraphData
 from sgtgeo.graph.gold import Miss, place_entities
 from sgtgeo.model.decoding import select_spans
 from sgtgeo.model.scheme import Scheme
-from sgtgeo.text import segment
+from sgtgeo.text import Splitting, segment
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class Reach:
 
 
 def measure_reach(
-    examples: Iterable[tuple[Document, Sequence[SpanGraphData]]], scheme: Scheme, max_sentence_words: int
+    examples: Iterable[tuple[Document, Sequence[SpanGraphData]]], scheme: Scheme, splitting: Splitting
 ) -> Reach:
     """Count over documents, each with its sections' graphs."""
     reach = Reach()
@@ -40,7 +40,7 @@ def measure_reach(
             )
         }
         scored = []
-        for entity, words, miss in place_entities(document.entities, segment(document, max_sentence_words)):
+        for entity, words, miss in place_entities(document.entities, segment(document, splitting)):
             is_node = (entity.start, entity.end) in nodes and not entity.fragments
             reach.entities += 1
             reach.nodes += is_node
@@ -63,9 +63,9 @@ def warn_of_misses(
     name: str,
     examples: Iterable[tuple[Document, Sequence[SpanGraphData]]],
     scheme: Scheme,
-    max_sentence_words: int,
+    splitting: Splitting,
 ) -> None:
-    reach = measure_reach(examples, scheme, max_sentence_words)
+    reach = measure_reach(examples, scheme, splitting)
     if reach.misses:
         causes = "; ".join(f"{miss}: {count}" for miss, count in reach.misses.most_common())
         logger.warning(

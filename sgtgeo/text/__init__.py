@@ -1,5 +1,5 @@
 """Sentence and word splitting."""
 
-from sgtgeo.text.segmentation import Segmentation, segment
+from sgtgeo.text.segmentation import Segmentation, SplitBy, Splitting, segment
 
-__all__ = ["Segmentation", "segment"]
+__all__ = ["Segmentation", "SplitBy", "Splitting", "segment"]

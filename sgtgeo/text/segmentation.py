@@ -6,18 +6,40 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sgtgeo.text.languages import language
+from sgtgeo.text.lines import LineBreaks, line_ends
 from sgtgeo.text.sentences import cut_long_sentences, sentence_ends
-from sgtgeo.text.words import Range, split_words
+from sgtgeo.text.typesetting import is_line_end, without_typesetting
+from sgtgeo.text.words import Ints, Range, split_words
 
-Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-MAX_SENTENCE_WORDS = 512
+
+class Splitting(Protocol):
+    """The settings of these names, as ``Settings`` and ``SplitBy`` have them."""
+
+    @property
+    def language(self) -> str: ...
+    @property
+    def line_breaks(self) -> LineBreaks: ...
+    @property
+    def max_sentence_words(self) -> int: ...
+
+
+class SplitBy(NamedTuple):
+    """How to split where there is no model to say."""
+
+    language: str = "en"
+    line_breaks: LineBreaks = "auto"
+    max_sentence_words: int = 512
+
+
+DEFAULT_SPLITTING = SplitBy()
 
 
 class Splittable(Protocol):
@@ -34,12 +56,14 @@ class Segmentation:
 
     Attributes:
         text: The whole document's text.
+        words: As the encoder reads them: one that is broken at a line's end is whole.
         starts: ``[num_words]`` character offsets.
         ends: ``[num_words]``, exclusive.
         bounds: ``[num_sentences + 1]``; sentence ``i`` is words ``bounds[i]:bounds[i + 1]``.
     """
 
     text: str
+    words: list[str]
     starts: Ints
     ends: Ints
     bounds: Ints
@@ -53,10 +77,6 @@ class Segmentation:
         return len(self.bounds) - 1
 
     @cached_property
-    def words(self) -> list[str]:
-        return [self.text[a:b] for a, b in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
-
-    @cached_property
     def word_sentence(self) -> Ints:
         """``[num_words]``: each word's sentence."""
         return np.repeat(np.arange(self.num_sentences), np.diff(self.bounds))
@@ -67,15 +87,24 @@ class Segmentation:
         return np.array([not word[0].isalnum() for word in self.words], dtype=bool)
 
     @cached_property
+    def touches(self) -> Flags:
+        """``[num_words]``: no space parts the word from the one before, or only a line's end inside a compound."""
+        touches = np.zeros(self.num_words, dtype=bool)
+        touches[1:] = self.starts[1:] == self.ends[:-1]
+        for hyphen in (np.flatnonzero(self.is_symbol[:-1] & touches[:-1] & ~touches[1:])).tolist():
+            if self.words[hyphen] in "-‐":
+                touches[hyphen + 1] = is_line_end(self.text[self.ends[hyphen] : self.starts[hyphen + 1]])
+        touches[self.bounds[:-1]] = False
+        return touches
+
+    @cached_property
     def continues_compound(self) -> Flags:
         """``[num_words]``: the word is written onto the one before, as ``-`` and ``2`` are in ``IL-2``.
 
         A sign at a compound's rim, such as a full stop, is not part of it. So this is much the same
         for raw text and for a corpus that has put spaces around its punctuation.
         """
-        touches = np.zeros(self.num_words + 1, dtype=bool)
-        touches[1:-1] = self.starts[1:] == self.ends[:-1]
-        touches[self.bounds] = False
+        touches = np.append(self.touches, False)
         solid = np.pad(~self.is_symbol, 1)
         narrow = np.array([word < "\u2e80" for word in self.words], dtype=bool)
         connector = self.is_symbol & narrow & touches[:-1] & touches[1:] & solid[:-2] & solid[2:]
@@ -88,19 +117,32 @@ class Segmentation:
         for first, last in pairwise(np.unique(cuts)):
             words = slice(self.bounds[first], self.bounds[last])
             bounds = self.bounds[first : last + 1] - self.bounds[first]
-            yield Segmentation(self.text, self.starts[words], self.ends[words], bounds)
+            yield Segmentation(self.text, self.words[words], self.starts[words], self.ends[words], bounds)
 
 
-def segment(document: Splittable, max_sentence_words: int = MAX_SENTENCE_WORDS) -> Segmentation:
+def segment(
+    document: Splittable, splitting: Splitting = DEFAULT_SPLITTING, *, as_typeset: bool = False
+) -> Segmentation:
     """Split a document, keeping every word and sentence boundary that it brings.
 
     A corpus's tokens are split further by the rule for raw text, so that a model sees the same words
     in training and in use. Text outside the given sentences becomes sentences of its own.
+
+    Args:
+        as_typeset: Keep footnote marks, and the halves of a word broken at a line's end, as words of their own.
+            A document that brings its words is always split so.
     """
-    text = document.text
+    text, known = document.text, language(splitting.language)
     given = sorted({0, len(text), *chain(*document.words or [], *document.sentences or [])})
-    words = [word for start, end in pairwise(given) for word in split_words(text, start, end)]
-    starts, ends = np.array(words, dtype=np.int64).reshape(-1, 2).T
-    breaks = chain(*document.sentences) if document.sentences else sentence_ends(text)
+    found = [word for start, end in pairwise(given) for word in split_words(text, start, end)]
+    offsets, words = np.array(found, dtype=np.int64).reshape(-1, 2), [text[start:end] for start, end in found]
+    if document.sentences:
+        breaks = sorted(chain(*document.sentences))
+    else:
+        breaks = sorted([*sentence_ends(text, known), *line_ends(text, splitting.line_breaks, known.function_words)])
+    if not (as_typeset or document.words):
+        offsets, words = without_typesetting(text, offsets, words, breaks)
+    starts, ends = offsets.T
     bounds = np.unique(np.searchsorted(starts, [0, *breaks, len(text)])).tolist()
-    return Segmentation(text, starts, ends, np.array(cut_long_sentences(text, words, bounds, max_sentence_words)))
+    bounds = cut_long_sentences(text, offsets, bounds, splitting.max_sentence_words, known.function_words)
+    return Segmentation(text, words, starts, ends, np.array(bounds))

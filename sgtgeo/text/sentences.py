@@ -5,54 +5,62 @@ from itertools import pairwise
 
 import regex
 
-from sgtgeo.text.stop_words import stop_words
-from sgtgeo.text.words import Range
+from sgtgeo.text.languages import Language
+from sgtgeo.text.words import SUPERSCRIPTS, Ints
 
-_ABBREVIATIONS = """
-al approx apr aug ave ca capt cf co col corp dec dept dr eq feb fig figs ft gen gov inc jan jr lt ltd mr mrs ms
-mt no nos nov oct prof ref rep rev sen sep sept sgt sp spp sr st subsp var viz vol vs
-"""
-_NOT_FINAL = frozenset(_ABBREVIATIONS.split())
 _CLOSERS = r"[\p{Pe}\p{Pf}\"']*+"
+_NOTES = rf"(?:[{SUPERSCRIPTS}][{SUPERSCRIPTS},]*+|(?:\[\d[\d, –-]*+\])++)?+"
 _ENDING = regex.compile(
-    rf"(?P<spaced>[.!?…]){_CLOSERS}(?=\p{{Cf}}*+\s[\s\p{{Cf}}\p{{Cc}}]*+(?:[\p{{Pd}}•*]\s++)?[\p{{Ps}}\p{{Pi}}\"'¿¡]*+(?P<next>\w++))"
-    rf"|[。！？؟।]++{_CLOSERS}"
+    rf"(?P<spaced>[.!?…]){_CLOSERS}[“‘«]?+{_NOTES}"
+    r"(?=\p{Cf}*+\s[\s\p{Cf}\p{Cc}]*+(?:[\p{Pd}•*]\s++)?[\p{Ps}\p{Pi}»\"'¿¡]*+(?P<next>\w++)(?P<name>\s++\p{Lu}\p{Ll})?)"
+    rf"|[。！？؟।۔։።။]++{_CLOSERS}"
     r"|\n[^\S\n]*+\n|\r[^\S\r\n]*+\r|[\f\u2029]"
 )
 _LAST_WORD = regex.compile(r"(?r)\w*+\Z")
-_OPENERS = stop_words("en")
+_LONGEST_ABBREVIATION = 16
+_ORDINAL_DIGITS = 3
 
 
-def sentence_ends(text: str) -> Iterator[int]:
-    """Ascending character offsets at which a sentence has ended."""
+def sentence_ends(text: str, language: Language) -> Iterator[int]:
+    """Ascending character offsets at which punctuation or a blank line has ended a sentence."""
     has_capitals = not text.islower()
     for match in _ENDING.finditer(text):
-        if not match["spaced"] or _ends_sentence(text, match.start(), match["next"], has_capitals):
+        if not match["spaced"] or _ends_sentence(match, language, has_capitals):
             yield match.end()
 
 
-def _ends_sentence(text: str, mark: int, following: str, has_capitals: bool) -> bool:
+def _ends_sentence(match: regex.Match[str], language: Language, has_capitals: bool) -> bool:
+    following, mark = match["next"], match.start()
     if has_capitals and following.isalpha() and following.islower():
         return False
-    if text[mark] != ".":
+    if match["spaced"] != ".":
         return True
-    last = _LAST_WORD.findall(text[max(mark - 12, 0) : mark])[0]
-    if last.lower() in _NOT_FINAL or (len(last) == 1 and last.isalpha()):
-        # "vitamin D. The" ends a sentence; "John D. Smith" does not.
-        return len(following) > 1 and following.istitle() and following.lower() in _OPENERS
+    last = _LAST_WORD.findall(match.string[max(mark - _LONGEST_ABBREVIATION, 0) : mark])[0].lower()
+    if following[0].isdigit() and last in language.dates:
+        return False
+    is_ordinal = language.dotted_ordinals and last.isdecimal() and len(last) <= _ORDINAL_DIGITS
+    if is_ordinal or last in language.abbreviations or (len(last) == 1 and last.isalpha()):
+        # "vitamin D. The pain" ends a sentence; "John D. Smith" and "R. De Vries" do not.
+        opens = len(following) > 1 and following.istitle() and following.lower() in language.function_words
+        return opens and not match["name"]
     return True
 
 
-def cut_long_sentences(text: str, words: Sequence[Range], bounds: Sequence[int], limit: int) -> list[int]:
+def cut_long_sentences(
+    text: str, words: Ints, bounds: Sequence[int], limit: int, function_words: frozenset[str]
+) -> list[int]:
     """``bounds`` (word indices, from 0 to ``len(words)``) with more added until none is over ``limit`` apart.
 
     Each cut falls in the second half of the allowed stretch, where an entity is least likely to be.
+
+    Args:
+        words: ``[num_words, 2]`` character offsets.
     """
 
     def safety(index: int) -> tuple[bool, bool, bool, bool, int]:
         before = text[slice(*words[index - 1])]
         gap = text[words[index - 1][1] : words[index][0]]
-        return "\n" in gap, bool(gap) and not before[0].isalnum(), before in _OPENERS, bool(gap), index
+        return "\n" in gap, bool(gap) and not before[0].isalnum(), before in function_words, bool(gap), index
 
     cuts = [0]
     for _, end in pairwise(bounds):

@@ -2,17 +2,22 @@
 
 import unicodedata
 
+import numpy as np
 import regex
+from numpy.typing import NDArray
 
 Range = tuple[int, int]
+Ints = NDArray[np.int64]
 
 # These scripts put no space between words, so each of their characters is a possible boundary.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
-_LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}\p{{Hangul}}]]"
+SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}\p{{Hangul}}{SUPERSCRIPTS}]]"
 _SOFT_JOINER = r"[\u00ad\u200c\u200d\u2060]"
 _UNSPACED_CHARACTER = regex.compile(f"[{_UNSPACED}]")
+_UNBREAKABLE = regex.compile(rf"\s*+\K(?:[^\s{_UNSPACED}]++|.?)")
 _WORD = regex.compile(
-    rf"{_LETTER}++(?:\p{{M}}++{_LETTER}*+|{_SOFT_JOINER}++{_LETTER}++)*+"
+    rf"{_LETTER}++(?:\p{{M}}++{_LETTER}*+|{_SOFT_JOINER}++{_LETTER}++)*+|[{SUPERSCRIPTS}]++\p{{M}}*+"
     # Flags come before \X, which counts back through a whole run of them for each one.
     r"|\p{Regional_Indicator}{1,2}|(?![\s\p{Cc}\p{Cf}])\X",
     regex.VERSION1,
@@ -22,8 +27,8 @@ _WORD = regex.compile(
 def split_words(text: str, start: int = 0, end: int | None = None) -> list[Range]:
     """Ranges of the words in ``text[start:end]``.
 
-    A word is a run of letters and digits, or any other visible character with its combining marks.
-    Hangul is split by syllable, because particles are written onto the names that they follow.
+    A word is a run of letters and digits, a run of superscript digits, or any other visible character with its
+    combining marks. Hangul is split by syllable, because particles are written onto the names that they follow.
     """
     return [match.span() for match in _WORD.finditer(text, start, end)]
 
@@ -36,6 +41,11 @@ def is_inside_word(text: str, offset: int) -> bool:
 def is_unspaced(word: str) -> bool:
     """Whether the word is in a script that writes no spaces between words."""
     return _UNSPACED_CHARACTER.match(word) is not None
+
+
+def first_unbreakable(line: str) -> str:
+    """What a line holds before the first place at which it could be wrapped."""
+    return next(_UNBREAKABLE.finditer(line))[0]
 
 
 def without_blanks(text: str, ranges: tuple[tuple[int, int], ...]) -> tuple[tuple[int, int], ...]:

@@ -19,18 +19,27 @@ def test_runs_against_brute_force(make_builder, document, limit):
 
 
 def test_compounds_and_capitals(make_builder):
-    document = Document("The IL-2 in vitamin A, of WHO (on-off).")
+    document = Document("The IL-2 in vitamin A, of WHO (on-off), 0.5 mg, Crohn's.")
     assert node_texts(make_builder()(document), document) == [
-        *("IL-2", "IL", "2"),
+        *("IL-2", "IL"),
         *("vitamin A", "vitamin", "A"),
         "WHO",
         *("on-off", "on", "off"),
+        *("0.5 mg", "0.5", "mg"),
+        *("Crohn's", "Crohn"),
     ]
 
 
-def test_without_a_stop_list_only_punctuation_ends_a_run(make_builder):
+def test_function_words_are_the_language_s(make_builder, caplog):
+    document = Document("Die Fähre nach Arden")
+    assert node_texts(make_builder(language="de")(document), document) == ["Fähre", "Arden"]
+    assert not caplog.text
+
+
+def test_in_an_unknown_language_only_punctuation_ends_a_run(make_builder, caplog):
     document = Document("in Arden, so")
-    assert node_texts(make_builder(language="de")(document), document) == ["in Arden", "in", "Arden", "so"]
+    assert node_texts(make_builder(language="xx")(document), document) == ["in Arden", "in", "Arden", "so"]
+    assert "language 'xx' is not known" in caplog.text
     assert node_texts(make_builder(language="EN-us")(document), document) == ["Arden"]
     document = Document("北京，大")
     assert node_texts(make_builder()(document), document) == ["北京", "北", "京", "大"]

@@ -12,7 +12,7 @@ def test_each_cause_is_counted(make_builder):
     )
     document = Document(source.text, [*source.entities, Entity(0, 8, "X", fragments=((0, 4), (5, 8)))])
     builder = make_builder()
-    reach = measure_reach([(document, [builder(document)])], Scheme(("X",), 3, False, False), 512)
+    reach = measure_reach([(document, [builder(document)])], Scheme(("X",), 3, False, False), builder.settings)
     assert (reach.entities, reach.nodes) == (9, 4)
     assert reach.misses == dict.fromkeys(Miss, 1)
 

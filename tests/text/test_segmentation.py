@@ -1,5 +1,3 @@
-from itertools import pairwise
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,13 +6,9 @@ from hypothesis import strategies as st
 import sgtgeo
 from sgtgeo import Document
 from sgtgeo.graph.gold import place_entities
-from sgtgeo.text import segment
+from sgtgeo.text import SplitBy, segment
 from tests.corpora import DATA, needs_corpora
-
-
-def sentences(document, **options):
-    text = segment(Document(document) if isinstance(document, str) else document, **options)
-    return [text.text[text.starts[a] : text.ends[b - 1]] for a, b in pairwise(text.bounds)]
+from tests.text.splitting import sentences
 
 
 @pytest.mark.parametrize(
@@ -42,6 +36,8 @@ def test_words(text, words):
         ["It works.", "Does it?", '"Yes!"', "(Really.)", "p53 binds."],
         ["Dr. J. Smith of the U.S. Army saw E. coli, e.g. in Fig. 2, at 5.5 mg."],
         ["She took vitamin D.", "The pain eased."],
+        ["Acme Inc. Chair R. De Vries met Mrs. May on Jan. 5 (Berg et al. 2020) in the sun.", "Ida left."],
+        ["It poured.[4, 5]", "It stopped."],
         ["A hard-wrapped New\nYork line."],
         ["all in lower case, e.g. this.", "and 5.5 mg more."],
         ["It ended.", "- Next item.", "• And one."],
@@ -67,7 +63,7 @@ def test_a_corpus_s_own_boundaries_stand():
 
 def test_a_long_sentence_is_cut_where_an_entity_is_unlikely():
     assert sentences("a b c d, New York x", max_sentence_words=6) == ["a b c d,", "New York x"]
-    assert sentences("a, b c d\nNew, York x", max_sentence_words=7) == ["a, b c d", "New, York x"]
+    assert sentences("a, b c d\nNew, York x", max_sentence_words=7, line_breaks="space") == ["a, b c d", "New, York x"]
 
 
 def test_compounds_are_the_same_in_raw_and_tokenised_text():
@@ -77,7 +73,7 @@ def test_compounds_are_the_same_in_raw_and_tokenised_text():
 
 @given(st.text(max_size=80) | st.text("aB. \n-", max_size=80), st.integers(1, 9), st.integers(1, 9))
 def test_every_letter_is_in_one_word_of_one_section(text, sentence_words, section_words):
-    whole = segment(Document(text), sentence_words)
+    whole = segment(Document(text), SplitBy(max_sentence_words=sentence_words), as_typeset=True)
     assert [c for word in whole.words for c in word if c.isalnum()] == [c for c in text if c.isalnum()]
     assert all(0 < length <= sentence_words for length in np.diff(whole.bounds))
     sections = list(whole.sections(section_words))

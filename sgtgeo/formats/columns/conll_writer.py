@@ -50,7 +50,7 @@ def _split(document: Document, tally: Tally) -> tuple[list[Range], set[int]]:
     """
     ranges, breaks = document.words, list(chain(*document.sentences or []))
     if not ranges or not breaks:
-        segmentation = segment(document)
+        segmentation = segment(document, as_typeset=True)
         breaks = breaks or segmentation.starts[segmentation.bounds[:-1]].tolist()
         ranges = ranges or _cut_at_mentions(document, segmentation.starts.tolist(), segmentation.ends.tolist(), tally)
     words = [match.span() for start, end in ranges for match in _TOKEN.finditer(document.text, start, end)]
