@@ -30,7 +30,7 @@ def demo(
 ) -> None:
     """Train on a small fictional, model-labelled corpus, then tag text that the model has not seen."""
     quiet_libraries()
-    from sgtgeo.model.storage.saving import CONFIG
+    from sgtgeo.model.storage.folder import CONFIG
     from sgtgeo.training.checkpoint import checkpoint_path
 
     config = out.expanduser() / CONFIG

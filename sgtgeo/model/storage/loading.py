@@ -1,7 +1,6 @@
 """Reading a model folder. It needs no network, and runs no pickle and no code from the folder."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -21,14 +19,14 @@ from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.storage.checksums import verify
+from sgtgeo.model.storage.folder import CONFIG, CONTEXT_ENCODER, ENCODER, NEEDED_FILES, WEIGHTS, locate
 from sgtgeo.model.storage.migration import completed_settings, weight_name
-from sgtgeo.model.storage.saving import CONFIG, CONTEXT_ENCODER, ENCODER, FORMAT_VERSION, WEIGHTS
+from sgtgeo.model.storage.saving import FORMAT_VERSION
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import Settings, Share
 
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FIRST_RELEASED = 2
-_FILES = (CONFIG, WEIGHTS, f"{ENCODER}/config.json", f"{ENCODER}/tokenizer.json")
 
 
 class _Config(BaseModel):
@@ -37,13 +35,13 @@ class _Config(BaseModel):
     threshold: Share
     settings: Settings
     training: dict[str, Any]
+    # Format 2 has none, and someone who edits a model's files on purpose takes them out.
+    checksums: dict[str, str] | None = None
 
 
 def load(source: str | PathLike[str]) -> TrainedModel:
     """The model in a folder or a Hugging Face Hub repository, on the CPU and in evaluation mode."""
-    folder = _locate(source)
-    if not (folder / CONFIG).is_file():
-        raise SgtgeoError(f"{source}: not an sgtgeo model, for it has no {CONFIG}. Give the --out of a training run.")
+    folder = locate(source)
     with _reading(folder / CONFIG):
         stored = json.loads((folder / CONFIG).read_bytes())
         version = TypeAdapter(int).validate_python(stored["format_version"])
@@ -53,7 +51,7 @@ def load(source: str | PathLike[str]) -> TrainedModel:
         )
     if version < _FIRST_RELEASED:
         raise SgtgeoError(f"{source}: the model has format {version}, which no release wrote. Train it again.")
-    for name in _FILES:
+    for name in NEEDED_FILES:
         with _reading(folder / name):
             (folder / name).stat()
     with _reading(folder / CONFIG):
@@ -63,6 +61,8 @@ def load(source: str | PathLike[str]) -> TrainedModel:
         # A default that stood in for one might not be what the model was trained with.
         if absent := Settings.model_fields.keys() - stored["settings"].keys():
             raise KeyError(min(absent))
+    if config.checksums is not None:
+        verify(folder, config.checksums)
     settings = config.settings
     if version > 2 and (folder / CONTEXT_ENCODER).is_dir():
         settings = settings.model_copy(update={"context_encoder": str((folder / CONTEXT_ENCODER).resolve())})
@@ -87,23 +87,6 @@ def _fill(network: SpanModel, weights: dict[str, torch.Tensor]) -> None:
     filled = {places[name] for name in weights}
     if absent := [name for name in missing if places[name] not in filled]:
         raise KeyError(absent[0])
-
-
-def _locate(source: str | PathLike[str]) -> Path:
-    path = Path(source).expanduser()
-    if path.exists():
-        return path
-    # runs/typo, where runs/ exists, is a mistyped path and not a name to send to the Hub.
-    if not (isinstance(source, str) and _HUB_ID.fullmatch(source)) or path.parent.exists():
-        raise SgtgeoError(f"{source}: no such model folder. Give the --out of a training run.")
-    try:
-        return Path(snapshot_download(source, allow_patterns=[*_FILES, f"{ENCODER}/*.json", f"{CONTEXT_ENCODER}/*"]))
-    # The hub client raises its HTTP library's errors as well as its own.
-    except Exception as error:
-        raise SgtgeoError(
-            f"{source}: no such folder, and the Hugging Face Hub gave: {first_line(error)}. "
-            "Check the name and the network."
-        ) from error
 
 
 @contextmanager

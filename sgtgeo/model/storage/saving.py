@@ -15,13 +15,12 @@ from sgtgeo.drafts import clear_drafts, replacing
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.storage.card import model_card
+from sgtgeo.model.storage.folder import CARD, CONFIG, CONTEXT_ENCODER, ENCODER, WEIGHTS
 from sgtgeo.model.storage.sharing import is_folder, shareable
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.pretrained import load_transformer
 
 FORMAT_VERSION = 3
-CONFIG, WEIGHTS, CARD = "sgtgeo.json", "model.safetensors", "README.md"
-ENCODER, CONTEXT_ENCODER = "encoder", "context_encoder"
 # Never carried over from the model that is replaced. Format 2 had digests of the training mentions.
 _OURS = (CONFIG, WEIGHTS, CARD, ENCODER, CONTEXT_ENCODER, "mentions.json")
 
@@ -67,6 +66,8 @@ def _write(model: TrainedModel, folder: Path) -> None:
     if model.settings.context == "embedding" and is_folder(model.settings.context_encoder):
         _copy_encoder(model.settings.context_encoder, folder / CONTEXT_ENCODER)
     model = replace(model, settings=shareable(model.settings))
+    _save_subwords(model.subwords, folder / ENCODER)
+    save_model(model.network, str(folder / WEIGHTS))
     config = {
         "format_version": FORMAT_VERSION,
         "scheme": asdict(model.scheme),
@@ -77,8 +78,6 @@ def _write(model: TrainedModel, folder: Path) -> None:
     }
     (folder / CONFIG).write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
     (folder / CARD).write_text(model_card(model), encoding="utf-8")
-    _save_subwords(model.subwords, folder / ENCODER)
-    save_model(model.network, str(folder / WEIGHTS))
     # safetensors makes its files private to the owner, whatever the umask.
     for path in folder.rglob("*.safetensors"):
         shutil.copymode(folder / CONFIG, path)
