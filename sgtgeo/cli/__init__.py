@@ -14,7 +14,7 @@ from sgtgeo.cli.command import Command
 from sgtgeo.cli.terminal import MessageHandler
 from sgtgeo.errors import SgtgeoError
 
-_COMMANDS = ("demo", "train", "predict", "evaluate", "score", "convert", "inspect")
+_COMMANDS = ("demo", "train", "predict", "serve", "evaluate", "score", "convert", "inspect")
 
 
 def build_app() -> typer.Typer:

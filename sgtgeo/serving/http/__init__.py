@@ -1,0 +1,1 @@
+"""``sgtgeo serve``: the model behind HTTP, on FastAPI and uvicorn."""

@@ -1,0 +1,153 @@
+"""The routes of a Label Studio ML back end.
+
+They follow ``label_studio_ml/api.py`` of HumanSignal/label-studio-ml-backend, and what ``label_studio/ml/`` of
+HumanSignal/label-studio sends and reads. ``/health`` and ``/`` are among the server's own.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from defusedxml.ElementTree import ParseError, fromstring
+from fastapi import APIRouter, Request, Response
+
+from sgtgeo.document import Document
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.serving.http.access import check_access
+from sgtgeo.serving.http.service import Order, Service
+
+logger = logging.getLogger(__name__)
+
+_SETUP = '{"project": "1.0", "schema": "<View>...</View>"}'
+_PREDICT = '{"tasks": [{"data": {"text": "Ada left."}}], "label_config": "<View>...</View>"}'
+# Where Label Studio keeps the lines of an imported text file, whatever the project calls its field.
+_UNNAMED_FIELD = "$undefined$"
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where marks go in a project: a ``<Text>``, its field, and for each type its ``<Labels>`` and its label."""
+
+    text_name: str
+    field: str
+    labels: dict[str, tuple[str, str]]
+
+
+def routes(service: Service) -> APIRouter:
+    router, types = APIRouter(tags=["Label Studio"]), service.lanes.facts.labels
+    reported: set[str] = set()
+
+    def read_setup(fields: dict[str, Any]) -> Order:
+        # Label Studio calls this before each prediction.
+        if absent := set(types) - find_target(fields.get("schema"), types).labels.keys() - reported:
+            reported.update(absent)
+            logger.warning(
+                "a Label Studio project has no label for, and gets no marks of: %s", ", ".join(sorted(absent))
+            )
+        return Order([], lambda _: {"model_version": service.version})
+
+    def read_tasks(fields: dict[str, Any]) -> Order:
+        tasks = service.listed(fields, "tasks", _PREDICT)
+        target = find_target(fields.get("label_config"), types)
+        return Order(
+            [Document(_text(number, task, target.field)) for number, task in enumerate(tasks, 1)],
+            lambda tagged: {"results": [_prediction(document, target, service.version) for document in tagged]},
+        )
+
+    @router.post("/setup")
+    async def setup(request: Request) -> Response:
+        """Check that a project's labelling interface can show the model's marks, and name the model's version."""
+        return await service.handle(request, _SETUP, read_setup)
+
+    @router.post("/predict")
+    async def predict(request: Request) -> Response:
+        """One prediction for each task."""
+        return await service.handle(request, _PREDICT, read_tasks)
+
+    @router.post("/webhook")
+    async def webhook() -> dict[str, str]:
+        """Label Studio reports its events here, with no token. They are not read: the server does not train."""
+        return {"status": "ignored"}
+
+    @router.get("/metrics")
+    async def metrics(request: Request) -> dict[str, str]:
+        """Empty, as in Label Studio's own back end."""
+        check_access(request, service.token)
+        return {}
+
+    return router
+
+
+def find_target(configuration: object, types: Sequence[str]) -> Target:
+    """The ``<Text>`` of a labelling interface whose labels cover the most of ``types``."""
+    if not isinstance(configuration, str):
+        raise SgtgeoError("the request has no labelling interface. Send the project's XML, as Label Studio does.")
+    try:
+        view = fromstring(configuration)
+    except (ParseError, ValueError) as error:
+        raise SgtgeoError(f"the labelling interface is not plain XML: {error}. Correct it.") from None
+    texts = [
+        text
+        for text in view.iter("Text")
+        if text.get("value", "").startswith("$") and text.get("valueType", "text").lower() == "text"
+    ]
+    if not texts:
+        raise SgtgeoError('the labelling interface has no <Text value="$field"> whose field holds the text. Add one.')
+    best = max((_target(view, text, types) for text in texts), key=lambda target: len(target.labels))
+    if not best.labels:
+        raise SgtgeoError(
+            f"no <Label> of the text is one of the model's types: {', '.join(types)}. "
+            'Rename the labels, or add predicted_values="TYPE" to them.'
+        )
+    return best
+
+
+def _target(view: Element, text: Element, types: Sequence[str]) -> Target:
+    places: dict[str, tuple[str, str]] = {}
+    for control in view.iter("Labels"):
+        if text.get("name") in map(str.strip, control.get("toName", "").split(",")):
+            for label in control.iter("Label"):
+                place = control.get("name", ""), label.get("alias") or label.get("value", "")
+                for name in (label.get("value", ""), place[1], *label.get("predicted_values", "").split(",")):
+                    places.setdefault(name.strip(), place)
+    folded = {name.casefold(): place for name, place in places.items()}
+    labels = {name: found for name in types if (found := places.get(name) or folded.get(name.casefold()))}
+    return Target(text.get("name", ""), text.get("value", "")[1:], labels)
+
+
+def _text(number: int, task: object, field: str) -> str:
+    data = task.get("data") if isinstance(task, dict) else None
+    value = data
+    for key in [field] if isinstance(data, dict) and field in data else field.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    if value is None and isinstance(data, dict):
+        value = data.get(_UNNAMED_FIELD)
+    # A cell of an imported table may hold only a number.
+    if type(value) not in (str, int, float):
+        raise SgtgeoError(f"task {number} has no text in data.{field}. Correct the task or the labelling interface.")
+    return str(value)
+
+
+def _prediction(document: Document, target: Target, version: str) -> dict[str, Any]:
+    """Its score is that of its least sure mark, so that sorting by score puts doubtful tasks first."""
+    entities = [entity for entity in document.entities if entity.label in target.labels]
+    regions = [
+        {
+            "id": f"e{number}",
+            "from_name": target.labels[entity.label][0],
+            "to_name": target.text_name,
+            "type": "labels",
+            "score": entity.score,
+            "value": {
+                "start": entity.start,
+                "end": entity.end,
+                "text": entity.text,
+                "labels": [target.labels[entity.label][1]],
+            },
+        }
+        for number, entity in enumerate(entities)
+    ]
+    score = min((entity.score for entity in entities if entity.score is not None), default=None)
+    return {"model_version": version, "score": score, "result": regions}

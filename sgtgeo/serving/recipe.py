@@ -1,0 +1,73 @@
+"""How any process loads the same model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import sgtgeo
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.model.storage.checksums import fingerprint
+from sgtgeo.model.storage.folder import locate
+from sgtgeo.settings import make_settings
+
+if TYPE_CHECKING:
+    from sgtgeo.tagger import Tagger
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The arguments of ``Tagger.from_pretrained``. Making one needs no torch, and it can be pickled.
+
+    Attributes:
+        fingerprint: Of the model as it was when the recipe was made.
+        set_up: Called in each process before it loads the model, to say where messages go.
+    """
+
+    folder: Path
+    fingerprint: str
+    device: str | None
+    settings: Mapping[str, Any]
+    trees: tuple[Path, ...]
+    set_up: Callable[[], None] | None
+
+    @classmethod
+    def of(
+        cls,
+        model: str | Path,
+        *,
+        device: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        trees: Sequence[Path] = (),
+        set_up: Callable[[], None] | None = None,
+    ) -> Recipe:
+        make_settings(settings or {})
+        folder = locate(model)
+        return cls(folder, fingerprint(folder), device, dict(settings or {}), tuple(trees), set_up)
+
+    def load(self, number: int = 0, among: int = 1) -> Tagger:
+        """The tagger of worker ``number``. Several workers divide the threads, and take the GPUs in turn."""
+        import torch
+
+        if self.set_up:
+            self.set_up()
+        device = self.device
+        if among > 1:
+            torch.set_num_threads(max(torch.get_num_threads() // among, 1))
+            if device in (None, "cuda") and self.uses_gpu():
+                device = f"cuda:{number % torch.cuda.device_count()}"
+        tagger = sgtgeo.Tagger.from_pretrained(self.folder, device=device, settings=self.settings, trees=self.trees)
+        if fingerprint(self.folder) != self.fingerprint:
+            raise SgtgeoError(f"{self.folder}: the model has changed since this command began. Start it again.")
+        return tagger
+
+    def may_use_gpu(self) -> bool:
+        """Whether the model runs on a GPU where there is one."""
+        return self.device.startswith("cuda") if self.device else self.settings.get("precision") != "int8"
+
+    def uses_gpu(self) -> bool:
+        import torch
+
+        return self.may_use_gpu() and torch.cuda.is_available()

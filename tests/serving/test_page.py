@@ -1,0 +1,74 @@
+"""The server's page in headless Chromium."""
+
+import pytest
+
+from sgtgeo import Tagger
+from tests.serving.client import serving
+from tests.view.test_browser import browser, pytestmark  # noqa: F401
+
+TEXT = "The Bank of Arden hired Anja. It rained in Arden all day. Then Orn Pell left <b>Kessel Holt</b>."
+
+
+@pytest.fixture
+def visit(browser):  # noqa: F811
+    """Opens a server's page, and fails the test if the page raises or asks anyone else for anything."""
+    tab = browser.new_page()
+    faults, requests, own = [], set(), set()
+    tab.on("pageerror", lambda error: faults.append(error))
+    tab.on("console", lambda message: "401" in message.text or faults.append(message.text))
+    tab.on("request", lambda request: requests.add(request.url))
+
+    def visit(client):
+        home = f"http://127.0.0.1:{client.port}/"
+        own.update([home, f"{home}view"])
+        tab.goto(home)
+        tab.get_by_label("Text").fill(TEXT)
+        tab.get_by_role("button").click()
+        return tab
+
+    yield visit
+    tab.close()
+    assert (faults, requests) == ([], own)
+
+
+def test_nested_entities_twins_and_attention(visit, client, tagger):
+    tab = visit(client)
+    inner = tab.locator("mark mark", has_text="Arden")
+    inner.wait_for()
+    assert tab.locator(".sgtgeo-text").text_content() == TEXT
+    tab.get_by_label("Text").focus()
+    inner.hover()
+    assert tab.locator("mark.twin [data-at]").evaluate_all("runs => runs.map(run => run.dataset.at)") == ["43"]
+    [entity] = [e for e in tagger.predict(TEXT, attention=True)[0].entities if (e.start, e.end) == (12, 17)]
+    attended = tab.locator(".sgtgeo-details li bdi").all_text_contents()
+    assert attended == [TEXT[start:end] for start, end, _ in entity.attention] != []
+    assert tab.evaluate("document.activeElement.id") == "text"
+    tab.locator("mark", has_text="Anja").last.hover()
+    assert tab.locator("mark.twin").count() == 0
+
+
+def test_the_slider_shows_what_the_model_finds_at_that_threshold(visit, client, tagger, tiny_model):
+    def entities(threshold):
+        return Tagger.from_pretrained(tiny_model, settings={"threshold": threshold}).predict(TEXT)[0].entities
+
+    tab = visit(client)
+    tab.locator("mark").first.wait_for()
+    assert tab.locator("mark").all_text_contents() == [entity.text for entity in tagger.predict(TEXT)[0].entities]
+    scores = sorted(entity.score for entity in entities(0.05))
+    counts = []
+    for threshold in (0.05, (scores[-3] + scores[-2]) / 2):
+        tab.get_by_role("slider").evaluate(
+            "(slider, value) => { slider.value = value; slider.dispatchEvent(new Event('input')) }", threshold
+        )
+        assert tab.locator("mark").all_text_contents() == [entity.text for entity in entities(threshold)]
+        counts.append(sum(map(int, tab.locator(".sgtgeo-legend b").all_text_contents())))
+    assert counts == [len(scores), 2]
+
+
+def test_the_page_asks_for_the_token(visit, worker):
+    with serving(worker, token="s3cret") as client:
+        tab = visit(client)
+        tab.get_by_text("Give the server's token.").wait_for()
+        tab.get_by_label("Token").fill("s3cret")
+        tab.get_by_role("button").click()
+        tab.locator("mark").first.wait_for()
