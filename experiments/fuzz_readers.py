@@ -17,8 +17,7 @@ import atheris
 with atheris.instrument_imports(include=["sgtgeo"]):
     from sgtgeo.errors import SgtgeoError
     from sgtgeo.formats import read, write
-    from sgtgeo.formats.detection import READ_FORMATS
-    from sgtgeo.formats.writing import WRITE_FORMATS
+    from sgtgeo.formats.registry import READ_FORMATS, WRITE_FORMATS
 
 from tests.formats.samples import FILES, TEXTS
 

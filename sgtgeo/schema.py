@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-START_KEYS = ("start", "start_offset", "begin")
+START_KEYS = ("start", "start_offset", "begin", "start_position", "start_char")
 LABEL_KEYS = ("label", "type", "entity_type", "entity_group")
-_END_KEYS = ("end", "end_offset")
+_END_KEYS = ("end", "end_offset", "end_position", "end_char")
 ENTITY_KEYS = ("start", "end", "label", "text", "score", "fragments", "attention")
 
 
@@ -33,20 +33,21 @@ def entity_fields(item: object) -> dict[str, Any] | None:
     pieces = as_ranges(item["fragments"]) if item.get("fragments") else outer
     if not outer or not pieces or outer[0] != (pieces[0][0], pieces[-1][1]):
         return None
-    if type(label) not in (str, int) or not isinstance(item.get("text"), str | None):
+    quote_key = "entity_value" if keys[0] == "start_position" and "text" not in item else "text"
+    if type(label) not in (str, int) or not isinstance(item.get(quote_key), str | None):
         return None
     fields = {
         "start": outer[0][0],
         "end": outer[0][1],
         "label": str(label),
-        "text": item.get("text") or "",
+        "text": item.get(quote_key) or "",
         "score": _number(item.get("score")),
         "fragments": tuple(pieces) if len(pieces) > 1 else (),
         "attention": _attention(item.get("attention")),
     }
     # "score": "high" is the user's own field too.
     unread = {key for key in ("score", "attention") if item.get(key) and fields[key] in (None, ())}
-    used = {*keys, *ENTITY_KEYS} - unread
+    used = {*keys, quote_key, *ENTITY_KEYS} - unread
     return fields | {"meta": {key: value for key, value in item.items() if key not in used}}
 
 
@@ -77,7 +78,10 @@ def plain(value: Any) -> Any:
 
 def first_key(fields: Mapping[str, Any], keys: Iterable[str]) -> str | None:
     """The first of ``keys`` whose field is set."""
-    return next((key for key in keys if fields.get(key) is not None), None)
+    for key in keys:
+        if fields.get(key) is not None:
+            return key
+    return None
 
 
 def whole_number(value: object) -> int | None:

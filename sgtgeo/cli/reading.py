@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from sgtgeo.document import Document
+from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
-from sgtgeo.formats.detection import READ_FORMATS
+from sgtgeo.formats.registry import READ_FORMATS
 
 Reader = functools.partial[Iterator[Document]]
 """``read`` with the flags as its keywords. It checks at the call that all the files exist."""
@@ -28,8 +29,10 @@ def _flag(kind: Any, name: str, metavar: str | None, help: str) -> Any:
 # Keyed by the arguments of `read`, whose defaults they take.
 _FLAGS = {
     "format": _flag(str | None, "--from", "FORMAT", f"One of {', '.join(READ_FORMATS)}. Detected by default."),
-    "encoding": _flag(str | None, "--encoding", "NAME", "For files that are not UTF-8 or UTF-16, e.g. cp1252."),
+    "encoding": _flag(str | None, "--encoding", "NAME", "For files that are not UTF-8, e.g. cp1252."),
     "text_column": _flag(str | None, "--text-column", "NAME", "The column or field with the text, if not 'text'."),
+    "id_column": _flag(str | None, "--id-column", "NAME", "The column or field with the id, if not 'id'."),
+    "rename_types": _flag(list[str] | None, "--rename-type", "OLD=NEW", "Rename a type; OLD= drops it. Repeatable."),
     "tag_columns": _flag(list[int] | None, "--tag-column", "N", "A CoNLL tag column, from 1. Repeat it for nesting."),
     "tag_names": _flag(str | None, "--tag-names", "O,B-X,...", "What the numbers in 'ner_tags' stand for."),
     "sentences_per_document": _flag(int, "--sentences-per-document", "N", "For CoNLL without document markers."),
@@ -48,6 +51,17 @@ def listed(files: list[Path]) -> str:
     return str(files[0]) + (f" and {len(files) - 1:,} more" if files[1:] else "")
 
 
+def _renamings(assignments: list[str]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for assignment in assignments:
+        old, equals, new = (part.strip() for part in assignment.partition("="))
+        if not (old and equals):
+            raise SgtgeoError(f"--rename-type takes OLD=NEW, or OLD= to drop a type, not {assignment!r}.")
+        if names.setdefault(old, new) != new:
+            raise SgtgeoError(f"--rename-type gives {old!r} two new names. Give it one.")
+    return names
+
+
 def with_reader_options(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's parameter ``reader: Reader`` by the flags that configure it."""
     signature = inspect.signature(command, eval_str=True)
@@ -64,6 +78,8 @@ def with_reader_options(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: keywords.pop(f"read_{name}", None) for name in _FLAGS}
         if given["tag_names"] is not None:
             given["tag_names"] = [name.strip() for name in given["tag_names"].split(",")]
+        if given["rename_types"] is not None:
+            given["rename_types"] = _renamings(given["rename_types"])
         options = {name: value for name, value in given.items() if value is not None}
         command(*arguments, reader=functools.partial(read, **options), **keywords)
 

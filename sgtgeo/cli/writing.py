@@ -12,7 +12,8 @@ import typer
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.plumbing.files import brat_partners
 from sgtgeo.formats.plumbing.output import destination, is_stream
-from sgtgeo.formats.writing import WRITE_FORMATS, output_format
+from sgtgeo.formats.registry import WRITE_FORMATS
+from sgtgeo.formats.writing import output_format
 
 To = Annotated[
     str | None,

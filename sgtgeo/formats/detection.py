@@ -1,96 +1,92 @@
-"""Which reader takes a source: the one that the user named, else by the content, else by the extension."""
+"""Which format takes a file, and which shape takes each of its records."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
-from types import ModuleType
+from collections.abc import Iterable, Iterator
 
 from sgtgeo.document import Document
-from sgtgeo.formats import plain
-from sgtgeo.formats.columns import conll, conll2012
+from sgtgeo.formats.annotations.unread import count_unread_fields
+from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.source import Source
-from sgtgeo.formats.records import (
-    doccano,
-    dygie,
-    genia,
-    json_stream,
-    jsonl,
-    label_studio,
-    prodigy,
-    spert,
-    tagged_tokens,
-)
-from sgtgeo.formats.records.record import Record
-from sgtgeo.formats.standoff import bioc, bioc_xml, brat, pubtator
-from sgtgeo.formats.tables import delimited, mention_table
+from sgtgeo.formats.records.record import Record, Shape
+from sgtgeo.formats.registry import EXTENSIONS, FORMATS, Format
 
-# In the order of detection. Each module has `matches(record)` and `read(records)`.
-RECORD_FORMATS: dict[str, ModuleType] = {
-    "jsonl": jsonl,
-    "genia": genia,
-    "spert": spert,
-    "dygie": dygie,
-    "bioc": bioc,
-    "label-studio": label_studio,
-    "prodigy": prodigy,
-    "doccano": doccano,
-    "tokens": tagged_tokens,
-}
-_TEXT_FORMATS: dict[str, Callable[[Source], Iterator[Document]]] = {
-    "text": plain.read,
-    "lines": plain.read_lines,
-    "conll": conll.read,
-    "conll2012": conll2012.read,
-    "pubtator": pubtator.read,
-}
-READ_FORMATS = (*RECORD_FORMATS, *_TEXT_FORMATS, "brat", "csv", "tsv")
-EXTENSIONS = {
-    **dict.fromkeys([".json", ".jsonl", ".jsonlines", ".ndjson"], "json"),
-    **dict.fromkeys([".conll", ".iob", ".iob2", ".bio", ".bmes"], "conll"),
-    ".pubtator": "pubtator",
-    ".xml": "bioc",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".txt": "text",
-}
+_SHAPES = list(dict.fromkeys(format.shape for format in FORMATS.values() if format.shape))
 
 
-def read_source(source: Source, format: str) -> Iterator[Document]:
-    if format in _TEXT_FORMATS:
-        return _TEXT_FORMATS[format](source)
-    if format == "brat":
-        raise source.error(None, "brat needs NAME.txt and NAME.ann side by side. Give their folder.")
-    if format in ("csv", "tsv"):
-        return read_records(delimited.records(source), None)
-    if format == "bioc" and not json_stream.matches(source):
-        return bioc.read(bioc_xml.records(source))
-    return read_records(json_stream.records(source), source.options.format)
+def detect(source: Source) -> Format:
+    """The format that the user named; else one that the content is evidence of; else the extension's."""
+    named, default = FORMATS.get(source.options.format or ""), EXTENSIONS.get(source.extension, FORMATS["text"])
+    if named and (named.read or not named.shape):
+        return named
+    if default.kind == "binary" or (not named and default.name == "html"):
+        return default
+    candidates = [format for format in FORMATS.values() if format.records or not named]
+    if named:
+        default = named if named.records else default if default.records else FORMATS["jsonl"]
+    doubted = None
+    # Binary formats come first, since the others look at the bytes as text.
+    for format in sorted(candidates, key=lambda format: format.kind != "binary"):
+        if evidence := format.evidence(source):
+            return format
+        doubted = doubted or (format if evidence is None else None)
+    if doubted and default.name == "text":
+        outcome = f"read as plain text, though much like {doubted.name}; choose by --from {doubted.name} or --from text"
+        source.count(None, "file", outcome)
+    return default
 
 
-def read_records(records: Iterable[Record], format: str | None) -> Iterator[Document]:
-    """Each record is detected on its own, since one without entities says little about the next."""
-    for module, group in groupby(records, lambda record: RECORD_FORMATS.get(format or "") or _module(record)):
-        yield from module.read(group)
+def read_source(source: Source, format: Format) -> Iterator[Document]:
+    if format.read:
+        return format.read(source)
+    assert format.records
+    return read_records(source, format.records(source))
 
 
-def _module(record: Record) -> ModuleType:
-    candidates = (jsonl, mention_table, *RECORD_FORMATS.values())
-    return next((module for module in candidates if module.matches(record)), jsonl)
+def read_records(source: Source, records: Iterable[Record]) -> Iterator[Document]:
+    for shape, group in _groups(source, records):
+        try:
+            document = shape.read(group)
+            document.id = _chosen_id(group[0], document)
+        except BadInput as error:
+            source.skip(error)
+        else:
+            count_unread_fields(source, group[0].line, document)
+            yield document
 
 
-def detect(source: Source, extension: str) -> str:
-    """A format for ``read_source``; ``json`` leaves the choice to each record."""
-    if source.options.format:
-        return source.options.format
-    is_table = extension == ".csv" and delimited.matches(source) and not conll.csv_delimiter(source)
-    if is_table or mention_table.has_header(source):
-        return "csv"
-    checks = {
-        "json": json_stream.matches,
-        "bioc": bioc_xml.matches,
-        "conll2012": conll2012.matches,
-        "pubtator": pubtator.matches,
-        "brat": brat.matches,
-        "conll": conll.matches,
-        "csv": delimited.matches,
-    }
-    return next((format for format, check in checks.items() if check(source)), EXTENSIONS.get(extension, "text"))
+def _groups(source: Source, records: Iterable[Record]) -> Iterator[tuple[Shape, list[Record]]]:
+    """The records of each document, in the order of their first ones.
+
+    Each record's shape is found on its own, since one without entities says little about the next.
+    """
+    named = None if source.options.format in (None, "csv") else FORMATS[str(source.options.format)].shape
+    waiting: dict[object, tuple[Shape, list[Record]]] = {}
+    last: tuple[Shape, list[Record]] | None = None
+    has_tasks, size = False, 0
+    for record in records:
+        shape = named or next((shape for shape in _SHAPES if shape.matches(record)), _SHAPES[0])
+        if last and last[0] is shape and shape.continues and shape.continues(last[1], record):
+            last[1].append(record)
+            source.check_size(size := size + record.size, last[1][0].line)
+            continue
+        # Any later record may be of the same task, so from the first task on, all wait for the end.
+        task = shape.task(record)
+        has_tasks, size = has_tasks or task is not None, record.size
+        if not has_tasks and waiting:
+            yield waiting.popitem()[1]
+        last = waiting.setdefault(object() if task is None else (shape, task), (shape, []))
+        last[1].append(record)
+        if not (has_tasks or shape.continues):
+            yield waiting.popitem()[1]
+    yield from waiting.values()
+
+
+def _chosen_id(record: Record, document: Document) -> str | None:
+    """The id by ``--id-column``. One that it displaces becomes a field."""
+    if (column := record.source.options.id_column) is None:
+        return document.id
+    fields = record.within(record.fields | document.meta)
+    if (key := fields.key(column)) not in fields.fields and column.lower() != "id":
+        raise fields.missing(column, "--id-column")
+    if key.lower() != "id" and fields.id("id") is not None:
+        document.meta = {"id": fields.id("id")} | document.meta
+    return fields.id(key) or None

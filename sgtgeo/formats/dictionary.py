@@ -5,7 +5,6 @@ from pathlib import Path
 
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.options import ReadOptions
-from sgtgeo.formats.plumbing.decoding import text_chunks
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.formats.plumbing.tally import Tally
 
@@ -20,7 +19,7 @@ def read_dictionary(path: str | PathLike[str], encoding: str | None = None) -> l
     entries = []
     try:
         with Path(path).expanduser().open("rb") as stream:
-            source = Source(name, options, Tally(), text_chunks(stream, name, options))
+            source = Source(name, options, Tally(), stream)
             for number, line in source.lines():
                 fields = [_unquoted(field.strip()) for field in line.rstrip().split("\t")]
                 if not any(fields) or (number == 1 and len(fields) == 2 and fields[0].lower() in _HEADINGS):

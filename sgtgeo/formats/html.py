@@ -1,11 +1,86 @@
-"""One self-contained page with the entities drawn on the text."""
+"""Web pages: the text that a browser shows in, one self-contained page with the entities drawn on the text out."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from html.parser import HTMLParser
 
 from sgtgeo.document import Document
+from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.view import page
+
+_START = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype\s+html|html[\s>])", re.IGNORECASE)
+_UNSEEN = re.compile("script|style|template|title|noscript|iframe|datalist|rp|rt|desc")
+_VOID = re.compile("area|base|br|col|embed|hr|img|input|link|meta|param|source|track|wbr")
+_BLOCK = re.compile(
+    "address|article|aside|blockquote|body|button|caption|center|d[dlt]|details|dialog|div|fieldset|figcaption|figure"
+    "|footer|form|h[1-6r]|header|legend|li|main|nav|[ou]l|option|p|pre|section|summary|table|t[dhr]|textarea"
+)
+_ENDED_BY_THE_NEXT = ("p", "li", "td", "th", "tr", "dd", "dt", "option")
+_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_SPACES = re.compile("[ \t\n\r\f]+")
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def matches(source: Source) -> bool:
+    return not source.is_prose and _START.match(source.head) is not None
+
+
+def read(source: Source) -> Iterator[Document]:
+    parser = _VisibleText()
+    try:
+        parser.feed(source.text())
+        parser.close()
+    except AssertionError:
+        raise source.error(parser.getpos()[0], "this markup is not HTML. Correct it, or pass --from text.") from None
+    outcome = "read as its visible text, which the offsets point into; --from text keeps the markup"
+    source.count(None, "page", outcome, source.options.format is None)
+    yield Document("".join(parser.pieces), labelled=False)
 
 
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
     return page(documents)
+
+
+class _VisibleText(HTMLParser):
+    """Blocks are set apart by a blank line, so that no sentence runs from one into the next."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pieces: list[str] = []
+        self._gap = ""
+        self._open: list[tuple[str, bool]] = [("", False)]
+        self._depths: Counter[str] = Counter()
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag in _ENDED_BY_THE_NEXT and self._open[-1][0] == tag:
+            self.handle_endtag(tag)
+        given = dict(attrs)
+        hides = _UNSEEN.fullmatch(tag) or "hidden" in given or _HIDING_STYLE.search(given.get("style") or "")
+        hidden = self._open[-1][1] or bool(hides)
+        if not hidden and tag == "br":
+            self._gap = "\n\n" if "\n" in self._gap else "\n"
+        elif not hidden and _BLOCK.fullmatch(tag):
+            self._gap = "\n\n"
+        if not _VOID.fullmatch(tag):
+            self._open.append((tag, hidden))
+            self._depths[tag] += 1
+
+    def handle_endtag(self, tag: str) -> None:
+        depth = self._depths[tag]
+        while depth and self._depths[tag] == depth:
+            closed, hidden = self._open.pop()
+            self._depths[closed] -= 1
+            if not hidden and _BLOCK.fullmatch(closed):
+                self._gap = "\n\n"
+
+    def handle_data(self, data: str) -> None:
+        if self._open[-1][1]:
+            return
+        data = data.translate(_RAISED) if self._depths["sup"] else data
+        for index, word in enumerate([data] if self._depths["pre"] else _SPACES.split(data)):
+            self._gap = self._gap or " " * bool(index)
+            if word:
+                self.pieces += [self._gap * bool(self.pieces), word]
+                self._gap = ""

@@ -1,6 +1,6 @@
-"""What the user can tell the readers."""
+"""What the user can tell the readers, and what they tell the user of bad input."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sgtgeo.errors import SgtgeoError
@@ -11,6 +11,19 @@ MAX_COMPRESSION_RATIO = 200
 MAX_JSON_DEPTH = 100
 
 
+class BadInput(SgtgeoError):
+    """A fault in a file. ``line`` is a row for a table that is not text, and ``None`` for the file as a whole."""
+
+    file: str
+    line: int | None
+
+
+def located(file: str, line: int | None, message: str) -> BadInput:
+    error = BadInput(f"{file}: {message}" if line is None else f"{file}:{line}: {message}")
+    error.file, error.line = file, line
+    return error
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """The keyword arguments of ``read``, checked."""
@@ -18,10 +31,13 @@ class ReadOptions:
     format: str | None = None
     encoding: str | None = None
     text_column: str | None = None
+    id_column: str | None = None
     tag_columns: Sequence[int] = ()
     tag_names: Sequence[str] = ()
     sentences_per_document: int = SENTENCES_PER_DOCUMENT
     skip_bad_mentions: bool = False
+    on_bad_record: Callable[[BadInput], object] | None = None
+    rename_types: Mapping[str, str | None] | None = None
     empty_documents: str | None = None
     text_only: bool = False
     max_document_chars: int = MAX_DOCUMENT_CHARS
@@ -39,6 +55,12 @@ class ReadOptions:
                 raise SgtgeoError(f"--{name.replace('_', '-')} must be at least 1, not {getattr(self, name)}.")
         if not isinstance(self.text_column, str | None):
             raise SgtgeoError(f"text_column names one column, not {self.text_column!r}. Join the columns first.")
+        if not isinstance(self.id_column, str | None):
+            raise SgtgeoError(f"id_column names one column, not {self.id_column!r}. Join the columns first.")
+        if not isinstance(self.rename_types, Mapping | None):
+            raise SgtgeoError(
+                f"rename_types maps old types to new ones, as in {{'GPE': 'LOC'}}: {self.rename_types!r}."
+            )
         if self.empty_documents not in (None, "labelled", "unlabelled"):
             raise SgtgeoError(f"--empty-documents is labelled or unlabelled, not {self.empty_documents!r}.")
         if any(column < 2 for column in self.tag_columns):
@@ -49,3 +71,13 @@ class ReadOptions:
             raise SgtgeoError(
                 f"unknown encoding {self.encoding!r}. Give --encoding a name such as utf-8, utf-16 or cp1252."
             ) from None
+
+    def skip(self, error: BadInput) -> None:
+        """Raise the error, unless the caller takes bad records."""
+        if self.on_bad_record is None:
+            raise error
+        try:
+            self.on_bad_record(error)
+        except BadInput as again:
+            # As it is, the reader of the whole file would take it for another bad record.
+            raise SgtgeoError(str(again)) from None

@@ -3,13 +3,24 @@
 from collections.abc import Iterator
 
 from sgtgeo.document import Document
+from sgtgeo.formats.annotations.unread import count_inline_marks
+from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.source import Source
 
 
 def read(source: Source) -> Iterator[Document]:
-    yield Document(source.text(), labelled=False)
+    text = source.text()
+    if source.options.format is None:
+        count_inline_marks(source, None, text)
+    yield Document(text, labelled=False)
 
 
 def read_lines(source: Source) -> Iterator[Document]:
     """Blank lines give documents too, so that the results line up with the file."""
-    return (Document(line, labelled=False) for _, line in source.lines())
+    for number, line in source.lines(checked=False):
+        try:
+            source.check_bytes(line, number)
+        except BadInput as error:
+            source.skip(error)
+        else:
+            yield Document(line, labelled=False)

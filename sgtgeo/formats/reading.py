@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from io import BufferedReader
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,15 +13,17 @@ from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import options
 from sgtgeo.formats.annotations.labelling import settled
+from sgtgeo.formats.annotations.renaming import renamed
 from sgtgeo.formats.columns import conll
-from sgtgeo.formats.detection import READ_FORMATS, RECORD_FORMATS, detect, read_records, read_source
-from sgtgeo.formats.options import ReadOptions
-from sgtgeo.formats.plumbing.decoding import text_chunks
+from sgtgeo.formats.detection import detect, read_records, read_source
+from sgtgeo.formats.options import BadInput, ReadOptions
 from sgtgeo.formats.plumbing.files import File, find_files
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.formats.registry import FORMATS
 from sgtgeo.formats.standoff import brat
 from sgtgeo.formats.tables import frames
+from sgtgeo.formats.tables.parquet import Cells
 
 T = TypeVar("T")
 
@@ -31,10 +34,13 @@ def read(
     format: str | None = None,
     encoding: str | None = None,
     text_column: str | None = None,
+    id_column: str | None = None,
     tag_columns: Sequence[int] = (),
     tag_names: Sequence[str] = (),
     sentences_per_document: int = options.SENTENCES_PER_DOCUMENT,
     skip_bad_mentions: bool = False,
+    on_bad_record: Callable[[BadInput], object] | None = None,
+    rename_types: Mapping[str, str | None] | None = None,
     empty_documents: str | None = None,
     text_only: bool = False,
     max_document_chars: int = options.MAX_DOCUMENT_CHARS,
@@ -49,10 +55,14 @@ def read(
         format: Overrides detection.
         encoding: For files without a byte order mark that are not UTF-8.
         text_column: The column or field with the text, if it is not called ``text``.
+        id_column: The one with the id, if it is not called ``id``.
         tag_columns: CoNLL's tag columns, counted from 1; several for nested mentions.
         tag_names: What the numbers in ``ner_tags`` stand for.
         sentences_per_document: How CoNLL without document markers is grouped.
         skip_bad_mentions: Count and skip mentions that don't fit the text, instead of stopping.
+        on_bad_record: Gets the error of each record that can't be read, which has ``file`` and ``line``.
+            The record is skipped: a line of JSON, a row, or else the rest of the file.
+        rename_types: A new name for each of these types. Mentions whose new name is empty are left out.
         empty_documents: ``"labelled"`` or ``"unlabelled"``: what every document without entities is,
             whatever the file says.
         text_only: Pass over the annotations, faulty ones too, as for tagging. No document is labelled.
@@ -72,6 +82,9 @@ def read(
         format=format and format.lower().replace("_", "-"),
         encoding=encoding,
         text_column=text_column,
+        id_column=id_column,
+        on_bad_record=on_bad_record,
+        rename_types=None if text_only else rename_types,
         tag_columns=tag_columns,
         tag_names=tag_names,
         sentences_per_document=sentences_per_document,
@@ -83,31 +96,32 @@ def read(
         max_json_depth=max_json_depth,
     )
     tally = Tally()
-    known = RECORD_FORMATS if frames.is_table(source) else READ_FORMATS
+    known = [name for name, kind in FORMATS.items() if kind.shape or not frames.is_table(source)]
     if chosen.format is not None and chosen.format not in known:
         raise SgtgeoError(f"can't read this as {format!r}. Give --from one of {', '.join(known)}.")
     if frames.is_table(source):
-        records = frames.records(Source(type(source).__name__, chosen, tally), source)
-        documents = _numbered(read_records(records, chosen.format), "row")
+        table = Source(type(source).__name__, chosen, tally)
+        documents = _numbered(table, read_records(table, frames.records(table, source)), "row")
     else:
-        files = find_files(_paths(source), chosen.format, tally)
+        files = find_files(_paths(source), chosen, tally)
         documents = chain.from_iterable(_read_file(file, chosen, tally) for file in files)
-    return _reported(settled(documents, chosen, tally), tally)
+    return _reported(renamed(settled(documents, chosen, tally), chosen.rename_types, tally), tally)
 
 
 def read_pairs(path: Path, **keywords: Any) -> Iterator[tuple[Document, Document]]:
     """Gold and predicted documents from CoNLL with a column for each. ``keywords`` are those of ``read``."""
-    chosen, tally = ReadOptions(**keywords), Tally()
+    chosen, tally = ReadOptions(**keywords | {"format": (keywords.get("format") or "").lower() or None}), Tally()
 
-    def pairs(file: File) -> Iterator[tuple[Document, Document]]:
-        with _opened(file.path, chosen, tally) as source:
-            if detect(source, file.extension).lower() != "conll":
+    def sides(file: File) -> Iterator[Document]:
+        with _opened(file.path, file.extension, chosen, tally) as source:
+            if detect(source).name != "conll":
                 raise source.error(None, "only CoNLL holds both gold and predicted tags. Give GOLD and PREDICTED.")
             for number, (gold, predicted) in enumerate(conll.read_pairs(source), 1):
                 gold.id = predicted.id = gold.id or f"{file.stem}-{number}"
-                yield gold, predicted
+                yield from (gold, predicted)
 
-    return _reported(chain.from_iterable(map(pairs, find_files([path], chosen.format, tally))), tally)
+    documents = renamed(chain.from_iterable(map(sides, find_files([path], chosen, tally))), chosen.rename_types, tally)
+    return _reported(zip(documents, documents, strict=True), tally)
 
 
 def _paths(source: Any) -> list[Any]:
@@ -120,33 +134,50 @@ def _paths(source: Any) -> list[Any]:
 
 
 @contextmanager
-def _opened(path: Path | None, chosen: ReadOptions, tally: Tally) -> Iterator[Source]:
-    name = "standard input" if path is None else str(path)
-    with nullcontext(sys.stdin.buffer) if path is None else path.open("rb") as stream:
-        yield Source(name, chosen, tally, text_chunks(stream, name, chosen))
+def _opened(path: Path | None, extension: str, chosen: ReadOptions, tally: Tally) -> Iterator[Source]:
+    with ExitStack() as stack:
+        stream: Any = sys.stdin.buffer if path is None else stack.enter_context(path.open("rb"))
+        if not hasattr(stream, "peek"):
+            stream = BufferedReader(stream)
+            stack.callback(stream.detach)
+        yield Source("standard input" if path is None else str(path), chosen, tally, stream, extension)
 
 
 def _read_file(file: File, chosen: ReadOptions, tally: Tally) -> Iterator[Document]:
-    with _opened(file.path, chosen, tally) as source:
-        format = "text" if file.is_plain or file.annotations else detect(source, file.extension)
+    has_begun = False
+    try:
+        for document in _documents(file, chosen, tally):
+            has_begun = True
+            yield document
+    except BadInput as error:
+        if has_begun and chosen.on_bad_record:
+            error.args = (f"{error} The rest of the file was not read.",)
+        chosen.skip(error)
+
+
+def _documents(file: File, chosen: ReadOptions, tally: Tally) -> Iterator[Document]:
+    with _opened(file.path, file.extension, chosen, tally) as source:
+        format = FORMATS["text"] if file.is_plain or file.annotations else detect(source)
         if file.annotations and not chosen.text_only:
-            with _opened(file.annotations, chosen, tally) as annotations:
+            with _opened(file.annotations, ".ann", chosen, tally) as annotations:
                 yield from _named(brat.read(source, annotations), file.stem)
-        elif format == "text":
+        elif format.name in ("text", "html", "webanno"):
             yield from _named(read_source(source, format), file.stem)
         else:
-            yield from _numbered(read_source(source, format), file.stem)
+            yield from _numbered(source, read_source(source, format), file.stem)
 
 
 def _named(documents: Iterator[Document], id: str) -> Iterator[Document]:
-    for document in documents:
-        document.id = id
+    for number, document in enumerate(documents, 1):
+        document.id = id if number == 1 else f"{id}-{number}"
         yield document
 
 
-def _numbered(documents: Iterator[Document], stem: str) -> Iterator[Document]:
+def _numbered(source: Source, documents: Iterator[Document], stem: str) -> Iterator[Document]:
     for number, document in enumerate(documents, 1):
-        document.id = document.id or f"{stem}-{number}"
+        document.id = document.id or f"{stem}-{number + source.skipped}"
+        if source.column_types:
+            document.meta = Cells(document.meta, source.column_types)
         yield document
 
 

@@ -2,39 +2,24 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats import html
-from sgtgeo.formats.columns import conll_writer
+from sgtgeo.formats.annotations.fitting import encodable
 from sgtgeo.formats.plumbing.output import destination, open_file, open_folder
 from sgtgeo.formats.plumbing.tally import Tally
-from sgtgeo.formats.records import jsonl, label_studio
-from sgtgeo.formats.standoff import brat, pubtator
-from sgtgeo.formats.tables import mention_table
+from sgtgeo.formats.records import jsonl
+from sgtgeo.formats.registry import EXTENSIONS, FORMATS, WRITE_FORMATS
+from sgtgeo.formats.standoff import brat
 
-_WRITERS = {
-    "jsonl": jsonl.write,
-    "conll": conll_writer.write,
-    "pubtator": pubtator.write,
-    "label-studio": label_studio.write,
-    "csv": mention_table.write,
-    "html": html.write,
-}
-WRITE_FORMATS = (*_WRITERS, "brat")
-_EXTENSIONS = {
-    **dict.fromkeys([".conll", ".iob", ".iob2", ".bio"], "conll"),
-    **dict.fromkeys([".html", ".htm"], "html"),
-    ".pubtator": "pubtator",
-    ".csv": "csv",
-    ".json": "json",
-}
 # Extensions that promise something else: --to may overrule the first kind, but not the second.
 _OTHER_TEXT = re.compile(r"\.(tsv|tab|xml|xmi|bioc|ann|txt|md|conllu|bmes|ya?ml|toml|sql|xhtml)")
 _NEVER_TEXT = re.compile(
-    r"\.(xls[xm]?|ods|docx?|odt|rtf|pdf|parquet|arrow|feather|spacy|pkl|pickle|np[yz]|pt|safetensors|h5|db|sqlite"
+    r"\.(xls[xm]?|ods|docx?|odt|rtf|pdf|arrow|feather|pkl|pickle|np[yz]|pt|safetensors|h5|db|sqlite"
     r"|zip|tar|tgz|bz2|xz|zst|7z|png|jpe?g|svg)"
 )
 
@@ -66,17 +51,18 @@ def write(
     path = destination(out)
     name = output_format(path, format)
     tally = Tally()
-    if name != "brat":
-        writer = jsonl.write_array if name == "json" else _WRITERS[name]
+    writer: Any = jsonl.write_array if name == "json" else FORMATS[name].write
+    pieces = writer(_checked(documents), tally)
+    if name == "json" or FORMATS[name].kind != "folder":
         with open_file(path) as sink:
-            for piece in writer(_checked(documents), tally):
-                sink(_encoded(piece, tally))
+            for piece in pieces:
+                sink(piece if isinstance(piece, bytes) else encodable(piece, tally).encode())
     elif path is None:
-        raise SgtgeoError("brat is a folder of files. Name it with --out.")
+        raise SgtgeoError(f"{name} is a folder of files. Name it with --out.")
     else:
         with open_folder(path, replace=replace_folder and path.is_dir() and brat.is_corpus(path)) as folder:
-            for file, content in brat.files(_checked(documents), tally):
-                (folder / file).write_bytes(_encoded(content, tally))
+            for file, content in pieces:
+                (folder / file).write_bytes(encodable(content, tally).encode())
     tally.report()
 
 
@@ -90,11 +76,19 @@ def output_format(path: Path | None, format: str | None) -> str:
             f"{path}: {extension} names no format that sgtgeo writes. End the name in .jsonl, .csv or .conll, "
             f"or give --to one of {', '.join(WRITE_FORMATS)}."
         )
-    if format is None:
-        return _EXTENSIONS.get(extension, "jsonl")
-    if (name := format.lower().replace("_", "-")) not in WRITE_FORMATS:
+    default = EXTENSIONS.get(extension, FORMATS["jsonl"])
+    if (name := (format or default.name).lower().replace("_", "-")) not in WRITE_FORMATS:
         raise SgtgeoError(f"can't write {format!r}. Give --to one of {', '.join(WRITE_FORMATS)}.")
-    return name
+    if default.kind == "binary" and name != default.name:
+        raise SgtgeoError(f"{path}: {extension} is for {default.name}, not {name}. End the name in .jsonl or .csv.")
+    if FORMATS[name].kind == "binary":
+        if path and path.suffix.lower() == ".gz":
+            raise SgtgeoError(f"{path}: {name} is compressed already. Leave .gz out of the name.")
+        if destination(path) is None and sys.stdout.isatty():
+            raise SgtgeoError(f"{name} is not text. Name a file with --out.")
+        # With no document, so that a missing library stops the work before it starts.
+        list(FORMATS[name].write([], Tally()))  # type: ignore[misc]
+    return "json" if extension == ".json" and format is None else name
 
 
 def _checked(documents: Iterable[Document]) -> Iterator[Document]:
@@ -102,12 +96,3 @@ def _checked(documents: Iterable[Document]) -> Iterator[Document]:
         if not isinstance(document, Document):
             raise SgtgeoError(f"can't write a {type(document).__name__}. Give the documents first, then the path.")
         yield document
-
-
-def _encoded(text: str, tally: Tally) -> bytes:
-    try:
-        return text.encode()
-    except UnicodeEncodeError:
-        text, count = re.subn("[\ud800-\udfff]", "\ufffd", text)
-        tally.add("lone surrogate", "written as U+FFFD; jsonl can hold them", None, count)
-        return text.encode()

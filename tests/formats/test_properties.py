@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from sgtgeo.document import Document, Entity
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read, write
-from sgtgeo.formats.detection import READ_FORMATS
-from sgtgeo.formats.writing import WRITE_FORMATS
+from sgtgeo.formats.registry import READ_FORMATS, WRITE_FORMATS
 from tests.formats.samples import FILES, content, found
 from tests.formats.samples import TEXTS as SAMPLES
 
@@ -74,7 +73,7 @@ def read_or_refuse(data, **options):
         return results
 
 
-@pytest.mark.parametrize("format", ["jsonl", "pubtator", "label-studio", "csv"])
+@pytest.mark.parametrize("format", ["jsonl", "pubtator", "label-studio", "csv", "prodigy", "parquet", "docbin"])
 @quick
 @given(st.lists(documents(), min_size=1, max_size=3))
 def test_write_then_read_gives_the_same_entities(format, originals):
@@ -83,8 +82,20 @@ def test_write_then_read_gives_the_same_entities(format, originals):
     assert [d.labelled for d in copies] == [d.labelled for d in originals]
     if format != "pubtator":
         assert [d.text for d in copies] == [d.text for d in originals]
-    if format in ("jsonl", "label-studio"):
+    if format in ("jsonl", "label-studio", "prodigy", "parquet"):
         assert [d.entities for d in copies] == [d.entities for d in originals]
+
+
+@quick
+@given(st.lists(st.tuples(TEXTS, st.none() | LABELS), max_size=5), st.booleans())
+def test_doccano_round_trip(pieces, labelled):
+    """doccano quotes no mention, so only one of whole words is sure to stay where it is."""
+    text, entities = "", []
+    for piece, label in pieces:
+        entities += [Entity(len(text), len(text) + len(piece) + 2, label)] if label else []
+        text += f"a{piece}z "
+    original = Document(text, entities, "d", meta={"year": 1999}, labelled=labelled)
+    assert round_trip([original], "doccano") == [original]
 
 
 @quick

@@ -14,8 +14,6 @@ SAVED = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 without BOM": lambda text: text.encode("utf-16-be"),
-    "UTF-32": lambda text: text.encode("utf-32"),
     "gzip": lambda text: gzip.compress(text.encode()),
     "gzip in two members": lambda text: gzip.compress(text[:40].encode()) + gzip.compress(text[40:].encode()),
     "no final newline": lambda text: text.rstrip().encode(),
@@ -70,8 +68,12 @@ def test_invalid_bytes_name_the_line_and_the_option(load):
     assert load(data, encoding="cp1252")[0].text.endswith("café\n")
 
 
-def test_xml_declares_its_own_encoding(load):
-    assert content(load(FILES["bioc.xml"][1].replace("UTF-8", "ISO-8859-1").encode("latin-1"))) == EXPECTED
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16-be", "utf-16-le"])
+def test_an_encoding_without_a_mark_must_be_named(load, encoding):
+    data = FILES["bioc.xml"][1].replace("UTF-8", encoding).encode(encoding)
+    with pytest.raises(SgtgeoError, match="--encoding"):
+        load(data)
+    assert content(load(data, encoding=encoding)) == EXPECTED
 
 
 @pytest.mark.parametrize(

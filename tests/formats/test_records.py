@@ -47,8 +47,8 @@ def test_other_fields_pass_through_whatever_their_names(load, fields):
 
 
 def test_mentions_under_an_unknown_name_are_pointed_out(load, caplog):
-    load(json_lines({"text": "Ada", "ents": [{"start": 0, "end": 3, "label": "PER"}]}))
-    assert "'ents' passed through" in caplog.text
+    load(json_lines({"text": "Ada", "pii": [{"start": 0, "end": 3, "label": "PER"}]}))
+    assert "'pii' passed through" in caplog.text
 
 
 def test_another_text_field(load):
@@ -120,7 +120,7 @@ def test_numbered_tags_need_names(load):
         {"data": {"text": "Ada ran"}, "completions": [{"result": [], "skipped": True}]},
         {"text": "Ada ran", "spans": [{"start": 0, "end": 3, "label": "A"}], "answer": "reject"},
         {"text": "Ada ran", "spans": [{"start": 0, "end": 3, "label": "A", "answer": "reject"}]},
-        {"text": "Ada ran", "answer": "ignore"},
+        {"text": "Ada ran", "_task_hash": 1, "answer": "ignore"},
     ],
 )
 def test_a_cancelled_task_keeps_its_text_and_is_not_labelled(load, caplog, cancelled):

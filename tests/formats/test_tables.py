@@ -71,7 +71,7 @@ def test_a_data_frame_and_the_csv_that_it_saves(load):
     frame = pandas.DataFrame({"text": TEXTS, "entities": each(spans), "stars": [4, None]})
     documents = list(read(frame))
     assert content(documents) == content(load(frame.to_csv())) == EXPECTED
-    assert [(d.id, d.meta) for d in documents] == [("row-1", {"stars": 4}), ("row-2", {"stars": None})]
+    assert [(d.id, d.meta) for d in documents] == [("0", {"stars": 4}), ("1", {"stars": None})]
     arrays = pandas.DataFrame({"tokens": map(np.array, TOKENS), "ner_tags": map(np.array, NUMBERS)})
     assert content(read(arrays, tag_names=NAMES)) == EXPECTED
 

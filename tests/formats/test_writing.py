@@ -11,7 +11,7 @@ import pytest
 from sgtgeo.document import Document, Entity
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read, write
-from sgtgeo.formats.writing import WRITE_FORMATS
+from sgtgeo.formats.registry import WRITE_FORMATS
 from tests.formats.samples import EXPECTED, FILES, content, found
 
 NESTED = Document(
@@ -119,6 +119,7 @@ def test_label_studio_counts_code_points(written):
 def test_csv_has_a_row_for_each_mention(written):
     assert list(csv.reader(io.StringIO(written("csv", NESTED, Document("None.", id="d2"))))) == [
         ["id", "start", "end", "label", "mention", "score", "text"],
+        ["d1", "", "", "", "", "", NESTED.text],
         ["d1", "0", "12", "ORG", "Bank of Oslo", "0.5", NESTED.text],
         ["d1", "8", "12", "LOC", "Oslo", "", ""],
         ["d2", "", "", "", "", "", "None."],
@@ -130,7 +131,7 @@ def test_a_formula_stays_text_in_csv_and_reads_back(written, load, formula):
     entity = Entity(len(formula) - len(formula.lstrip()), len(formula), formula)
     document = Document(formula, [entity], formula, meta={"=key": formula})
     text = written("csv", document)
-    header, row = csv.reader(io.StringIO(text))
+    header, _, row = csv.reader(io.StringIO(text))
     assert (header[-1], row.count(f"'{formula}"), row[4]) == ("'=key", 4 + (entity.start == 0), f"'{formula.lstrip()}")
     assert load(text) == [document]
 
@@ -204,7 +205,7 @@ def test_a_file_survives_a_failure_and_can_be_converted_in_place(save):
     assert path.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("format", sorted(set(WRITE_FORMATS) - {"brat"}))
+@pytest.mark.parametrize("format", sorted(set(WRITE_FORMATS) - {"brat", "docbin", "parquet"}))
 def test_a_document_is_written_before_the_next_is_pulled(capsys, format):
     def documents():
         yield NESTED

@@ -38,3 +38,13 @@ def count_lost(document: Document, tally: Tally, *kinds: str) -> None:
 def count_lost_meta(entity: Entity, held: Container[str], document: Document, tally: Tally) -> None:
     lost = sum(key not in held for key in entity.meta)
     tally.add("field", "of mentions left out; jsonl can hold them", document.id, lost)
+
+
+def encodable(text: str, tally: Tally) -> str:
+    """``text`` without what has no UTF-8 form."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        text, count = re.subn("[\ud800-\udfff]", "\ufffd", text)
+        tally.add("lone surrogate", "written as U+FFFD; jsonl can hold them", None, count)
+    return text

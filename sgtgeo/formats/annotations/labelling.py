@@ -9,9 +9,20 @@ from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.options import ReadOptions
 from sgtgeo.formats.plumbing.tally import Tally
 
-Basis = Literal["annotations", "predictions", "unstated"]
-"""Where a document's entities come from: a Label Studio task's field of that name, or a format that spells
-a text with no entities just like one that nobody has opened."""
+Basis = Literal["annotations", "predictions", "suggestions", "binary", "unstated"]
+"""Where a document's entities come from: a Label Studio task's field of that name, a Prodigy task that has no
+answer or only answers about single spans, or a format that spells a text with no entities just like one that
+nobody has opened."""
+
+# What is read only for want of full annotations: how it is counted then, and how otherwise.
+_SECOND_BEST: dict[Basis | None, tuple[str, str]] = {
+    "predictions": ("read from predictions, as no task has annotations", "with only predictions"),
+    "suggestions": ("read from spans that nobody has answered, as no task has annotations", "with no answer"),
+    "binary": (
+        "with only binary answers read, though other entities may be unmarked; train on them with --partial",
+        "with only binary answers, which leave other entities unmarked,",
+    ),
+}
 
 # Finished corpora have empty documents too. Among few documents, their share says little.
 _EMPTY_AT_END, _EMPTY_SHARE, _DOCUMENTS_TO_JUDGE = 5, 0.25, 20
@@ -45,25 +56,26 @@ def _annotations_before_predictions(documents: Iterable[Document], tally: Tally)
     for document in documents:
         annotated = annotated or _is_annotated(document)
         held.append(document)
-        if annotated or _basis(held[0]) != "predictions":
+        if annotated or _basis(held[0]) not in _SECOND_BEST:
             yield from (_without_predictions(waiting, tally) for waiting in held)
             held = []
     for document in held:
-        if isinstance(document, Provisional) and document.basis == "predictions":
-            tally.add("task", "read from predictions, as no task has annotations", document.place)
+        if isinstance(document, Provisional) and document.basis in _SECOND_BEST:
+            tally.add("task", _SECOND_BEST[document.basis][0], document.place)
         yield document
 
 
 def _is_annotated(document: Document) -> bool:
-    if _basis(document) in ("annotations", "predictions"):
+    if _basis(document) in ("annotations", *_SECOND_BEST):
         return _basis(document) == "annotations"
     return any(entity.score is None for entity in document.entities)
 
 
 def _without_predictions(document: Document, tally: Tally) -> Document:
-    if not isinstance(document, Provisional) or document.basis != "predictions":
+    if not isinstance(document, Provisional) or document.basis not in _SECOND_BEST:
         return document
-    tally.add("task", "with only predictions read as not labelled, as others have annotations", document.place)
+    outcome = f"{_SECOND_BEST[document.basis][1]} read as not labelled, as others have annotations"
+    tally.add("task", outcome, document.place)
     return replace(document, entities=[], labelled=False)
 
 

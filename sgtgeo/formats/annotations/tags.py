@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from sgtgeo.formats.annotations.mentions import UNTYPED, Mention
 
 NO_TAG = "_"
-OUTSIDE = frozenset({"O", "o", NO_TAG, "-"})
+OUTSIDE = frozenset({"O", "o", "0", NO_TAG, "-"})
 _TAG = re.compile(r"([BIESLUM])-(\S.*)|([BIES])", re.IGNORECASE | re.ASCII)
 _STACKED = re.compile(r"\|(?=[BIESLU]-)")
 _MISSPELT = re.compile(r"^[BIESLUbieslu][-_ .:]|[-_][BIESLU]$")
@@ -21,7 +21,7 @@ def are_bare_types(tags: Iterable[str]) -> bool:
     distinct = set(tags)
     types = distinct - OUTSIDE
     return (
-        "O" in distinct
+        not distinct.isdisjoint("O0")
         and bool(types)
         and all(tag[:1].isalpha() and not is_tag(tag) and not _MISSPELT.search(tag) for tag in types)
     )
@@ -33,8 +33,12 @@ def with_prefix(bare: str) -> str:
 
 def tagged_mentions(line: int, tags: Sequence[str]) -> Iterator[Mention]:
     """The mentions in one sentence's tags, which passed ``is_tag``. ``B-X|I-Y`` stacks nested ones."""
+    if OUTSIDE.issuperset(tags):
+        return
     open_at: dict[int, tuple[int, str]] = {}
     for index, stack in enumerate([*tags, "O"]):
+        if not open_at and stack in OUTSIDE:
+            continue
         before, open_at = open_at, {}
         for depth, tag in enumerate([] if stack in OUTSIDE else _STACKED.split(stack)):
             prefix, label = tag[0].upper(), tag[2:] or UNTYPED

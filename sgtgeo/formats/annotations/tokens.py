@@ -9,6 +9,18 @@ from sgtgeo.formats.annotations.mentions import Mention, build_document
 from sgtgeo.formats.plumbing.source import Source, shown
 
 
+def token_ranges(tokens: Sequence[str], text: str) -> list[Range] | None:
+    """Where each token stands, if the text is the tokens and nothing else but spaces."""
+    ranges, position = [], 0
+    for token in tokens:
+        start = text.find(token, position)
+        if start < 0 or text[position:start].strip():
+            return None
+        position = start + len(token)
+        ranges.append((start, position))
+    return None if text[position:].strip() else ranges
+
+
 class TokenDocument:
     """Collects sentences. The text joins tokens by a space and sentences by a newline."""
 
@@ -21,18 +33,26 @@ class TokenDocument:
         self._ranges: list[Range] = []
         self._mentions: list[Mention] = []
 
-    def add_sentence(self, line: int, tokens: Sequence[str], mentions: Sequence[Mention] = ()) -> None:
-        """Add tokens, and mentions whose pieces count this sentence's tokens, the end exclusive."""
+    def add_sentence(
+        self, line: int, tokens: Sequence[str], mentions: Sequence[Mention] = (), text: str | None = None
+    ) -> None:
+        """Add tokens, and mentions whose pieces count this sentence's tokens, the end exclusive.
+
+        ``text`` is the sentence as it was written, which ``token_ranges`` must have accepted.
+        """
         self._line = self._line or line
         first = len(self._ranges)
         start = position = self.sentences[-1][1] + 1 if self.sentences else 0
-        for token in tokens:
+        for token in () if text else tokens:
             # An empty token starts where the next one starts, and ends where the last one ended.
             self._ranges.append((position, position + (len(token) or -1)))
             position += len(token) + bool(token)
+        if text:
+            self._ranges += [(start + a, start + b) for a, b in token_ranges(tokens, text) or []]
+            position += len(text) + 1
         self._source.check_size(position, self._line)
         if position > start:
-            self._texts.append(" ".join(filter(None, tokens)))
+            self._texts.append(text or " ".join(filter(None, tokens)))
             self.sentences.append((start, position - 1))
         self.add_mentions(mentions, first)
 

@@ -10,6 +10,8 @@ from sgtgeo.formats.plumbing.source import Source
 # GermEval's inner column repeats about 1% of its mentions from the outer one.
 _MAX_SHARE = 0.2
 _MENTIONS_TO_JUDGE = 50
+# A span may have two types, but not most spans.
+_MAX_SAME_SPANS = 0.5
 
 
 class NestingCheck:
@@ -17,12 +19,14 @@ class NestingCheck:
 
     Layers do not repeat each other's mentions. Nor do two layers with the same types both have mentions
     where the other has none, since a mention goes to a further layer only when its place is taken.
+    Nor do layers mark the same spans throughout, whatever they call the types.
     """
 
     def __init__(self, source: Source) -> None:
         self._source = source
         self._types: dict[int, Counter[str]] = defaultdict(Counter)
         self._repeated: Counter[tuple[int, int]] = Counter()
+        self._same_spans: Counter[tuple[int, int]] = Counter()
         self._apart: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
 
     def add(self, columns: Mapping[int, Sequence[Mention]]) -> None:
@@ -32,6 +36,8 @@ class NestingCheck:
         for one, other in permutations(columns, 2):
             taken = {token for mention in columns[other] for token in range(*mention.pieces[0])}
             self._repeated[one, other] += len({*columns[one]} & {*columns[other]})
+            spans = [{mention.pieces for mention in columns[column]} for column in (one, other)]
+            self._same_spans[one, other] += len(spans[0] & spans[1])
             self._apart[one, other].update(m.label for m in columns[one] if taken.isdisjoint(range(*m.pieces[0])))
         if sum(map(bool, columns.values())) > 1:
             self.check(at_end=False)
@@ -41,10 +47,12 @@ class NestingCheck:
         for one, other in permutations(sorted(self._types), 2):
             shared = self._types[one].keys() & self._types[other].keys()
             apart = min(sum(self._apart[pair][label] for label in shared) for pair in ((one, other), (other, one)))
-            fewer = min(self._types[one].total(), self._types[other].total())
-            if (at_end or fewer >= _MENTIONS_TO_JUDGE) and self._repeated[one, other] + apart > _MAX_SHARE * fewer:
+            fewer, more = sorted(self._types[column].total() for column in (one, other))
+            repeats = self._repeated[one, other] + apart > _MAX_SHARE * fewer
+            renames = self._same_spans[one, other] >= max(2, _MAX_SAME_SPANS * more)
+            if (at_end or fewer >= _MENTIONS_TO_JUDGE) and (repeats or renames):
                 raise self._source.error(
                     None,
                     f"columns {one + 1} and {other + 1} tag the same mentions, as gold and predicted tags do. "
-                    "Choose one with --tag-column N, or compare them with `sgtgeo score FILE`.",
+                    "Choose one with --tag-column N, name both to keep both, or compare them with `sgtgeo score FILE`.",
                 )

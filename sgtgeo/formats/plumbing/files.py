@@ -2,17 +2,19 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats.detection import EXTENSIONS
+from sgtgeo.formats.options import BadInput, ReadOptions, located
 from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.formats.registry import EXTENSIONS
 from sgtgeo.formats.standoff.brat import CONFIGURATION
 
 _NOT_DATA = re.compile(
-    r"(?i)(readme|licen[cs]e|disclaimer|copying)(\.\w+)?|thumbs\.db|.*(\.conf|\.dtd|\.key|\.ini|_skel|~)|~\$.*"
+    r"(?i)_SUCCESS|(readme|licen[cs]e|disclaimer|copying)(\.\w+)?|thumbs\.db|.*(\.conf|\.dtd|\.key|\.ini|_skel|~)|~\$.*"
 )
 
 
@@ -30,15 +32,29 @@ class File:
     is_plain: bool = False
 
 
-def find_files(paths: Iterable[str | os.PathLike[str]], format: str | None, tally: Tally) -> list[File]:
+def find_files(paths: Iterable[str | os.PathLike[str]], options: ReadOptions, tally: Tally) -> list[File]:
     files, pairs = [], set()
     for given in paths:
-        for file in _files_at(os.fspath(given), format, tally):
+        for file in _files_at(os.fspath(given), options, tally):
             # A shell's `*` names both files of a pair.
             if file.annotations is None or file.annotations not in pairs:
                 files.append(file)
             pairs.add(file.annotations)
-    return files
+    return _named_apart(files)
+
+
+def _named_apart(files: list[File]) -> list[File]:
+    """Different files with one stem get the folders that tell them apart, and then the extension."""
+    places: dict[str, set[Path]] = defaultdict(set)
+    for file in files:
+        places[file.stem].update([file.path.absolute()] if file.path else [])
+    stems = {}
+    for paths in (paths for paths in places.values() if len(paths) > 1):
+        root = os.path.commonpath([path.parent for path in paths])
+        keep_extension = len({path.parent for path in paths}) < len(paths)
+        for path in paths:
+            stems[path] = (path if keep_extension else path.parent / _split(path)[0]).relative_to(root).as_posix()
+    return [replace(file, stem=stems.get(file.path.absolute(), file.stem)) if file.path else file for file in files]
 
 
 def brat_partners(path: Path) -> list[Path]:
@@ -47,7 +63,7 @@ def brat_partners(path: Path) -> list[Path]:
     return [partner for partner in partners if partner] if _split(path)[1] in (".txt", ".ann") else []
 
 
-def _files_at(name: str, format: str | None, tally: Tally) -> list[File]:
+def _files_at(name: str, options: ReadOptions, tally: Tally) -> list[File]:
     path = Path(name)
     if name == "-":
         return [File(None, "stdin")]
@@ -55,10 +71,15 @@ def _files_at(name: str, format: str | None, tally: Tally) -> list[File]:
         shortened = name if len(name) < 300 else name[:60] + "..."
         raise SgtgeoError(f"{shortened or repr(name)}: no such file or folder. Check the path.")
     if not path.is_dir():
-        return [_file(path, path.parent, format)]
-    files = [_file(found, path, format) for found in _walk(path, format, tally)]
-    if not files:
+        return [_file(path, path.parent, options.format)]
+    files, paths = [], list(_walk(path, options.format, tally))
+    if not paths:
         raise SgtgeoError(f"{path}: no files to read in this folder. Check the path.")
+    for found in paths:
+        try:
+            files.append(_file(found, path, options.format))
+        except BadInput as error:
+            options.skip(error)
     return files
 
 
@@ -91,12 +112,12 @@ def _file(path: Path, root: Path, format: str | None) -> File:
     stem, extension = _split(path)
     name = (path.parent.relative_to(root) / stem).as_posix()
     if not os.access(path, os.R_OK):
-        raise SgtgeoError(f"{path}: no permission to read this file. Change its permissions.")
+        raise located(str(path), None, "no permission to read this file. Change its permissions.")
     if format not in (None, "brat") or extension not in (".txt", ".ann"):
         return File(path, name, extension)
     text = path if extension == ".txt" else _partner(path, ".txt")
     if text is None:
-        raise SgtgeoError(f"{path}: its text, {stem}.txt, is missing. Put it in the same folder.")
+        raise located(str(path), None, f"its text, {stem}.txt, is missing. Put it in the same folder.")
     is_brat = format == "brat" or (path.parent / CONFIGURATION).is_file()
     return File(text, name, ".txt", path if extension == ".ann" else _partner(path, ".ann"), is_plain=is_brat)
 
@@ -105,7 +126,7 @@ def _split(path: Path) -> tuple[str, str]:
     """The name without ``.gz`` and a known extension, and that extension in lower case."""
     bare = Path(path.stem) if path.suffix.lower() == ".gz" else path
     extension = bare.suffix.lower()
-    return (bare.stem, extension) if extension in (*EXTENSIONS, ".ann") else (bare.name, "")
+    return (bare.stem, extension) if extension in EXTENSIONS else (bare.name, "")
 
 
 def _partner(path: Path, extension: str) -> Path | None:

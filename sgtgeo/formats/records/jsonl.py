@@ -8,37 +8,35 @@ from typing import Any
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.mentions import build_document
 from sgtgeo.formats.plumbing.tally import Tally
-from sgtgeo.formats.records.record import Record, looks_like_mentions
+from sgtgeo.formats.records.record import Record, Shape
 from sgtgeo.schema import document_fields, passed_through
 
 # JSON allows these as they are, but they steer terminals, end lines for some tools, or have no UTF-8 form.
 _ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
-def matches(record: Record) -> bool:
+def _matches(record: Record) -> bool:
     """Whether a record is surely ours, whatever other fields it carries."""
     entities = record.fields.get("entities", False)
-    if record.text_key not in record.fields or not isinstance(entities, list | None):
+    if not isinstance(entities, list | None) or not record.has_text:
         return False
     if entities == []:
         # doccano numbers its records, and our ids are strings.
         return not (record.has_list("relations") and isinstance(record.fields.get("id"), int))
     first = entities[0] if entities else None
-    if not isinstance(first, dict) or first.keys() >= {"start", "label"}:
+    if first is None or (isinstance(first, dict) and first.keys() >= {"start", "label", "text", "end"}):
         return True
-    return not ("start_offset" in first or ("type" in first and record.has_list("tokens")))
+    # Beside tokens, the offsets may count those.
+    return not (record.has_list("tokens") or (isinstance(first, dict) and "start_offset" in first))
 
 
-def read(records: Iterable[Record]) -> Iterator[Document]:
-    for record in records:
-        text, fields = record.text(), document_fields(record.fields, record.text_key)
-        for key, value in fields["meta"].items():
-            if not fields["labelled"] and looks_like_mentions(value):
-                outcome = f"with {key!r} passed through; as 'entities' it would be read"
-                record.source.count_labels(record.line, "record", outcome)
-        yield build_document(
-            record.source, record.line, text, record.mentions(record.annotations("entities")), **fields
-        )
+def _read(records: list[Record]) -> Document:
+    (record,) = records
+    text, fields = record.text(), document_fields(record.fields, record.text_key)
+    return build_document(record.source, record.line, text, record.mentions(record.annotations("entities")), **fields)
+
+
+SHAPE = Shape(_matches, _read)
 
 
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:

@@ -1,5 +1,6 @@
-"""Label Studio: its JSON and JSON-MIN exports in, pre-annotated tasks out."""
+"""Label Studio: its JSON, JSON-MIN and CSV exports in, pre-annotated tasks out."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -7,45 +8,99 @@ from typing import Any
 from sgtgeo.document import Document, Entity
 from sgtgeo.formats.annotations.fitting import continuous, count_lost
 from sgtgeo.formats.annotations.labelling import Basis
-from sgtgeo.formats.annotations.mentions import Mention, build_document
+from sgtgeo.formats.annotations.mentions import Mention, build_document, fits
+from sgtgeo.formats.plumbing.source import shown
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.jsonl import json_array, passed_fields
-from sgtgeo.formats.records.record import Record
-from sgtgeo.schema import plain
+from sgtgeo.formats.records.record import Record, Shape
+from sgtgeo.schema import plain, whole_number
 
 _ANNOTATION_KEYS = ("annotations", "completions")
+_PASSED_OVER = "passed over for the task's ground truth or last one"
+_EXPORT_KEYS = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time")
+_STORED = re.compile(
+    r"(?:/data/(?:upload|local-files)/|(?:s3|gs|azure-blob)://).*|https?://\S+\.(?:txt|html?)(?:\?\S*)?"
+)
 
 
-def matches(record: Record) -> bool:
-    is_task = isinstance(record.fields.get("data"), dict) and record.text_key not in record.fields
+def _matches(record: Record) -> bool:
+    is_task = isinstance(record.fields.get("data"), dict) and not record.has_text
     return is_task or bool(_flat_keys(record)) or record.fields.keys() >= {"annotation_id", "annotator"}
 
 
-def read(records: Iterable[Record]) -> Iterator[Document]:
-    for record in records:
-        used = _flat_keys(record)
-        if isinstance(record.fields.get("data"), dict) and not used:
-            data = record.within(record.fields["data"])
-            basis, mentions = _task_mentions(record)
-        else:
-            data, basis = record, None
-            mentions = [m for key in used for region in record.annotations(key, dict) for m in _mentions(data, region)]
-            # JSON-MIN has no field of regions for an annotation that found none.
-            if not used and record.fields.get("annotation_id") in (None, ""):
-                mentions = None
-        strings = [key for key, value in data.fields.items() if isinstance(value, str) and key != "id"]
-        only_text = len(strings) == 1 and data.text_key not in data.fields and not record.source.options.text_column
-        task_meta = {"meta": record.fields["meta"]} if record.fields.get("meta") else {}
-        yield build_document(
-            record.source,
-            record.line,
-            data.fields[strings[0]] if only_text else data.text(),
-            mentions or [],
-            basis=basis,
-            id=data.id("id") or record.id("id"),
-            meta=task_meta | data.others("id", strings[0] if only_text else data.text_key, *used),
-            labelled=mentions is not None,
+def _flat_task(record: Record) -> tuple[str | None, ...] | None:
+    """JSON-MIN and CSV repeat a task for each of its annotations."""
+    is_repeatable = "annotation_id" in record.fields and record.id("id") is not None
+    return (record.id("id"), record.id(_text_key(record))) if is_repeatable else None
+
+
+def _read(records: list[Record]) -> Document:
+    record = _flat_choice(records)
+    used = _flat_keys(record)
+    if isinstance(record.fields.get("data"), dict) and not used:
+        data = record.within(record.fields["data"])
+        basis, mentions = _task_mentions(record)
+    else:
+        data, basis = record, None
+        mentions = [m for key in used for region in record.annotations(key, dict) for m in _mentions(data, region)]
+        # JSON-MIN has no field of regions for an annotation that found none.
+        if _is_cancelled(record.fields) or (not used and record.fields.get("annotation_id") in (None, "")):
+            mentions = None
+    key = _text_key(data)
+    text = data.text(key)
+    if _is_address(text, mentions or []):
+        raise record.error(
+            f"this task holds a file's address, {shown(text)}, in place of its text. "
+            "Put each file's text there; Label Studio does not export it."
         )
+    task_meta = {"meta": record.fields["meta"]} if record.fields.get("meta") else {}
+    return build_document(
+        record.source,
+        record.line,
+        text,
+        [_unescaped(mention, text) for mention in mentions or []],
+        basis=basis,
+        id=data.id("id") or record.id("id"),
+        meta=task_meta | data.others("id", key, *used),
+        labelled=mentions is not None,
+    )
+
+
+SHAPE = Shape(_matches, _read, task=_flat_task)
+
+
+def _flat_choice(records: list[Record]) -> Record:
+    """As among a task's own annotations: the ground truth, or else the last one."""
+    records[0].source.count_labels(records[0].line, "annotation", _PASSED_OVER, len(records) - 1)
+
+    def rank(record: Record) -> tuple[bool, bool, int]:
+        is_truth = str(record.fields.get("ground_truth")).lower() == "true"
+        return not _is_cancelled(record.fields), is_truth, whole_number(record.fields.get("annotation_id")) or 0
+
+    return max(reversed(records), key=rank)
+
+
+def _text_key(data: Record) -> str:
+    """Each project names the field of its text, so the only string will do."""
+    if data.has_text or data.source.options.text_column:
+        return data.text_key
+    strings = [key for key, value in data.others(*_EXPORT_KEYS).items() if isinstance(value, str) and value]
+    return strings[0] if len(strings) == 1 else data.text_key
+
+
+def _is_address(text: str, mentions: list[Mention]) -> bool:
+    """A text may be just a link, but then its regions quote it."""
+    is_quoted = [mention.text is not None and fits(text, mention) for mention in mentions]
+    if _STORED.fullmatch(text):
+        return not any(is_quoted)
+    return re.fullmatch(r"https?://\S+", text) is not None and not all(is_quoted)
+
+
+def _unescaped(mention: Mention, text: str) -> Mention:
+    """The editor quotes a line break as a backslash and an n."""
+    if mention.text and "\\n" in mention.text and not fits(text, mention):
+        return replace(mention, text=re.sub(r"(?:\\r)?\\n", "\n", mention.text))
+    return mention
 
 
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
@@ -95,7 +150,7 @@ def _task_mentions(task: Record) -> tuple[Basis | None, list[Mention] | None]:
         source.count_labels(task.line, "cancelled or rejected task", "read as not labelled", cancelled)
         return "annotations" if is_export else None, None
     source.count(task.line, "cancelled or rejected annotation", "left out", len(entries) - len(valid))
-    source.count(task.line, "annotation", "passed over for the task's ground truth or last one", len(valid) - 1)
+    source.count(task.line, "annotation", _PASSED_OVER, len(valid) - 1)
     chosen = next((entry for entry in valid if entry.get("ground_truth")), valid[-1])
     return "annotations" if is_export else "predictions", _region_mentions(
         task, task.within(chosen).items("result", dict)
@@ -130,8 +185,8 @@ def _is_cancelled(annotation: dict[str, Any]) -> bool:
     reviews = annotation.get("reviews")
     review = reviews[-1] if isinstance(reviews, list) and reviews else None
     return bool(
-        annotation.get("was_cancelled")
-        or annotation.get("skipped")
+        annotation.get("was_cancelled") in (True, "True", "true")
+        or annotation.get("skipped") is True
         or annotation.get("last_action") in ("rejected", "skipped")
         or (isinstance(review, dict) and review.get("accepted") is False)
     )

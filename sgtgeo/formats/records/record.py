@@ -1,27 +1,29 @@
 """A JSON object or a table's row, with checked access to its fields."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from sgtgeo.errors import SgtgeoError
+from sgtgeo.document import Document
 from sgtgeo.formats.annotations.mentions import Mention
+from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.schema import LABEL_KEYS, START_KEYS, as_ranges, entity_fields, first_key
 
 
 @dataclass(frozen=True)
 class Record:
-    """``null`` and a missing field are the same to every method."""
+    """``null`` and a missing field are the same to every method. ``size`` is what it takes up in the file."""
 
     source: Source
     line: int
     fields: dict[str, Any]
+    size: int = 1
 
-    def error(self, message: str) -> SgtgeoError:
+    def error(self, message: str) -> BadInput:
         return self.source.error(self.line, message)
 
-    def too_deep(self) -> SgtgeoError:
+    def too_deep(self) -> BadInput:
         limit = self.source.options.max_json_depth
         return self.error(f"this record is nested too deeply (--max-json-depth is {limit}). Flatten it.")
 
@@ -45,23 +47,31 @@ class Record:
 
     @property
     def text_key(self) -> str:
-        """The field that should hold the text, whatever its case."""
-        wanted = self.source.options.text_column or "text"
+        return self.key(self.source.options.text_column or "text")
+
+    @property
+    def has_text(self) -> bool:
+        return self.text_key in self.fields
+
+    def key(self, wanted: str) -> str:
+        """The field of this name, whatever its case."""
         if wanted in self.fields:
             return wanted
         return next((key for key in self.fields if key.lower() == wanted.lower()), wanted)
 
-    def text(self) -> str:
-        key = self.text_key
+    def missing(self, key: str, flag: str) -> BadInput:
+        return self.error(f"no field {key!r} among {shown(list(self.fields))}. Name the right one with {flag}.")
+
+    def text(self, key: str | None = None) -> str:
+        key = key or self.text_key
         if key not in self.fields:
-            raise self.error(
-                f"no field {key!r} among {shown(list(self.fields))}. Name the right one with --text-column."
-            )
+            raise self.missing(key, "--text-column")
         text = self.fields[key]
         if text is None:
             self.source.count(self.line, "record", "without text read as empty")
         elif not isinstance(text, str):
             raise self.error(f"{key!r} must be a string, not {shown(text)}. Correct it, or pass --text-column.")
+        self.source.check_size(len(text or ""), self.line)
         return text or ""
 
     def id(self, *keys: str) -> str | None:
@@ -96,6 +106,22 @@ class Record:
             else:
                 self.source.bad_mention(self.line, f"{shown(item)} is not a mention with a whole start, end and label")
         return mentions
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """A kind of record.
+
+    Attributes:
+        read: The document of one record, or of those that the next two put together.
+        continues: Whether a record belongs with the ones just before it.
+        task: What the records of one document share, wherever they stand in the file.
+    """
+
+    matches: Callable[[Record], bool]
+    read: Callable[[list[Record]], Document]
+    continues: Callable[[list[Record], Record], bool] | None = None
+    task: Callable[[Record], Hashable | None] = lambda _: None
 
 
 def looks_like_mentions(value: object) -> bool:

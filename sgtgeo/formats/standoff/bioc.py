@@ -1,6 +1,5 @@
 """BioC documents, from JSON or XML: passages at offsets, and annotations over them."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,24 +15,14 @@ from sgtgeo.formats.annotations.mentions import (
     unit_readings,
 )
 from sgtgeo.formats.plumbing.source import shown
-from sgtgeo.formats.records.record import Record
+from sgtgeo.formats.records.record import Record, Shape
 from sgtgeo.schema import first_key, whole_number
 
 # Spaces fill the gap before a passage, so that offsets stay the file's. A wild offset must not fill memory.
 _MAX_GAP = 10_000
 _CONCEPT_KEYS = (CONCEPT_ID, "identifier", "Identifier", "MESH")
 
-
-def matches(record: Record) -> bool:
-    return record.text_key not in record.fields and (record.has_list("documents") or record.has_list("passages"))
-
-
-def read(records: Iterable[Record]) -> Iterator[Document]:
-    for record in records:
-        if record.has_list("documents"):
-            yield from map(_document, _children(record, "documents"))
-        else:
-            yield _document(record)
+SHAPE = Shape(lambda record: record.has_list("passages") and not record.has_text, lambda group: _document(group[0]))
 
 
 def _document(document: Record) -> Document:

@@ -24,7 +24,7 @@ _MAX_DEPTH = 32
 
 
 def matches(source: Source) -> bool:
-    return _START.match(source.head) is not None
+    return _START.match(source.head) is not None and (not source.is_prose or "<collection" in source.head)
 
 
 def records(source: Source) -> Iterator[Record]:

@@ -3,14 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sgtgeo.document import Document, Entity
+from sgtgeo.document import Document, Entity, Range
 from sgtgeo.formats.annotations.fitting import count_lost, count_lost_meta, fitted_label
 from sgtgeo.formats.annotations.mentions import CONCEPT_ID, Mention, build_document, on_one_line
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.text.words import without_blanks
 
 _RANGE = r"[0-9]{1,18} +[0-9]{1,18}"
 _MENTION = re.compile(rf"T\S*[\t ]+(\S+)[\t ]+({_RANGE}(?: *; *{_RANGE})*)(?:[\t ](.*))?", re.DOTALL)
@@ -31,11 +33,16 @@ _CONCEPT_NAME, _NOTE = "concept_name", "note"
 _DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$)")
 _MAX_NAME_BYTES = 120
 _REFERENCE = re.compile(r"[^\s:]+:\S+")
+_LINE = re.compile(r"[^\n]+")
 CONFIGURATION = "annotation.conf"
 
 
 def matches(source: Source) -> bool:
     return re.match(rf"T[0-9]+\t\S+ {_RANGE}[;\t]", source.head) is not None
+
+
+def refuse_alone(source: Source) -> Iterator[Document]:
+    raise source.error(None, "brat needs NAME.txt and NAME.ann side by side. Give their folder.")
 
 
 def read(text_source: Source, annotations: Source) -> Iterator[Document]:
@@ -61,7 +68,24 @@ def read(text_source: Source, annotations: Source) -> Iterator[Document]:
         else:
             annotations.count(number, _KINDS[line[0]], "left out")
     # brat counts a byte order mark as a character of the text.
-    yield build_document(annotations, None, text, mentions, readings=[lambda offset: offset - 1], basis="unstated")
+    document = build_document(annotations, None, text, mentions, readings=[lambda at: at - 1], basis="unstated")
+    yield replace(document, entities=[_unwrapped(entity, text) for entity in document.entities])
+
+
+def _unwrapped(entity: Entity, text: str) -> Entity:
+    """brat stores a mention that runs over a line break as fragments around the break."""
+    pieces = [entity.pieces[0]]
+    for start, end in entity.pieces[1:]:
+        gap = pieces[-1][1], start
+        if "\n" in text[slice(*gap)] and not without_blanks(text, (gap,)):
+            start = pieces.pop()[0]
+        pieces.append((start, end))
+    return replace(entity, fragments=tuple(pieces) if len(pieces) > 1 else ())
+
+
+def _wrapped(entity: Entity, text: str) -> tuple[Range, ...]:
+    lines = (line.span() for piece in entity.pieces for line in _LINE.finditer(text, *piece))
+    return without_blanks(text, tuple(lines)) or entity.pieces
 
 
 def _add_field(meta: dict[str, Any], line: re.Match[str]) -> None:
@@ -98,7 +122,7 @@ def files(documents: Iterable[Document], tally: Tally) -> Iterator[tuple[str, st
         lines, field_lines = [], list[tuple[str, str]]()
         for index, entity in enumerate(document.entities, 1):
             label = fitted_label(entity.label, r"\s", document, tally)
-            pieces = entity.pieces
+            pieces = _wrapped(entity, document.text)
             offsets = ";".join(f"{start} {end}" for start, end in pieces)
             quoted = on_one_line(" ".join(document.text[start:end] for start, end in pieces))
             lines.append(f"T{index}\t{label} {offsets}\t{quoted}\n")

@@ -28,9 +28,12 @@ class _Article:
     labelled: bool = True
 
 
-def matches(source: Source) -> bool:
+def matches(source: Source) -> bool | None:
     lines = [line for line in source.head_lines if line.strip() and not line.startswith("#")]
-    return any(_PASSAGE.match(line) for line in lines[:3])
+    if not any(re.match(r"\w+\|[ta]\|" if index else _PASSAGE, line) for index, line in enumerate(lines[:3])):
+        return False
+    odd = sum(not (_PASSAGE.match(line) or "\t" in line) for line in lines)
+    return not source.is_prose or odd <= len(lines) / 50 or None
 
 
 def read(source: Source) -> Iterator[Document]:

@@ -6,8 +6,7 @@ from typing import Any
 
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.records.record import Record
-from sgtgeo.formats.records.tagged_tokens import TAG_KEYS
-from sgtgeo.formats.tables.rows import row_record
+from sgtgeo.formats.tables.rows import row_records, with_names
 
 
 def is_table(value: object) -> bool:
@@ -15,26 +14,28 @@ def is_table(value: object) -> bool:
 
 
 def records(source: Source, table: Any) -> Iterator[Record]:
-    rows = _frame_rows(table) if hasattr(table, "itertuples") else _dataset_rows(table, source)
-    return (row_record(source, number, row) for number, row in enumerate(rows, 1))
+    rows = _frame_rows(table, source) if hasattr(table, "itertuples") else _dataset_rows(table, source)
+    return row_records(source, enumerate(rows, 1))
 
 
-def _frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
+def _frame_rows(frame: Any, source: Source) -> Iterator[dict[str, Any]]:
+    """The index is the id. Where a column is, an index that says more than the position becomes a field."""
+    has_id = "id" in frame.columns or source.options.id_column is not None
+    is_position = frame.index.names == [None] and frame.index.tolist() == list(range(len(frame)))
+    name = "index" if frame.index.name is None else str(frame.index.name)
     rows = frame.itertuples(index=False, name=None)
-    for row, missing in zip(rows, frame.isna().itertuples(index=False, name=None), strict=True):
+    for index, row, missing in zip(frame.index, rows, frame.isna().itertuples(index=False, name=None), strict=True):
+        if has_id:
+            own = {} if is_position else {name: _native(index)}
+        else:
+            own = {"id": "/".join(map(str, index)) if isinstance(index, tuple) else index}
         cells = zip(frame.columns, row, missing, strict=True)
-        yield {str(column): None if absent else _native(cell) for column, cell, absent in cells}
+        yield own | {str(column): None if absent else _native(cell) for column, cell, absent in cells}
 
 
 def _dataset_rows(dataset: Any, source: Source) -> Iterator[dict[str, Any]]:
-    features = {} if source.options.tag_names else dataset.features or {}
-    names = {key: getattr(getattr(features.get(key), "feature", None), "names", None) for key in TAG_KEYS}
-    for row in dataset.with_format(None):
-        cells = _native(row)
-        for key, known in names.items():
-            if known and cells.get(key):
-                cells[key] = [known[tag] if tag in range(len(known)) else tag for tag in cells[key]]
-        yield cells
+    features = dataset.features.to_dict() if dataset.features and not source.options.tag_names else {}
+    return (with_names(_native(row), features) for row in dataset.with_format(None))
 
 
 def _native(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The CSV that sgtgeo writes: a row for each mention, with a document's text in the first of its rows."""
+"""The CSV that sgtgeo writes: a row for each document, then a row for each of its mentions."""
 
 import csv
 import io
@@ -12,10 +12,9 @@ from typing import Any
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.fitting import continuous, count_lost, count_lost_meta
 from sgtgeo.formats.annotations.mentions import Mention, build_document
-from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.jsonl import passed_fields, to_json
-from sgtgeo.formats.records.record import Record
+from sgtgeo.formats.records.record import Record, Shape
 from sgtgeo.schema import plain
 
 _MENTION_COLUMNS = ("start", "end", "label", "mention", "score")
@@ -26,33 +25,41 @@ _NOT_LABELLED = "(not labelled)"
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 
 
-def has_header(source: Source) -> bool:
-    return source.head.startswith(_csv([COLUMNS]).rstrip())
-
-
-def matches(record: Record) -> bool:
+def _matches(record: Record) -> bool:
     return record.fields.keys() >= {"start", "end", "label", "mention", "text"}
 
 
-def read(records: Iterable[Record]) -> Iterator[Document]:
-    first, mentions = None, list[Mention]()
-    for record in records:
-        row = record.within({_unguarded(key): _unguarded(cell) for key, cell in record.fields.items()})
-        has_mention = any(row.fields[key] not in (None, "") for key in ("start", "end", "label"))
-        found = _mentions(row) if has_mention else []
-        if first and has_mention and not row.fields["text"] and row.id("id") in (first.id("id"), None):
-            mentions += found
-            cells = row.others(*COLUMNS, MENTION_FIELDS).items()
-            lost = sum(cell not in (None, "", first.fields.get(key)) for key, cell in cells)
-            row.source.count(row.line, "cell", "left out for differing from the document's first row", lost)
-            continue
-        if has_mention and not row.fields["text"]:
-            raise row.error("no text in the first row of this document. Undo any sorting of the rows.")
-        if first:
-            yield _document(first, mentions)
-        first, mentions = row, found
-    if first:
-        yield _document(first, mentions)
+def _has_mention(row: Record) -> bool:
+    return any(row.fields[key] not in (None, "") for key in ("start", "end", "label"))
+
+
+def _continues(rows: list[Record], row: Record) -> bool:
+    first = rows[0]
+    repeats_text = row.fields["text"] == first.fields["text"] and not _has_mention(rows[-1])
+    return _has_mention(row) and (repeats_text or not row.fields["text"]) and row.id("id") in (first.id("id"), None)
+
+
+def _read(records: list[Record]) -> Document:
+    rows = [row.within({_unguarded(key): _unguarded(cell) for key, cell in row.fields.items()}) for row in records]
+    first = rows[0]
+    if _has_mention(first) and not first.fields["text"]:
+        raise first.error("no text in the first row of this document. Undo any sorting of the rows.")
+    for row in rows[1:]:
+        cells = row.others(*COLUMNS, MENTION_FIELDS).items()
+        lost = sum(cell not in (None, "", first.fields.get(key)) for key, cell in cells)
+        row.source.count(row.line, "cell", "left out for differing from the document's first row", lost)
+    return build_document(
+        first.source,
+        first.line,
+        first.text(),
+        [mention for row in filter(_has_mention, rows) for mention in _mentions(row)],
+        id=first.id("id"),
+        meta=first.others(*COLUMNS, MENTION_FIELDS),
+        labelled=first.fields["mention"] != _NOT_LABELLED,
+    )
+
+
+SHAPE = Shape(_matches, _read, _continues)
 
 
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
@@ -75,8 +82,11 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
             {"start": e.start, "end": e.end, "label": e.label, "mention": e.text, "score": e.score}
             | {MENTION_FIELDS: plain(e.meta) or None}
             for e in entities
-        ] or [{"mention": None if document.labelled else _NOT_LABELLED}]
-        rows[0]["text"] = document.text
+        ]
+        rows.insert(0, {"mention": None if document.labelled else _NOT_LABELLED})
+        # Twice, so that the text outlives any one row, and the rows of mentions stand without the others.
+        for row in rows[:2]:
+            row["text"] = document.text
         yield _csv(map((fields | row | {"id": id}).get, [*COLUMNS, *extra]) for row in rows)
     if extra is None:
         yield _csv([COLUMNS])
@@ -115,15 +125,3 @@ def _mention_fields(row: Record) -> dict[str, Any]:
             row.within(fields).check_depth()
             return fields
     return {MENTION_FIELDS: cell}
-
-
-def _document(first: Record, mentions: list[Mention]) -> Document:
-    return build_document(
-        first.source,
-        first.line,
-        first.text(),
-        mentions,
-        id=first.id("id"),
-        meta=first.others(*COLUMNS, MENTION_FIELDS),
-        labelled=first.fields["mention"] != _NOT_LABELLED,
-    )

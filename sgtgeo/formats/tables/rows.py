@@ -2,41 +2,92 @@
 
 import ast
 import json
+import re
 import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.records.record import Record
+from sgtgeo.formats.records.spans import SPAN_KEYS
+from sgtgeo.formats.records.tokens import TAG_KEYS, TOKEN_KEYS
 
-_LIST_COLUMNS = ("entities", "entity_mentions", "spans", "label", "labels", "tokens", "ner_tags")
+_LIST_COLUMNS = frozenset({*SPAN_KEYS, *TOKEN_KEYS, *TAG_KEYS, "sentences"})
+_REGIONS = re.compile(r"""(?s)\s*\[\s*\{(?=.*['"]start['"])(?=.*['"]labels['"])""")
+_ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++"""
+# NumPy prints no commas, and Python would join such strings into one.
+_ARRAY = re.compile(rf"\[\s*+(?:(?:{_ITEM})\s++)++(?:{_ITEM})\s*\]")
 
 
-def row_record(source: Source, line: int, cells: dict[str, Any]) -> Record:
-    record = Record(source, line, dict(cells))
-    for key in _LIST_COLUMNS:
-        value = cells.get(key)
-        if key == record.text_key or (key in ("label", "entities") and "mention" in cells):
+def row_records(source: Source, rows: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[Record]:
+    for line, cells in rows:
+        try:
+            record = _record(source, line, cells)
+        except BadInput as error:
+            source.skip(error)
+        else:
+            yield record
+
+
+def _record(source: Source, line: int, cells: dict[str, Any]) -> Record:
+    record = Record(source, line, dict(cells), sum(len(cell) for cell in cells.values() if isinstance(cell, str)))
+    text_key, is_nested = record.text_key, False
+    for key, value in cells.items():
+        is_nested = is_nested or isinstance(value, list | dict)
+        if key == text_key or (key in ("label", "entities") and "mention" in cells):
             continue
-        if isinstance(value, str) and value.lstrip().startswith("["):
-            record.fields[key] = _parsed(value)
-        elif isinstance(value, dict) and value and all(isinstance(column, list) for column in value.values()):
-            record.fields[key] = [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=False)]
-        elif key == "entities" and isinstance(value, str) and not value.strip():
-            del record.fields[key]
-    record.check_depth()
+        if isinstance(value, str) and (key in _LIST_COLUMNS or _REGIONS.match(value)):
+            if value.lstrip().startswith(("[", "{")):
+                record.fields[key], is_nested = _parsed(value.strip()), True
+            elif key == "entities" and not value.strip():
+                del record.fields[key]
+        elif key in SPAN_KEYS and isinstance(value, dict) and len(value) > 2:
+            if all(isinstance(column, list) for column in value.values()):
+                record.fields[key] = [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=False)]
+        elif key in SPAN_KEYS and isinstance(value, list):
+            # Arrow gives each mention the fields of all.
+            record.fields[key] = [_without_nulls(item) for item in value]
+    if is_nested:
+        record.check_depth()
     if cells.get("id") == "":
         del record.fields["id"]
     return record
 
 
+def _without_nulls(item: Any) -> Any:
+    return {key: value for key, value in item.items() if value is not None} if isinstance(item, dict) else item
+
+
 def _parsed(cell: str) -> Any:
-    """JSON, or the Python literal that pandas writes for a list. Anything else stays text."""
+    """JSON, or what pandas writes for a list or an array. Anything else stays text."""
     try:
         return json.loads(cell)
     except (ValueError, RecursionError):
         pass
+    literal = f"[{','.join(re.findall(_ITEM, cell))}]" if _ARRAY.fullmatch(cell) else cell
     try:
         with warnings.catch_warnings(action="ignore"):
-            return json.loads(json.dumps(ast.literal_eval(cell.strip())))
+            return json.loads(json.dumps(ast.literal_eval(literal)))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError):
         return cell
+
+
+def with_names(row: dict[str, Any], features: Mapping[str, Any]) -> dict[str, Any]:
+    """A Hugging Face dataset's row with names for its numbered tags and types. ``features`` are as JSON has them."""
+    named = {key: _named(row[key], features.get(key)) for key in row if key in _LIST_COLUMNS}
+    return row | {key: value for key, value in named.items() if isinstance(value, list | dict)}
+
+
+def _named(value: Any, feature: Any) -> Any:
+    feature = feature[0] if isinstance(feature, list) and feature else feature
+    if not isinstance(feature, dict) or feature.get("_type") == "Value":
+        return value
+    if "_type" in feature and "feature" in feature:
+        return _named(value, feature["feature"])
+    if isinstance(value, list):
+        return [_named(item, feature) for item in value]
+    if isinstance(value, dict):
+        return {key: _named(item, feature.get(key)) for key, item in value.items()}
+    names = feature.get("names")
+    return names[value] if isinstance(names, list) and type(value) is int and 0 <= value < len(names) else value

@@ -1,0 +1,62 @@
+"""Spotting annotations in a shape that is not read, so that they never pass for a text without entities."""
+
+import re
+
+from sgtgeo.document import Document
+from sgtgeo.formats.plumbing.source import Source, shown
+
+_INLINE = re.compile(
+    r"<(?i:ENAMEX|TIMEX|NUMEX|NE|entity|name|cons|\w{2,20}) (?i:type|label|category|sem)=[^<>]{1,40}>[^<>\n]{1,80}</"
+    r"|<([A-Z][A-Z_]{2,20}|(?i:per|person|loc|location|org))>[^<>\n]{1,80}</\1>"
+    r"|<START:\w+>|\[(?:PER|LOC|ORG|MISC|PERSON|GPE) [^\[\]\n]{1,80}\]|\[[^\[\]\n]{1,80}\]\([A-Z_]{3,20}\)"
+    r"|[/|_]B-[A-Za-z]{2}\S* \S*[/|_](?:O\b|[BI]-)|\tO O O\b|[ \t]B-[A-Z]{3,20} (?:O\b|I-[A-Z])"
+    r"""|['"]entities['"]: *\[[(\[]"""
+)
+_ANNOTATION_NAME = re.compile(r"(?i)entit|mention|annotation|(?:^|_)(?:spans?|ents|ners?|[bi]io|iob2?)(?:_|$)")
+_TAGS_NAME = re.compile(r"(?i)tag|label")
+_START_NAME = re.compile(r"(?i)start|begin|offset|span")
+_TYPE_NAME = re.compile(r"(?i)label|type|tag|entity|class|category")
+_TAGS = re.compile(r"""(?:^|[\s,'"])[BISU]-[A-Za-z][\w.-]*(?:[\s,'"]+(?:O\b|[BIESLU]-))|\bO[\s,'"]+[BISU]-[A-Z]""")
+_TRIPLE = re.compile(r"""[(\[]\d+, *\d+, *['"]""")
+# Marks show early in an annotated text, and a book need not be searched.
+_CHARS_TO_SEARCH = 1 << 16
+
+
+def count_inline_marks(source: Source, line: int | None, text: str) -> None:
+    if not source.options.text_only and (mark := _INLINE.search(text, 0, _CHARS_TO_SEARCH)):
+        outcome = "read with what look like inline annotations left in as text; give them as offsets or in columns"
+        source.tally.add("text", outcome, f"{source.place(line)}, {shown(mark[0])}")
+
+
+def count_unread_fields(source: Source, line: int, document: Document) -> None:
+    if document.entities or source.options.text_only:
+        return
+    if not document.labelled and "</" in document.text:
+        count_inline_marks(source, line, document.text)
+    for key, value in document.meta.items():
+        is_list = isinstance(value, list | dict) and bool(value)
+        is_for_each_word = is_list and len(value) == len(document.words or ()) and _TAGS_NAME.search(key)
+        if _holds_annotations(value) or (not document.labelled and (is_for_each_word or _is_named(key, value))):
+            outcome = f"with {shown(key)} passed through; if it holds entities, rename or reshape it as in the docs"
+            source.count(line, "record", outcome)
+
+
+def _is_named(key: str, value: object) -> bool:
+    is_filled = value.lstrip()[:1] in ("[", "{") and len(value) > 2 if isinstance(value, str) else False
+    return (is_filled or (isinstance(value, list | dict) and bool(value))) and bool(_ANNOTATION_NAME.search(key))
+
+
+def _holds_annotations(value: object, depth: int = 4) -> bool:
+    """Whether there are tags in it, or offsets beside a type."""
+    if isinstance(value, str):
+        return bool(_TAGS.search(value, 0, 1000) or _TRIPLE.search(value, 0, 1000))
+    if isinstance(value, dict) and depth:
+        keys = " ".join(map(str, value))
+        is_span = _START_NAME.search(keys) and _TYPE_NAME.search(keys)
+        return bool(is_span) or any(_holds_annotations(item, depth - 1) for item in value.values())
+    if isinstance(value, list) and value and depth:
+        if all(isinstance(item, str) for item in value):
+            return _holds_annotations(" ".join(value))
+        kinds = [type(item) for item in value[:5]]
+        return (kinds.count(int) == 2 and str in kinds) or any(_holds_annotations(v, depth - 1) for v in value[:50])
+    return False

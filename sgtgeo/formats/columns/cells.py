@@ -1,0 +1,65 @@
+"""From a line to its cells, however the columns were typed or saved."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from sgtgeo.formats.annotations.tags import is_tag
+from sgtgeo.formats.plumbing.source import Source
+
+Split = Callable[[str], list[str]]
+"""Gives no cells for a line that looks blank."""
+
+_QUOTED = re.compile('"((?:[^"]|"")*)"')
+
+
+def splitter(source: Source) -> Split:
+    """The way of splitting that gives the most lines of the file's start one width."""
+    lines = [line for line in source.head_lines[:300] if line[:1] != "#"]
+
+    def regular(split: Split) -> int:
+        rows = [row for row in map(split, lines) if len(row) > 1 and any(map(is_tag, row))]
+        return max(Counter(map(len, rows)).values(), default=0)
+
+    return max([by_blanks, by_each_tab, _by_delimiter(","), _by_delimiter(";")], key=regular)
+
+
+def by_blanks(line: str) -> list[str]:
+    """At runs of tabs or, in a line that has none, of spaces."""
+    if "\t" in line.strip(" \t"):
+        return [cell for cell in by_each_tab(line) if cell]
+    return [] if _is_blank(line) else [cell for cell in line.strip(" \t").split(" ") if cell]
+
+
+def by_each_tab(line: str) -> list[str]:
+    cells = line.rstrip(" \t").split("\t")
+    if '"' in line:
+        # A spreadsheet puts quotes around every cell, or around those that hold a quote or a comma.
+        quoted = [_QUOTED.fullmatch(cell) for cell in cells]
+        cells = [
+            match[1].replace('""', '"') if match and (quoted[-1] or '"' in match[1] or "," in match[1]) else cell
+            for cell, match in zip(cells, quoted, strict=True)
+        ]
+    return _trimmed(cells)
+
+
+def _by_delimiter(delimiter: str) -> Split:
+    def split(line: str) -> list[str]:
+        try:
+            return _trimmed(next(csv.reader([line], delimiter=delimiter, strict=True), []))
+        except csv.Error:
+            return _trimmed(line.split(delimiter))
+
+    return split
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    cells = [cell.strip(" ") for cell in cells]
+    while cells and _is_blank(cells[-1]):
+        cells.pop()
+    return cells
+
+
+def _is_blank(text: str) -> bool:
+    return not text.strip().strip("\u200b\ufeff")

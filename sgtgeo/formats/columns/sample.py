@@ -1,0 +1,149 @@
+"""The start of a file as columns, and whether they are tokens with tags."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import mode
+
+from sgtgeo.formats.annotations.tags import OUTSIDE, are_bare_types, is_tag
+from sgtgeo.formats.columns.cells import splitter
+from sgtgeo.formats.columns.sentences import marker
+from sgtgeo.formats.plumbing.source import Source
+
+SECTION = re.compile(r"</?[A-Za-z][^<>]*>")
+TOKEN_HEADING = re.compile("(?i)words?|tokens?|form|text")
+_TAG_HEADING = re.compile("(?i)tags?|labels?|ner|ner_tags?|ne|bio|iob|entity")
+_PREFIXED = re.compile(r"[BIESLUM](?:[-_][^\W\d]|$)|[bi]-[^\W\d]")
+_CHUNK_TYPE = re.compile("NP|VP|PP|ADJP|ADVP|SBAR|PRT|CONJP|INTJ|LST|UCP|NC|VC|PC")
+_MAX_ROWS_ABOVE_HEADER = 5
+_LONGEST_LIST = 1000
+
+
+class Sample:
+    """Columns count from 0, and hold the rows of the usual width.
+
+    Attributes:
+        header_line: The number of the line of headings; 0 if there is none.
+        tags: The columns that hold entity tags.
+        token: The column that holds the words.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self.split = splitter(source)
+        lines = [(number, line) for number, line in enumerate(source.head_lines, 1) if not marker(line)]
+        rows = [(number, row) for number, line in lines if (row := self.split(line))]
+        rows = [(n, row) for n, row in rows if not row[0].startswith("#")] or [r for r in rows if is_tag(r[1][-1])]
+        self.header_line, self.header = 0, list[str]()
+        for number, row in rows[:_MAX_ROWS_ABOVE_HEADER]:
+            if any(cell == "O" or (is_tag(cell) and cell[1:2] == "-") for cell in row):
+                break
+            if len(row) > 1 and (_TAG_HEADING.fullmatch(row[-1]) or any(map(TOKEN_HEADING.fullmatch, row))):
+                self.header_line, self.header = number, row
+                break
+        self.rows = [row for number, row in rows if number > self.header_line and not is_section(row)]
+        tagged = [row for row in self.rows if is_tag(row[-1]) and len(row) > 1]
+        width = mode(map(len, tagged if len(tagged) > len(self.rows) / 2 else self.rows)) if self.rows else 2
+        self.columns = list(zip(*(row for row in self.rows if len(row) == width), strict=True)) or [(), ()]
+        if self.header and self.header_line > rows[0][0] and len(self.header) != width:
+            self.header_line, self.header = 0, []
+        self.headings = [*self.header, *[""] * width][:width]
+        self.has_tags_first = width == 2 and _holds_tags(self.columns[0]) and not _holds_tags(self.columns[1])
+        self.has_tags_first &= _may_be_tags(self.columns[0])
+        self.tags = [0] if self.has_tags_first else self._tag_columns()
+        self.token = 1 if self.has_tags_first else self._token_column(source.options.text_column)
+
+    def _tag_columns(self) -> list[int]:
+        columns, last = self.columns, len(self.columns) - 1
+        found = [
+            i for i in range(1, last + 1) if _holds_tags(columns[i]) and (i == last or not holds_chunks(columns[i]))
+        ]
+        # A column for nested mentions may hold nothing but placeholders at first.
+        blank = [i for i in range(min(found, default=last), last + 1) if found and set(columns[i]) <= OUTSIDE - {"0"}]
+        bare = [i for i in range(1, last + 1) if are_bare_types(columns[i]) and ("O" in columns[i] or i == last)]
+        return sorted({*found, *blank}) or bare[-1:] or ([last] if last else [])
+
+    def _token_column(self, chosen: str | None) -> int:
+        """The first column that holds neither numbers nor an id that stays the same from line to line."""
+        names = [heading.lower() for heading in self.headings]
+        for places in (names, [str(number + 1) for number in range(len(names))]):
+            if chosen and chosen.lower() in places:
+                return places.index(chosen.lower())
+        others = [i for i in range(len(names)) if i not in self.tags]
+        named = [i for i in others if TOKEN_HEADING.fullmatch(names[i])]
+        before = [i for i in others if i < min(self.tags, default=1)]
+        words = [i for i in before if not (_holds_numbers(self.columns[i]) or holds_runs(self.columns[i]))]
+        return next(iter(named + words + [i for i in before[1:2] if _holds_numbers(self.columns[0])]), 0)
+
+
+def is_section(row: list[str]) -> bool:
+    return len(row) == 1 and SECTION.fullmatch(row[0]) is not None
+
+
+def may_hold_tags(sample: Sample) -> bool:
+    """Whether most lines are one word with what may be a tag."""
+    words = sample.columns[sample.token]
+    if len(words) < 0.6 * len(sample.rows) or sum(" " in word for word in words) > len(words) / 2:
+        return False
+    return "mention" not in sample.headings and any(_may_be_tags(sample.columns[i]) for i in sample.tags)
+
+
+def surely_holds_tags(sample: Sample) -> bool:
+    """Whether the tags could not as well be blood groups, grades or the likes of ``S-Bahn`` in a list."""
+    words = sample.columns[sample.token]
+    for tags in (sample.columns[i] for i in sample.tags):
+        outside = [word for word, tag in zip(words, tags, strict=True) if tag in OUTSIDE]
+        types = set(tags) - OUTSIDE
+        is_text = any(word[:1].islower() for word in outside) and any(word[:1].isupper() for word in words)
+        is_text = is_text or any(word and not any(map(str.isalnum, word)) for word in outside)
+        if (
+            any(
+                a[:2] in ("B-", "I-") and b[:2] in ("I-", "E-", "L-", "M-") and a[2:] == b[2:]
+                for a, b in pairwise(tags)
+            )
+            or (outside and any(re.fullmatch("[BISU]-[A-Z]+", tag) for tag in types))
+            or (outside and sample.header)
+            or (len(outside) > _LONGEST_LIST and all(map(is_tag, types)))
+            or (is_text and ("O" in tags or "o" in tags or all(tag[:1].isupper() for tag in types)))
+        ):
+            return True
+    return False
+
+
+def may_be_gold(column: Sequence[str], predicted: Sequence[str]) -> bool:
+    return (_holds_tags(column) or are_bare_types(column)) and (holds_chunks(predicted) or not holds_chunks(column))
+
+
+def holds_chunks(column: Sequence[str]) -> bool:
+    types = [tag[2:] for tag in column if tag not in OUTSIDE]
+    return sum(_CHUNK_TYPE.fullmatch(label) is not None for label in types) > len(types) / 2
+
+
+def holds_runs(column: Sequence[str]) -> bool:
+    """Whether a column names what the rows belong to, in each of them or in the first."""
+    if len(column) < 3:
+        return False
+    repeats = sum(after in (before, "") for before, after in pairwise(column))
+    if all(cell.isdecimal() and len(cell) < 19 for cell in column):
+        return repeats > 0 and (repeats > len(column) / 2 or list(column) == sorted(column, key=int))
+    return repeats >= (len(column) - 1) / 2 or (repeats > 0 and _holds_numbers(column))
+
+
+def _holds_numbers(column: Sequence[str]) -> bool:
+    pattern = r"\d[\d.-]*$" if len(column) < 3 else r"$|.*\d"
+    return len(column) > 1 and all(re.match(pattern, cell) for cell in set(column))
+
+
+def _holds_tags(column: Sequence[str]) -> bool:
+    tags = set(filter(is_tag, set(column)))
+    return sum(cell in tags for cell in column) >= len(column) / 2 and any(t == "O" or t[1:2] == "-" for t in tags)
+
+
+def _may_be_tags(column: Sequence[str]) -> bool:
+    """Whether these are tags, if misspelt ones. Prose has words such as ``L-dopa`` too, but not so many."""
+    prefixed = sum(_PREFIXED.match(tag) is not None for tag in column)
+    outside = column.count("O") + (column.count("o") + column.count("0") if prefixed else 0)
+    if len(column) < 2:
+        return False
+    if outside + prefixed > len(column) / 2 and outside:
+        return True
+    return (len(column) > 2 and are_bare_types(column)) or (prefixed == len(column) and column[0][1:2] == "-")

@@ -1,0 +1,119 @@
+"""Records of a text and its spans, under whatever names: doccano's, spaCy's, Presidio's and the like."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from sgtgeo.document import Document, Range
+from sgtgeo.formats.annotations.fitting import continuous, count_lost, count_lost_meta
+from sgtgeo.formats.annotations.mentions import build_document
+from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.formats.records.jsonl import passed_fields, to_json
+from sgtgeo.formats.records.record import Record, Shape, looks_like_mentions
+from sgtgeo.schema import as_ranges
+
+SPAN_KEYS = ("entities", "label", "labels", "annotations", "spans", "ents", "entity_mentions", "mentions")
+# doccano saves a text that nobody has opened with an empty one of these.
+_DOCCANO_KEYS = SPAN_KEYS[:4]
+OTHER_TEXT_KEYS = ("data", "full_text")
+SPACY_GROUP = "sc"
+RESERVED = ("text", "tokens", "answer", "_input_hash", "_task_hash", *SPAN_KEYS)
+"""The names that would change how a record is read, were a document's other fields written under them."""
+
+
+def _spans(value: Any) -> list[Any] | None:
+    """A field as a list of spans, if it is one or holds one."""
+    if isinstance(value, dict):
+        value = next((value[key] for key in ("entities", SPACY_GROUP) if key in value), None) or _by_type(value)
+    return value if looks_like_mentions(value) or value == [] else None
+
+
+def _by_type(value: dict[str, Any]) -> list[Any] | None:
+    """CLUENER's ``{type: {name: [[first, last]]}}``."""
+    found = [
+        (label, name, as_ranges(places))
+        for label, names in value.items()
+        for name, places in (names.items() if isinstance(names, dict) else [("", names or None)])
+    ]
+    if not all(name and places for _, name, places in found):
+        return [] if value.get("entities", value.get(SPACY_GROUP)) == [] else None
+    return [
+        {"start": start, "end": start + len(name), "label": label, "text": name}
+        for label, name, places in found
+        for start, _ in places or []
+    ]
+
+
+def _fields(record: Record) -> dict[str, list[Any]]:
+    found = {key: _spans(record.fields[key]) for key in SPAN_KEYS if key in record.fields}
+    return {key: spans for key, spans in found.items() if spans is not None}
+
+
+def _read(records: list[Record]) -> Document:
+    (record,) = records
+    others = (key for key in OTHER_TEXT_KEYS if isinstance(record.fields.get(key), str))
+    text_key = record.text_key if record.has_text else next(others, record.text_key)
+    text, found = record.text(text_key), _fields(record)
+    key = next((key for key in found if found[key]), next(iter(found), record.first_key(*SPAN_KEYS)))
+    # spaCy keeps flat entities in one field, and those that may nest in another.
+    keys = [name for name in ("ents", "spans") if name in found] if key in ("ents", "spans") else [key]
+    spans = [span for name in keys for span in (found[name] if name in found else record.annotations(name))]
+    groups = record.fields.get("spans")
+    if isinstance(groups, dict) and "spans" in keys:
+        left = sum(bool(group) for name, group in groups.items() if name != SPACY_GROUP)
+        record.source.count_labels(record.line, "span group", f"other than {SPACY_GROUP!r} left out", left)
+    mentions = [] if record.source.options.text_only else record.mentions(map(_without_empty_id, spans))
+    splits = {name: ranges for name in ("sents", "tokens") if (ranges := _ranges(record.fields.get(name), text))}
+    return build_document(
+        record.source,
+        record.line,
+        text,
+        list(dict.fromkeys(mentions)) if len(keys) > 1 else mentions,
+        basis="unstated" if key in _DOCCANO_KEYS else None,
+        id=record.id("id"),
+        sentences=splits.get("sents"),
+        words=splits.get("tokens"),
+        meta=record.others("id", text_key, *keys, *splits),
+        labelled=key is not None,
+    )
+
+
+def _matches(record: Record) -> bool:
+    # An empty list in a column of plain values, such as a text's topics, is no list of spans.
+    types = record.source.column_types
+    return any(
+        spans or not re.fullmatch(r"\w+<\w+: \w+>", str(types.get(key))) for key, spans in _fields(record).items()
+    )
+
+
+SHAPE = Shape(_matches, _read)
+
+
+def _without_empty_id(span: Any) -> Any:
+    is_blank = isinstance(span, dict) and span.get("kb_id") == ""
+    return {key: value for key, value in span.items() if key != "kb_id"} if is_blank else span
+
+
+def _ranges(value: Any, text: str) -> list[Range] | None:
+    """spaCy's tokens or sentences, but for those of nothing but spaces."""
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        return None
+    ranges = as_ranges([[item.get("start"), item.get("end")] for item in value]) or []
+    return [(start, end) for start, end in ranges if text[start:end].strip()]
+
+
+def write_doccano(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
+    """For a sequence labelling project."""
+    for document in documents:
+        count_lost(document, tally, "splits", "scores", "attention")
+        entities = continuous(document, tally)
+        for entity in entities:
+            count_lost_meta(entity, (), document, tally)
+        spans = [[int(entity.start), int(entity.end), entity.label] for entity in entities]
+        yield span_line(document, "label", spans, tally)
+
+
+def span_line(document: Document, key: str, spans: list[Any], tally: Tally) -> str:
+    record: dict[str, Any] = {} if document.id is None else {"id": document.id}
+    record |= {"text": document.text} | ({key: spans} if document.labelled else {})
+    return to_json(record | passed_fields(document, RESERVED, tally)) + "\n"

@@ -1,0 +1,103 @@
+import io
+import pickle
+import sys
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+
+from sgtgeo.document import Document, Entity
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats import read, write
+from sgtgeo.formats.tables import parquet
+from tests.formats.samples import EXPECTED, TAGS, TEXTS, TOKENS, content, each, spans
+
+arrow = pytest.importorskip("pyarrow")
+pq = pytest.importorskip("pyarrow.parquet")
+
+
+def test_a_dataset_s_file_names_its_tags_and_types(tmp_path):
+    datasets = pytest.importorskip("datasets")
+    tags, types = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC", "B-ORG"], ["PER", "LOC", "ORG"]
+    number, text = datasets.Value("int32"), datasets.Value("string")
+    tagged = {"tokens": TOKENS, "ner_tags": [list(map(tags.index, row)) for row in TAGS]}
+    features = {"tokens": datasets.List(text), "ner_tags": datasets.List(datasets.ClassLabel(names=tags))}
+    datasets.Dataset.from_dict(tagged, datasets.Features(features)).to_parquet(tmp_path / "tags.parquet")
+    marked = {"text": TEXTS, "spans": [[s | {"label": types.index(s["label"])} for s in row] for row in each(spans)]}
+    span = {"start": number, "end": number, "label": datasets.ClassLabel(names=types)}
+    features = datasets.Features({"text": text, "spans": datasets.List(span)})
+    datasets.Dataset.from_dict(marked, features).to_parquet(tmp_path / "spans")
+    assert content(read(tmp_path)) == EXPECTED * 2
+
+
+def test_other_columns_keep_their_values_and_types(tmp_path):
+    columns = {
+        "small": arrow.array([1, None], arrow.int8()),
+        "huge": arrow.array([2**64 - 1, 0], arrow.uint64()),
+        "real": arrow.array([0.1, float("inf")], arrow.float32()),
+        "when": arrow.array([1_700_000_000_123_456_789, None], arrow.timestamp("ns", "UTC")),
+        "day": [date(2020, 1, 2), None],
+        "price": arrow.array([Decimal("1.50"), None], arrow.decimal128(9, 2)),
+        "blob": [b"\xff\0", b""],
+        "kind": arrow.array(["a", "b"]).dictionary_encode(),
+        "pairs": arrow.array([[("k", 1)], []], arrow.map_(arrow.string(), arrow.int32())),
+        "nested": [{"a": [1.5]}, None],
+        "never": arrow.array([None, None], arrow.string()),
+        "labels": [[], ["news"]],
+    }
+    pq.write_table(arrow.table({"body": TEXTS, **columns}), tmp_path / "in.parquet")
+    documents = pickle.loads(pickle.dumps(list(read(tmp_path / "in.parquet", text_column="body", text_only=True))))
+    write(documents, tmp_path / "out.parquet")
+    before, after = (pq.read_table(tmp_path / name) for name in ("in.parquet", "out.parquet"))
+    assert after["text"].to_pylist() == TEXTS
+    assert after.select(list(columns)).equals(before.select(list(columns)))
+    write(documents[1:], tmp_path / "part.parquet")
+    assert pq.read_schema(tmp_path / "part.parquet").equals(after.schema)
+
+
+def test_a_column_may_first_show_or_change_its_type_in_a_later_batch(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(parquet, "_WRITTEN_ROWS", 1)
+    when = datetime(2020, 1, 2, tzinfo=UTC)
+    documents = [
+        Document("a", id="a", meta={"n": 1, "mixed": 1, "late": None}, labelled=False),
+        Document("b c", [Entity(0, 3, "X", fragments=((0, 1), (2, 3)), meta={"kb": "Q1"})], "b", words=[(0, 1)]),
+        Document("d", id="d", meta={"n": 1.5, "mixed": "x", "late": when}),
+    ]
+    write(documents, tmp_path / "out.parquet")
+    copies = list(read(tmp_path / "out.parquet"))
+    assert [(d.entities, d.words, d.labelled) for d in copies] == [(d.entities, d.words, d.labelled) for d in documents]
+    assert [copies[0].meta, copies[2].meta] == [
+        {"n": 1, "mixed": "1", "late": None},
+        {"n": 1.5, "mixed": '"x"', "late": when},
+    ]
+    assert caplog.messages == ["1 column written as JSON text, for values of mixed types (first: 'mixed')."]
+
+
+def test_pipes_and_no_documents(tmp_path, monkeypatch, capsysbinary):
+    write([Document("Ada", [Entity(0, 3, "P")])], format="parquet")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(capsysbinary.readouterr().out)))
+    assert content(read("-")) == [("Ada", [(0, 3, "P")])]
+    write([], tmp_path / "none.parquet")
+    assert list(read(tmp_path / "none.parquet")) == []
+
+
+def test_a_bad_row_and_a_cut_file_are_named(tmp_path):
+    path, errors = tmp_path / "in.parquet", []
+    pq.write_table(arrow.table({"text": ["a", "b"], "entities": [[{"start": 0, "end": 5, "label": "X"}], []]}), path)
+    assert [d.id for d in read(path, on_bad_record=errors.append)] == ["in-2"]
+    assert [error.line for error in errors] == [1]
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(SgtgeoError, match="not a whole Parquet file"):
+        list(read(path))
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "extra"), [("pyarrow", "a.parquet", "parquet"), ("spacy", "a.spacy", "spacy")]
+)
+def test_a_missing_library_is_named_before_any_work(save, monkeypatch, module, name, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    path = save("", name)
+    with pytest.raises(SgtgeoError, match=rf"pip install 'sgtgeo\[{extra}\]'"):
+        list(read(path))
+    with pytest.raises(SgtgeoError, match=rf"pip install 'sgtgeo\[{extra}\]'"):
+        write(map(pytest.fail, ["a document was pulled"]), path)
