@@ -48,7 +48,7 @@ def inspect_corpus(
     sections = [list(map(without_edges, builder.sections(d, settings.section_words))) for d in documents]
     graphs = [graph for parts in sections for graph in parts]
     scheme = infer_scheme(graphs, labels, max_width=settings.max_width, decoding=settings.decoding)
-    reach = measure_reach(zip(documents, sections, strict=True), scheme, settings)
+    reach = measure_reach(zip(documents, sections, strict=True), scheme)
     unparsed = sum(int(graph.sentence_unparsed.sum()) for graph in graphs)
     warn_of_unparsed(unparsed)
     itself = score(labelled, labelled)

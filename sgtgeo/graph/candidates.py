@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sgtgeo.graph.arrays import expand_ranges
+from sgtgeo.graph.arrays import distinct, expand_ranges
 from sgtgeo.graph.phrases import phrase_numbers, with_synonyms
 from sgtgeo.text.abbreviations import definitions
 from sgtgeo.text.segmentation import Flags, Ints, Segmentation
@@ -41,7 +41,7 @@ def make_nodes(spans: Ints, text: Segmentation, *, loose: bool) -> Nodes:
         return words[..., 0] * size + (size - 1 - words[..., 1])
 
     defined = keys(np.array(list(definitions(text)) if loose else [], dtype=np.int64).reshape(-1, 2, 2))
-    ordered = np.unique(np.append(keys(spans[sentence[spans[:, 0]] == sentence[spans[:, 1]]]), defined))
+    ordered = distinct(np.append(keys(spans)[sentence[spans[:, 0]] == sentence[spans[:, 1]]], defined))
     first, from_end = np.divmod(ordered, size)
     last = size - 1 - from_end
     phrase = with_synonyms(phrase_numbers(text.words, first, last, loose=loose), np.searchsorted(ordered, defined))
@@ -56,17 +56,18 @@ def run_spans(text: Segmentation, function_words: frozenset[str], max_words: int
     nor ends a span, nor counts as a word. No span starts or ends at a mere part of one, as ``2`` is.
     """
     joined = text.continues_compound
-    breaks = ~(joined | np.roll(joined, -1)) & (text.is_symbol | _is_function_word(text, function_words))
+    breaks = ~(joined | np.append(joined[1:], False)) & (text.is_symbol | _is_function_word(text, function_words))
     content = np.flatnonzero(~breaks & ~text.is_symbol)
-    run = (np.cumsum(breaks) + text.word_sentence)[content]
-    run_start, run_stop = np.searchsorted(run, run), np.searchsorted(run, run, side="right")
+    run = (breaks.cumsum() + text.word_sentence)[content]
+    run_start, run_stop = run.searchsorted(run), run.searchsorted(run, side="right")
     places = np.arange(len(content))
     first, last = expand_ranges(places, np.minimum(places + max_words, run_stop))
     long_runs = (places == run_start) & (run_stop - run_start > max_words)
     first, last = np.append(first, places[long_runs]), np.append(last, run_stop[long_runs] - 1)
     first, last = content[first], content[last]
     no_start, no_end = _mere_parts(text)
-    return np.stack([first, last], axis=1)[~(no_start[first] | no_end[last])]
+    kept = ~(no_start[first] | no_end[last])
+    return np.array([first[kept], last[kept]]).T
 
 
 def _mere_parts(text: Segmentation) -> tuple[Flags, Flags]:
@@ -86,7 +87,7 @@ def _mere_parts(text: Segmentation) -> tuple[Flags, Flags]:
 
 def _is_function_word(text: Segmentation, function_words: frozenset[str]) -> Flags:
     """Capitals make a word content ("vitamin A", "WHO", "May"), except where they only open a sentence."""
-    found = np.array([word in function_words for word in text.words], dtype=bool)
+    found = np.fromiter(map(function_words.__contains__, text.words), bool, text.num_words)
     for opener in text.bounds[:-1].tolist():
         word = text.words[opener]
         found[opener] = word[0].lower() + word[1:] in function_words

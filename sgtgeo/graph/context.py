@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from transformers import PretrainedConfig
 
 from sgtgeo.document import Range
+from sgtgeo.graph.arrays import distinct
 from sgtgeo.graph.candidates import Nodes
 from sgtgeo.text.segmentation import Ints
 
@@ -41,7 +42,7 @@ class Relevance:
     def _phrases(self) -> tuple[Ints, Ints, Ints]:
         """Each sentence with each of its phrases, and where each sentence's start. A short text never needs them."""
         size = len(self._nodes) + 1
-        sentence, phrase = np.divmod(np.unique(self._nodes.sentence * size + self._nodes.phrase), size)
+        sentence, phrase = np.divmod(distinct(self._nodes.sentence * size + self._nodes.phrase), size)
         return sentence, phrase, np.searchsorted(sentence, np.arange(self._num_sentences + 1))
 
     def __call__(self, block: range, others: range) -> NDArray[np.float64]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sgtgeo.document import Entity
 from sgtgeo.text import Segmentation
+from sgtgeo.text.words import Ints
 
 
 class Miss(StrEnum):
@@ -30,7 +31,15 @@ class Placed(NamedTuple):
     miss: Miss | None
 
 
-def place_entities(entities: Sequence[Entity], text: Segmentation) -> Iterator[Placed]:
+class Words(NamedTuple):
+    """The attributes of these names of a ``Segmentation``, which graphs have too."""
+
+    starts: Ints
+    ends: Ints
+    word_sentence: Ints
+
+
+def place_entities(entities: Sequence[Entity], text: Segmentation | Words) -> Iterator[Placed]:
     """Place each entity, in order. One padded with white space trains on its words, but is still a miss."""
     firsts = np.searchsorted(text.ends, [entity.start for entity in entities], side="right").tolist()
     lasts = (np.searchsorted(text.starts, [entity.end for entity in entities]) - 1).tolist()

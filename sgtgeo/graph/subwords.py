@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import logging
 import re
+from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
-from operator import itemgetter
 
 import numpy as np
 import torch
@@ -16,7 +15,9 @@ from tokenizers import Tokenizer
 from tokenizers.models import BPE
 from transformers import PretrainedConfig, PreTrainedTokenizerBase
 
+from sgtgeo.document import Range
 from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.graph.arrays import expand_ranges
 from sgtgeo.graph.context import Window
 from sgtgeo.pretrained import blank_transformer, load_config, load_tokenizer
 from sgtgeo.text.segmentation import Flags, Ints, Segmentation
@@ -42,7 +43,7 @@ def word_shape(word: str) -> int:
     """A class from 1 to 7 for what an uncased encoder cannot see, or sees only in pieces; 0 is for markers."""
     if word.isdigit():
         return 1
-    if any(character.isdigit() for character in word):
+    if any(map(str.isdigit, word)):
         return 2
     if word.islower():
         return 3
@@ -114,40 +115,40 @@ class Subwords:
         Args:
             spaced: ``[num_words]``: the word is read with a space before it.
         """
-        known = list(map(self._known, text.words, spaced.tolist()))
-        ids, shapes = list(map(itemgetter(0), known)), list(map(itemgetter(1), known))
-        words = np.repeat(np.arange(len(ids)), np.fromiter(map(len, ids), np.int64))
-        return Pieces(np.fromiter(chain.from_iterable(ids), np.int64), np.array(shapes, dtype=np.int64)[words], words)
+        known = map(self._known, text.words, spaced.tolist())
+        ids, shapes, opens_word = np.frombuffer(b"".join(known), np.int64).reshape(-1, 3).T
+        return Pieces(ids, shapes, opens_word.cumsum() - 1)
 
     def lay_out(self, pieces: Pieces, windows: Iterable[Window]) -> dict[str, Ints]:
         """Eq. 2 for each window, as the encoder's attributes of ``SpanGraphData``."""
         opener, separator = (len(pieces.ids), len(pieces.ids) + 1), (len(pieces.ids) + 1, len(pieces.ids) + 2)
-        sources: list[int] = []
-        piece_token: list[int] = []
-        lengths = []
+        parts: list[Range] = []
+        openers, targets = [], []
         for window in windows:
-            begin = len(sources)
-            for part in (opener, *window.left, separator, window.target, separator, *window.right):
-                if part is window.target:
-                    piece_token.extend(range(len(sources), len(sources) + part[1] - part[0]))
-                sources.extend(range(*part))
-            lengths.append(len(sources) - begin)
-        source = np.array(sources, dtype=np.int64)
+            openers.append(len(parts))
+            targets.append(len(parts) + len(window.left) + 2)
+            parts += (opener, *window.left, separator, window.target, separator, *window.right)
+        part, source = expand_ranges(*np.array(parts, dtype=np.int64).reshape(-1, 2).T)
+        is_target = np.zeros(len(parts), dtype=bool)
+        is_target[targets] = True
+        window_bounds = part.searchsorted([*openers, len(parts)])
         return {
             "token_ids": np.append(pieces.ids, [self._opener, self._separator])[source],
             "token_shape": np.append(pieces.shapes, [0, 0])[source],
-            "window_length": np.array(lengths, dtype=np.int64),
-            "piece_token": np.array(piece_token, dtype=np.int64),
+            "window_length": window_bounds[1:] - window_bounds[:-1],
+            "piece_token": np.flatnonzero(is_target[part]),
             "piece_word": pieces.words,
         }
 
-    def _split_word(self, word: str, is_spaced: bool) -> tuple[list[int], int]:
-        """Its pieces and its shape."""
+    def _split_word(self, word: str, is_spaced: bool) -> bytes:
+        """Three int64 for each piece: its id, the word's shape, and 1 if it is the first. Bytes join in one step."""
         backend = self._backend if is_spaced or self._prefixless is None else self._prefixless
         space = " " if is_spaced and self._prefixless is None else ""
         # The tokenizer refuses a lone surrogate, which JSON can carry.
         ids = backend.encode((space + word).encode(errors="replace").decode(), add_special_tokens=False).ids
-        return ids or [self._unknown], word_shape(word)
+        rows = array("q", [0, word_shape(word), 0]) * (len(ids) or 1)
+        rows[::3], rows[2] = array("q", ids or [self._unknown]), 1
+        return rows.tobytes()
 
     def _marker(self, *names: str) -> int:
         for name in names:

@@ -21,6 +21,7 @@ from sgtgeo.graph.context import Ranking, Relevance, plan_windows, usual_context
 from sgtgeo.graph.data import SpanGraphData
 from sgtgeo.graph.edges import EdgeRules, all_pairs, build_edges
 from sgtgeo.graph.gold import place_entities
+from sgtgeo.graph.positions import edge_offsets
 from sgtgeo.graph.similarity import SentenceEncoder, Similarity
 from sgtgeo.graph.spacing import is_joined_tokens, spaces_before
 from sgtgeo.graph.subwords import Subwords
@@ -123,6 +124,8 @@ class ToSpanGraph(BaseTransform):
 
     def _gold(self, document: Document, text: Segmentation) -> Ints:
         """``[num_gold, 3]``: first word, last word and label."""
+        if not document.entities:
+            return np.empty((0, 3), dtype=np.int64)
         rows = {
             (*words, self.labels.index(entity.label))
             for entity, words, _ in place_entities(document.entities, text)
@@ -165,11 +168,11 @@ class ToSpanGraph(BaseTransform):
             context_reach=settings.context_reach,
         )
         arrays = {
-            "span_words": np.stack([nodes.first, nodes.last], axis=1),
+            "span_words": np.array([nodes.first, nodes.last]).T,
             "span_phrase": nodes.phrase,
             "edge_index": edge_index,
             "edge_type": edge_type,
-            "word_offsets": np.stack([text.starts, text.ends], axis=1),
+            "word_offsets": np.array([text.starts, text.ends]).T,
             "word_sentence": text.word_sentence,
             "sentence_start": text.bounds[:-1],
             "sentence_unparsed": unparsed,
@@ -177,9 +180,10 @@ class ToSpanGraph(BaseTransform):
             "gold_label": gold[:, 2],
             **self.subwords.lay_out(pieces, windows),
         }
-        data = SpanGraphData(**{name: torch.from_numpy(np.array(array, order="C")) for name, array in arrays.items()})
-        data.num_nodes = len(nodes)
-        data.edge_attr = data.edge_offsets()
+        tensors = {name: torch.from_numpy(np.array(array, order="C")) for name, array in arrays.items()}
+        data = SpanGraphData()
+        # Given to the constructor, each would be stored twice, which costs a short text more than its edges do.
+        data.stores[0].update(tensors, num_nodes=len(nodes), edge_attr=edge_offsets(nodes, text, edge_index))
         return data
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.metrics.labelled import labelled_only
-from sgtgeo.text import segment
+from sgtgeo.text.segmentation import typeset_words
 from sgtgeo.text.words import without_blanks
 
 logger = logging.getLogger(__name__)
@@ -86,8 +86,7 @@ class _Fit:
         self.fitting: Counter[tuple[int, int]] = Counter()
         if document is None or not document.entities:
             return
-        text = segment(document)
-        starts, ends = set(text.starts.tolist()), set(text.ends.tolist())
+        starts, ends = map(set, typeset_words(document)[0].T.tolist())
         for entity in document.entities:
             fits = [s for s in ((0, 0), *_SLIPS) if entity.start + s[0] in starts and entity.end + s[1] in ends]
             self.fitting.update(fits)

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from sgtgeo.document import Document
 from sgtgeo.graph import SpanGraphData
-from sgtgeo.graph.gold import Miss, place_entities
+from sgtgeo.graph.gold import Miss, Words, place_entities
 from sgtgeo.model.decoding import select_spans
 from sgtgeo.model.scheme import Scheme
-from sgtgeo.text import Splitting, segment
 
 logger = logging.getLogger(__name__)
 
@@ -24,10 +25,8 @@ class Reach:
     misses: Counter[Miss] = field(default_factory=Counter)
 
 
-def measure_reach(
-    examples: Iterable[tuple[Document, Sequence[SpanGraphData]]], scheme: Scheme, splitting: Splitting
-) -> Reach:
-    """Count over documents, each with its sections' graphs."""
+def measure_reach(examples: Iterable[tuple[Document, Sequence[SpanGraphData]]], scheme: Scheme) -> Reach:
+    """Count over documents, each with the graphs of all its sections."""
     reach = Reach()
     for document, graphs in examples:
         nodes = {
@@ -40,7 +39,7 @@ def measure_reach(
             )
         }
         scored = []
-        for entity, words, miss in place_entities(document.entities, segment(document, splitting)):
+        for entity, words, miss in place_entities(document.entities, _words(graphs)):
             is_node = (entity.start, entity.end) in nodes and not entity.fragments
             reach.entities += 1
             reach.nodes += is_node
@@ -59,13 +58,18 @@ def measure_reach(
     return reach
 
 
-def warn_of_misses(
-    name: str,
-    examples: Iterable[tuple[Document, Sequence[SpanGraphData]]],
-    scheme: Scheme,
-    splitting: Splitting,
-) -> None:
-    reach = measure_reach(examples, scheme, splitting)
+def _words(graphs: Sequence[SpanGraphData]) -> Words:
+    offsets, sentence, earlier = [np.empty((0, 2), dtype=np.int64)], [np.empty(0, dtype=np.int64)], 0
+    for graph in graphs:
+        offsets.append(graph.word_offsets.numpy())
+        sentence.append(graph.word_sentence.numpy() + earlier)
+        earlier += len(graph.sentence_start)
+    starts, ends = np.concatenate(offsets).T
+    return Words(starts, ends, np.concatenate(sentence))
+
+
+def warn_of_misses(name: str, examples: Iterable[tuple[Document, Sequence[SpanGraphData]]], scheme: Scheme) -> None:
+    reach = measure_reach(examples, scheme)
     if reach.misses:
         causes = "; ".join(f"{miss}: {count}" for miss, count in reach.misses.most_common())
         logger.warning(

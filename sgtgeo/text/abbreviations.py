@@ -1,5 +1,6 @@
 """Abbreviations that a text defines, as in "atrial fibrillation (AF)". The rule is Schwartz and Hearst's (2003)."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -21,8 +22,10 @@ class Definition(NamedTuple):
 def definitions(text: Segmentation) -> Iterator[Definition]:
     """Each short form in brackets whose letters stand, in order, in the words before it."""
     words = text.words
+    bounds = text.bounds.tolist()
     for bracket in [index for index, word in enumerate(words) if word == "("]:
-        start, stop = text.bounds[text.word_sentence[bracket] :][:2].tolist()
+        sentence = bisect_right(bounds, bracket)
+        start, stop = bounds[sentence - 1], bounds[sentence]
         ahead = range(bracket + 1, min(bracket + _MAX_SHORT_WORDS + 2, stop))
         end = next((index for index in ahead if words[index] in ("(", ")", ",", ";")), bracket)
         letters = "".join(filter(str.isalnum, "".join(words[bracket + 1 : end])))

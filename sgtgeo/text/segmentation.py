@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
+from operator import itemgetter
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,7 +16,7 @@ from sgtgeo.text.languages import language
 from sgtgeo.text.lines import LineBreaks, line_ends
 from sgtgeo.text.sentences import cut_long_sentences, sentence_ends
 from sgtgeo.text.typesetting import is_line_end, without_typesetting
-from sgtgeo.text.words import Ints, Range, split_words
+from sgtgeo.text.words import Ints, Range, all_words
 
 Flags = NDArray[np.bool_]
 
@@ -79,19 +80,19 @@ class Segmentation:
     @cached_property
     def word_sentence(self) -> Ints:
         """``[num_words]``: each word's sentence."""
-        return np.repeat(np.arange(self.num_sentences), np.diff(self.bounds))
+        return np.arange(self.num_sentences).repeat(self.bounds[1:] - self.bounds[:-1])
 
     @cached_property
     def is_symbol(self) -> Flags:
         """``[num_words]``: punctuation and other signs."""
-        return np.array([not word[0].isalnum() for word in self.words], dtype=bool)
+        return ~np.fromiter(map(str.isalnum, map(itemgetter(0), self.words)), bool, self.num_words)
 
     @cached_property
     def touches(self) -> Flags:
         """``[num_words]``: no space parts the word from the one before, or only a line's end inside a compound."""
         touches = np.zeros(self.num_words, dtype=bool)
         touches[1:] = self.starts[1:] == self.ends[:-1]
-        for hyphen in (np.flatnonzero(self.is_symbol[:-1] & touches[:-1] & ~touches[1:])).tolist():
+        for hyphen in np.flatnonzero(self.is_symbol[:-1] & touches[:-1] & ~touches[1:]).tolist():
             if self.words[hyphen] in "-‐":
                 touches[hyphen + 1] = is_line_end(self.text[self.ends[hyphen] : self.starts[hyphen + 1]])
         touches[self.bounds[:-1]] = False
@@ -105,19 +106,29 @@ class Segmentation:
         for raw text and for a corpus that has put spaces around its punctuation.
         """
         touches = np.append(self.touches, False)
-        solid = np.pad(~self.is_symbol, 1)
-        narrow = np.array([word < "\u2e80" for word in self.words], dtype=bool)
-        connector = self.is_symbol & narrow & touches[:-1] & touches[1:] & solid[:-2] & solid[2:]
-        return connector | (touches[:-1] & solid[1:-1] & (solid[:-2] | np.roll(connector, 1)))
+        solid, connector = np.zeros((2, self.num_words + 2), dtype=bool)
+        solid[1:-1] = ~self.is_symbol
+        connector[1:-1] = self.is_symbol & touches[:-1] & touches[1:] & solid[:-2] & solid[2:]
+        if not self.text.isascii():
+            connector[1:-1] &= np.array([word < "\u2e80" for word in self.words], dtype=bool)
+        return connector[1:-1] | (touches[:-1] & solid[1:-1] & (solid[:-2] | connector[:-2]))
 
     def sections(self, max_words: int | None) -> Iterator[Segmentation]:
         """Runs of whole sentences, of about equal length and no more than about ``max_words``."""
         count = -(-self.num_words // (max_words or self.num_words or 1))
+        if count == 1:
+            yield self
+            return
         cuts = np.searchsorted(self.bounds, np.linspace(0, self.num_words, count + 1))
         for first, last in pairwise(np.unique(cuts)):
             words = slice(self.bounds[first], self.bounds[last])
             bounds = self.bounds[first : last + 1] - self.bounds[first]
             yield Segmentation(self.text, self.words[words], self.starts[words], self.ends[words], bounds)
+
+
+def typeset_words(document: Splittable) -> tuple[Ints, list[str]]:
+    """The ``[num_words, 2]`` offsets and the words of ``segment`` under ``as_typeset``, without finding sentences."""
+    return all_words(document.text, list(chain(*document.words or [], *document.sentences or [])))
 
 
 def segment(
@@ -133,9 +144,7 @@ def segment(
             A document that brings its words is always split so.
     """
     text, known = document.text, language(splitting.language)
-    given = sorted({0, len(text), *chain(*document.words or [], *document.sentences or [])})
-    found = [word for start, end in pairwise(given) for word in split_words(text, start, end)]
-    offsets, words = np.array(found, dtype=np.int64).reshape(-1, 2), [text[start:end] for start, end in found]
+    offsets, words = typeset_words(document)
     if document.sentences:
         breaks = sorted(chain(*document.sentences))
     else:
@@ -143,6 +152,6 @@ def segment(
     if not (as_typeset or document.words):
         offsets, words = without_typesetting(text, offsets, words, breaks)
     starts, ends = offsets.T
-    bounds = np.unique(np.searchsorted(starts, [0, *breaks, len(text)])).tolist()
+    bounds = sorted(set(starts.searchsorted([0, *breaks, len(text)]).tolist()))
     bounds = cut_long_sentences(text, offsets, bounds, splitting.max_sentence_words, known.function_words)
     return Segmentation(text, words, starts, ends, np.array(bounds))

@@ -1,6 +1,9 @@
 """Words: the smallest pieces of text that an entity can start and end on."""
 
+import re
 import unicodedata
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import regex
@@ -22,6 +25,9 @@ _WORD = regex.compile(
     r"|\p{Regional_Indicator}{1,2}|(?![\s\p{Cc}\p{Cf}])\X",
     regex.VERSION1,
 )
+_KEEPING_WORDS = regex.compile(f"({_WORD.pattern})", regex.VERSION1)
+# The same for ASCII, several times as fast.
+_KEEPING_ASCII_WORDS = re.compile("([A-Za-z0-9]+|[!-~])")
 
 
 def split_words(text: str, start: int = 0, end: int | None = None) -> list[Range]:
@@ -31,6 +37,17 @@ def split_words(text: str, start: int = 0, end: int | None = None) -> list[Range
     combining marks. Hangul is split by syllable, because particles are written onto the names that they follow.
     """
     return [match.span() for match in _WORD.finditer(text, start, end)]
+
+
+def all_words(text: str, cuts: Sequence[int] = ()) -> tuple[Ints, list[str]]:
+    """``split_words`` for a whole text, as ``[num_words, 2]`` offsets and the words. None runs over one of ``cuts``."""
+    gaps_and_words = (_KEEPING_ASCII_WORDS if text.isascii() else _KEEPING_WORDS).split(text)
+    edges = np.fromiter(map(len, gaps_and_words), np.int64, len(gaps_and_words)).cumsum()[:-1]
+    starts, ends = edges[::2], edges[1::2]
+    if not cuts or np.array_equal(starts.searchsorted(cuts), ends.searchsorted(cuts, side="right")):
+        return edges.reshape(-1, 2), gaps_and_words[1::2]
+    found = [word for start, end in pairwise(sorted({0, len(text), *cuts})) for word in split_words(text, start, end)]
+    return np.array(found, dtype=np.int64).reshape(-1, 2), [text[start:end] for start, end in found]
 
 
 def is_inside_word(text: str, offset: int) -> bool:

@@ -66,7 +66,7 @@ def prepare(
     scheme = infer_scheme(graphs, texts.labels, max_width=settings.max_width, decoding=settings.decoding)
     for name, corpus in corpora.items():
         opened = ((example.document(), list(example.open_graphs())) for example in corpus)
-        warn_of_misses(name, opened, scheme, settings)
+        warn_of_misses(name, opened, scheme)
     return TrainingData(examples, dev_examples, scheme)
 
 

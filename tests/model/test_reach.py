@@ -12,9 +12,12 @@ def test_each_cause_is_counted(make_builder):
     )
     document = Document(source.text, [*source.entities, Entity(0, 8, "X", fragments=((0, 4), (5, 8)))])
     builder = make_builder()
-    reach = measure_reach([(document, [builder(document)])], Scheme(("X",), 3, False, False), builder.settings)
+    reach = measure_reach([(document, [builder(document)])], Scheme(("X",), 3, False, False))
     assert (reach.entities, reach.nodes) == (9, 4)
     assert reach.misses == dict.fromkeys(Miss, 1)
+    sections = list(builder.sections(document, 5))
+    assert len(sections) == 2
+    assert measure_reach([(document, sections)], Scheme(("X",), 3, False, False)) == reach
 
 
 def test_the_training_data_says_how_to_decode(make_builder):

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ import sgtgeo
 from sgtgeo import Document
 from sgtgeo.graph.gold import place_entities
 from sgtgeo.text import SplitBy, segment
+from sgtgeo.text.words import all_words, split_words
 from tests.corpora import DATA, needs_corpora
 from tests.text.splitting import sentences
 
@@ -80,6 +83,15 @@ def test_every_letter_is_in_one_word_of_one_section(text, sentence_words, sectio
     assert [word for section in sections for word in section.words] == whole.words
     assert sum(section.num_sentences for section in sections) == whole.num_sentences
     assert all(section.num_words <= section_words + sentence_words for section in sections)
+
+
+@given(st.text(max_size=30) | st.text(st.characters(max_codepoint=127), max_size=30), st.lists(st.integers(0, 30)))
+def test_the_fast_split_against_the_plain_one(text, cuts):
+    cuts = [cut for cut in cuts if cut <= len(text)]
+    expected = [word for piece in pairwise(sorted({0, len(text), *cuts})) for word in split_words(text, *piece)]
+    offsets, words = all_words(text, cuts)
+    assert list(map(tuple, offsets.tolist())) == expected
+    assert words == [text[start:end] for start, end in expected]
 
 
 @needs_corpora
