@@ -18,6 +18,7 @@ Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Chance = Annotated[float, Field(ge=0, lt=1)]
+Refine = Literal["graph", "vote", "none"]
 
 _PAPER: dict[str, Any] = {
     "candidates": "trees",
@@ -53,6 +54,7 @@ _PAPER: dict[str, Any] = {
 
 # No weight depends on these, so they may differ between training and tagging.
 TAGGING_SETTINGS = (
+    "refine",
     "threshold",
     "decoding",
     "precision",
@@ -83,7 +85,7 @@ class Settings(BaseModel):
     candidates: Literal["runs", "trees"] = "runs"
     candidate_words: Count = 6
     parser: str = "benepar_en3"
-    graph: Literal["sparse", "same", "full", "none"] = "sparse"
+    graph: Literal["sparse", "same", "nested", "full", "none"] = "sparse"
     twins: Literal["loose", "exact"] = "loose"
     max_twins: Count | None = 8
     max_edges: Count = 20_000_000
@@ -112,6 +114,7 @@ class Settings(BaseModel):
     pre_norm: bool = True
     dropout: Chance = 0.1
 
+    refine: Refine | None = None
     max_width: Count | None = None
     decoding: Literal["auto", "flat", "nested"] = "auto"
     calibration: bool = True
@@ -147,6 +150,25 @@ class Settings(BaseModel):
         if getattr(self, name) % self.heads:
             raise ValueError(f"{name} ({getattr(self, name)}) must be a multiple of heads ({self.heads})")
         return self
+
+    @model_validator(mode="after")
+    def _check_refine(self) -> Self:
+        if self.refine not in (None, *self.ways_to_refine):
+            kind = "no graph layers" if self.graph == "none" else "a graph on span vectors"
+            raise ValueError(f"refine={self.refine}: a model with {kind} takes only {' or '.join(self.ways_to_refine)}")
+        return self
+
+    @property
+    def ways_to_refine(self) -> tuple[Refine, ...]:
+        """The values that ``refine`` may take. The first is what ``None`` stands for."""
+        if self.graph == "none":
+            return "none", "vote"
+        # Span vectors are trained together with their graph, and score poorly without it.
+        return ("graph",) if self.node_features == "vectors" else ("graph", "vote", "none")
+
+    @property
+    def way_to_refine(self) -> Refine:
+        return self.refine or self.ways_to_refine[0]
 
 
 def make_settings(values: Mapping[str, Any], place: str = "settings") -> Settings:

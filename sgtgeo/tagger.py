@@ -22,8 +22,10 @@ from sgtgeo.metrics.offsets import scorable
 from sgtgeo.model.inference import Finder, prepare_batches
 from sgtgeo.model.loader import worker_count
 from sgtgeo.model.storage import loading, saving
-from sgtgeo.model.trained import TrainedModel
+from sgtgeo.model.trained import TrainedModel, fitted
 from sgtgeo.settings import TAGGING_SETTINGS, make_settings
+
+Texts = str | Document | Iterable[str | Document]
 
 _CHARACTERS_A_TOKEN = 5
 
@@ -78,39 +80,50 @@ class Tagger:
         # The card finds a changed threshold by itself, and a limit changes no entity.
         changed = {name for name in changes if getattr(chosen, name) != getattr(stored.settings, name)}
         changed -= {"threshold", "max_edges", *(["decoding"] if nested == stored.scheme.nested else [])}
+        changed -= {"refine"} if chosen.way_to_refine == stored.settings.way_to_refine else set()
+        calibration, threshold = stored.calibration, chosen.threshold or stored.threshold
+        if "refine" in changed:
+            calibration, threshold = fitted(stored.training, chosen)
         changed |= set(stored.training.get("changed_since", ()))
         trained = replace(
             stored,
             settings=chosen,
             scheme=replace(stored.scheme, nested=nested),
-            threshold=chosen.threshold or stored.threshold,
+            calibration=calibration,
+            threshold=threshold,
             training=stored.training | ({"changed_since": sorted(changed)} if changed else {}),
         )
-        return cls(trained, ToSpanGraph(trained.subwords, settings=chosen, trees=trees, device=place))
+        # Only the graph layers read edges.
+        needed = chosen if chosen.way_to_refine == "graph" else chosen.model_copy(update={"graph": "none"})
+        return cls(trained, ToSpanGraph(trained.subwords, settings=needed, trees=trees, device=place))
 
     @property
     def labels(self) -> tuple[str, ...]:
         """The entity types that the model knows, such as ``("PERSON", "PLACE")``."""
         return self._model.scheme.labels
 
-    def predict(self, texts: str | Document | Iterable[str | Document], *, attention: bool = False) -> list[Document]:
+    @property
+    def threshold(self) -> float:
+        """The lowest score of an entity that is returned."""
+        return self._model.threshold
+
+    def predict(self, texts: Texts, *, attention: bool = False, threshold: float | None = None) -> list[Document]:
         """One new ``Document`` for each input, in order. A single text gives a list of one.
 
         A document keeps its id and other fields; its entities are replaced, and are never looked at.
 
         Args:
             attention: Fill in ``Entity.attention``. It stays empty for a span that is not a graph node,
-                and under the variants ``full`` and ``none``.
+                under the variant ``full``, and where no graph layers run.
+            threshold: For this call, in place of the model's.
 
         Example::
 
             first, second = tagger.predict(["Ada left York.", "Nobody came."])
         """
-        return list(self.stream(texts, attention=attention))
+        return list(self.stream(texts, attention=attention, threshold=threshold))
 
-    def stream(
-        self, texts: str | Document | Iterable[str | Document], *, attention: bool = False
-    ) -> Iterator[Document]:
+    def stream(self, texts: Texts, *, attention: bool = False, threshold: float | None = None) -> Iterator[Document]:
         """``predict``, a batch at a time, so that memory does not grow with the number of texts.
 
         Example::
@@ -118,16 +131,18 @@ class Tagger:
             sgtgeo.write(tagger.stream(sgtgeo.read("notes/", text_only=True)), "tagged.jsonl")
         """
         model, builder = self._model, self._builder
+        network = model.network.refined_by(model.settings.way_to_refine)
+        threshold = make_settings({"threshold": threshold}, "predict").threshold or model.threshold
         documents, to_tag = tee(_documents(texts))
         batches = prepare_batches(
-            model.network,
+            network,
             # Only what shapes the graph goes to a worker. The other fields may be anything.
             (Document(d.text, id=d.id, sentences=d.sentences, words=d.words) for d in to_tag),
             lambda document: builder.sections(document, model.settings.section_words),
             lambda document: len(document.text) // _CHARACTERS_A_TOKEN,
-            0 if builder.runs_models else worker_count(model.network.encoder.device),
+            0 if builder.runs_models else worker_count(network.encoder.device),
         )
-        results = Finder(model.network, model.scheme, model.calibration, model.threshold, attention)(batches)
+        results = Finder(network, model.scheme, model.calibration, threshold, attention)(batches)
         unparsed = 0
         for found, document in zip(results, documents, strict=True):
             unparsed += found.unparsed

@@ -38,7 +38,7 @@ def test_later_sources_overrule_earlier_ones(tmp_path, name, content):
     ("values", "message"),
     [
         ({"epoch": 3}, "unknown setting 'epoch'. Did you mean 'epochs'?"),
-        ({"graph": "dense"}, "graph='dense': .*'sparse', 'same', 'full' or 'none'"),
+        ({"graph": "dense"}, "graph='dense': .*'sparse', 'same', 'nested', 'full' or 'none'"),
         ({"layers": "0"}, "layers='0': .*greater than 0"),
         ({"learning_rate": "nan"}, "learning_rate='nan'"),
         ({"max_twins": "none"}, "written null"),

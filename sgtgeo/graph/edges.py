@@ -24,7 +24,8 @@ class EdgeRules(NamedTuple):
 def build_edges(nodes: Nodes, rules: EdgeRules) -> tuple[Ints, Ints]:
     """``edge_index`` ``[2, E]``, symmetric and sorted by target and then source, and ``edge_type`` ``[E]``.
 
-    ``sparse`` has all three types and ``same`` no nested edges; ``full`` and ``none`` list nothing.
+    ``sparse`` has all three types, ``same`` no nested edges and ``nested`` no identical ones. ``full`` and ``none``
+    list nothing.
 
     Raises:
         SgtgeoError: There would be more than about ``max_edges``. It is raised before they are allocated.
@@ -66,7 +67,7 @@ def _identical_pairs(nodes: Nodes, rules: EdgeRules) -> Ints:
 # Each kind of edge between two nodes: its edge_type, what finds each pair once, and the variants that have it.
 _KINDS = [
     (IDENTICAL, _identical_pairs, ("sparse", "same")),
-    (NESTED, _nested_pairs, ("sparse",)),
+    (NESTED, _nested_pairs, ("sparse", "nested")),
 ]
 
 

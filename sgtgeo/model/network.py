@@ -1,5 +1,7 @@
 """The model: a scorer, and a refiner that revises its scores."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,9 +10,10 @@ from torch_geometric.data import Batch
 
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.model.encoder import WordEncoder
-from sgtgeo.model.refiners import Refiner
+from sgtgeo.model.refiners import FIXED_REFINERS, Refiner
 from sgtgeo.model.scorer import Scorer
 from sgtgeo.model.scores import Scores
+from sgtgeo.settings import Refine
 
 
 class Inputs(NamedTuple):
@@ -36,6 +39,10 @@ class SpanModel(nn.Module):
     @property
     def encoder(self) -> WordEncoder:
         return self.scorer.encoder
+
+    def refined_by(self, way: Refine) -> SpanModel:
+        """This model under ``graph``; else one that shares its scorer, and has a fixed rule for a refiner."""
+        return self if way == "graph" else SpanModel(self.scorer, FIXED_REFINERS[way]())
 
     def prepare(self, batch: Batch) -> Inputs:
         return Inputs(*self.scorer.prepare(batch), self.refiner.prepare(batch))

@@ -18,6 +18,8 @@ from sgtgeo.nn.biaffine import Biaffine
 _INITIAL_LOGIT = -5.0
 # The words inside bring the rest.
 _INITIAL_LOGIT_WITH_INSIDE = -2.0
+# A span that is no node is an entity far more seldom. Without a bias for that, a graph would be credited with it.
+_INITIAL_NODE_BIAS = 4.0
 # On its way to one logit a span takes hundreds of numbers, so many types are scored a few at a time.
 _LABELS_AT_ONCE = 32
 
@@ -48,7 +50,7 @@ class _Inputs(NamedTuple):
 class BiaffineScorer(Scorer):
     """The encoder, biaffine span vectors (Eq. 3) and a linear classifier (Eq. 13).
 
-    It scores the nodes, and all other spans of up to ``max_width`` words within a sentence.
+    It scores the nodes, which have a bias of their own, and all other spans of up to ``max_width`` words in a sentence.
 
     Args:
         inside_words: Add to a span's logit the log-probability of each of its words lying in such an entity.
@@ -71,7 +73,9 @@ class BiaffineScorer(Scorer):
         self.dropout = nn.Dropout(dropout)
         self.biaffine = Biaffine(encoder.channels, boundary_channels, span_channels, dropout)
         self.classifier = nn.Linear(span_channels, num_labels)
-        nn.init.constant_(self.classifier.bias, _INITIAL_LOGIT_WITH_INSIDE if inside_words else _INITIAL_LOGIT)
+        of_nodes = _INITIAL_LOGIT_WITH_INSIDE if inside_words else _INITIAL_LOGIT
+        nn.init.constant_(self.classifier.bias, of_nodes - _INITIAL_NODE_BIAS)
+        self.node_bias = nn.Parameter(torch.full((num_labels,), _INITIAL_NODE_BIAS))
         self.inside = nn.Linear(encoder.channels, num_labels) if inside_words else None
 
     def prepare(self, batch: Batch) -> tuple[Tensor, _Inputs]:
@@ -92,7 +96,11 @@ class BiaffineScorer(Scorer):
         # bfloat16 logits would tie too often for greedy decoding.
         with torch.autocast(words.device.type, enabled=False):
             of_labels = partial(self._logits, spans, inputs, words, starts.float(), ends.float())
-            weights = [*self.classifier.parameters(), *(self.inside.parameters() if self.inside else ())]
+            weights = [
+                *self.classifier.parameters(),
+                self.node_bias,
+                *(self.inside.parameters() if self.inside else ()),
+            ]
             if len(self.classifier.bias) <= _LABELS_AT_ONCE:
                 logits = of_labels(*weights)
             else:
@@ -103,14 +111,14 @@ class BiaffineScorer(Scorer):
     def _logits(
         self, spans: Tensor, inputs: _Inputs, words: Tensor, starts: Tensor, ends: Tensor, *weights: Tensor
     ) -> Tensor:
-        """For the types whose rows of the classifier's weight and bias, and of ``inside``'s, are given."""
+        """For the types whose rows are given: of the classifier's weight and bias, the nodes' bias, and ``inside``."""
         projected = self.biaffine.projected(starts, ends, *weights[:2])
         nodes = spans[: len(spans) - len(inputs.band)]
-        of_nodes = projected.pairs(*nodes.unbind(1))
+        of_nodes = projected.pairs(*nodes.unbind(1)) + weights[2]
         logits = torch.cat([of_nodes, projected.band(inputs.width).flatten(0, 1).index_select(0, inputs.band)])
         if self.inside is None:
             return logits
-        inside = functional.logsigmoid(functional.linear(words, *weights[2:]))
+        inside = functional.logsigmoid(functional.linear(words, *weights[3:]))
         # In float32, a difference of running sums would depend on how much text comes before it.
         # Transposed, because CUDA sums in parallel only along the last dimension.
         sums = functional.pad(inside.double().T.cumsum(1), (1, 0)).T.contiguous()

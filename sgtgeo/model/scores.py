@@ -35,9 +35,11 @@ class Scores(NamedTuple):
         first_pass: The logits before the refiner.
         revised: ``[num_revised]``, the spans that the refiner looked at; ``None`` if it has no such choice.
         attention: Computes what they attended to; ``None`` where there is no list of edges.
+        num_edges: How many edges the graph layers ran on.
     """
 
     logits: Tensor
     first_pass: Tensor
     revised: Tensor | None = None
     attention: Callable[[], Attention] | None = None
+    num_edges: int = 0

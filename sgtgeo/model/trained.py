@@ -1,5 +1,6 @@
 """A trained model and what must be known to use it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,8 @@ from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.settings import Settings
+
+USUAL_THRESHOLD = 0.5
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,8 @@ class TrainedModel:
         threshold: ``settings.threshold``, or the one fitted on dev where that is ``None``. It applies to
             calibrated scores.
         training: The record of the run: sizes, time, and dev scores for each epoch. Under ``changed_since`` it names
-            the settings that have got another value since those scores were measured.
+            the settings that have got another value since those scores were measured. ``refine`` has, for each
+            value of that setting, what was fitted and scored on dev.
     """
 
     network: SpanModel
@@ -28,3 +32,15 @@ class TrainedModel:
     calibration: Calibration
     threshold: float
     training: dict[str, Any]
+
+
+def fitted(training: Mapping[str, Any], settings: Settings) -> tuple[Calibration, float]:
+    """The calibration and the threshold for the settings' way to refine; plain ones if the record has none.
+
+    A model of 752d27f has them only for its usual way, among its epochs.
+    """
+    is_usual = training["dev"] and settings.way_to_refine == settings.ways_to_refine[0]
+    usual = training["epochs"][training["best_epoch"] - 1] if is_usual else None
+    if (row := training.get("refine", {}).get(settings.way_to_refine, usual)) is None:
+        return Calibration(), settings.threshold or USUAL_THRESHOLD
+    return Calibration(row["slope"], row["shift"]), settings.threshold or row["threshold"]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -15,7 +16,7 @@ from torch import Tensor
 
 from sgtgeo.drafts import clear_drafts, replacing
 from sgtgeo.errors import SgtgeoError, first_line
-from sgtgeo.model.storage.migration import weight_name
+from sgtgeo.model.storage.migration import completed_settings, completed_weights, renamed
 from sgtgeo.settings import Settings
 from sgtgeo.training.examples import Example
 
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 FORMAT_VERSION = 2
 _DIGEST = "the data's digest"
 _START_AGAIN = "pass --overwrite in place of --resume to start again"
+_WEIGHTS = ("weight", "best")
 # These may differ between a run and its continuation.
 _FREE_SETTINGS = {"checkpoint_minutes"}
 
@@ -91,7 +93,8 @@ class Checkpoint:
     def run(self) -> dict[str, Any]:
         """What ``describe_run`` gave for its run."""
         with self.reading():
-            return dict(self._header()["run"])
+            header = self._header()
+            return completed_settings(header["run"]) if header["format_version"] == 1 else dict(header["run"])
 
     def check(self, run: Mapping[str, Any], *, excuse_digest: bool) -> None:
         """Raises ``SgtgeoError`` if it is of another run than the one described.
@@ -124,12 +127,15 @@ class Checkpoint:
     def load(self) -> tuple[Progress, dict[str, Tensor]]:
         header = self._header()
         with self.reading(), safe_open(self.path, "pt") as file:
-            tensors = {}
+            kinds: dict[str, dict[str, Tensor]] = defaultdict(dict)
             for key in file.keys():  # noqa: SIM118 (not a dict)
                 kind, name = key.split("/")
-                name = weight_name(name) if header["format_version"] == 1 else name
                 # A copy, so that nothing holds on to the file when it is replaced.
-                tensors[f"{kind}/{name}"] = file.get_tensor(key).clone()
+                kinds[kind][name] = file.get_tensor(key).clone()
+            if header["format_version"] == 1:
+                # The optimiser starts a new weight's state by itself.
+                kinds = {kind: (completed_weights if kind in _WEIGHTS else renamed)(of) for kind, of in kinds.items()}
+            tensors = {f"{kind}/{name}": value for kind, of in kinds.items() for name, value in of.items()}
             return Progress(**header["progress"]), tensors
 
     def _header(self) -> dict[str, Any]:

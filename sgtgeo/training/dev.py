@@ -1,7 +1,7 @@
 """Scoring a model on dev data, and fitting its calibration and threshold there."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import tee
 from typing import NamedTuple
 
@@ -15,13 +15,14 @@ from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.inference import Finder, Work, prepare_batches
 from sgtgeo.model.loader import worker_count
 from sgtgeo.model.network import SpanModel
+from sgtgeo.model.trained import USUAL_THRESHOLD
+from sgtgeo.settings import Settings
 from sgtgeo.text.segmentation import Flags
 from sgtgeo.training.data import TrainingData
 from sgtgeo.training.examples import Example
 from sgtgeo.training.processes import Process
 
 _THRESHOLDS = [step / 20 for step in range(2, 19)]
-USUAL_THRESHOLD = 0.5
 _LOWEST_SCORE = 0.02
 # F1 is often flat across thresholds, and then its highest point is noise that does not hold on other data.
 _MIN_F1_GAIN = 0.005
@@ -36,15 +37,18 @@ class DevScores(NamedTuple):
     calibration: Calibration
     threshold: float
 
+    def summary(self) -> dict[str, float]:
+        """As a model folder records it."""
+        scores = {name: getattr(self.report, name) for name in ("precision", "recall", "f1")}
+        return {**asdict(self.calibration), "threshold": self.threshold, **scores}
+
 
 class DevScorer:
     """Scores ``model`` as it is at each call, and fits what is left open. Each process tags a share."""
 
-    def __init__(
-        self, model: SpanModel, data: TrainingData, process: Process, *, calibrate: bool, threshold: float | None
-    ) -> None:
-        self._model, self._scheme, self._examples = model, data.scheme, data.dev
-        self._calibrate, self._threshold = calibrate, threshold
+    def __init__(self, model: SpanModel, data: TrainingData, process: Process, settings: Settings) -> None:
+        self._model, self._scheme, self._examples = model.refined_by(settings.way_to_refine), data.scheme, data.dev
+        self._calibrate, self._threshold = settings.calibration, settings.threshold
         self._own = range(process.index, len(data.dev), process.count)
         self._workers = worker_count(process.device)
         is_small = sum(data.dev[index].tokens for index in self._own) <= _TOKENS_KEPT

@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import asdict
 from itertools import chain, islice
 from typing import Any
 
@@ -67,7 +66,7 @@ def fit(
     learner = Learner(model, optimizer, process, steps=sum(lengths), warmup=settings.warmup, seed=settings.seed)
     progress = _starting_point(learner, checkpoint, resume, lengths)
     saver = _Saver(checkpoint if process.is_main else None, run, learner, progress)
-    score_dev = DevScorer(model, data, process, calibrate=settings.calibration, threshold=settings.threshold)
+    score_dev = DevScorer(model, data, process, settings)
     lessons = ahead(
         lambda batches: learner.prepare([[graphs[index] for index in batch] for batch in batches]),
         islice(chain.from_iterable(epochs()), progress.step, None),
@@ -95,9 +94,8 @@ def fit(
 
             row, scores = {"loss": progress.epoch_loss / steps}, ""
             if data.dev:
-                report, calibration, threshold = score_dev()
-                row |= asdict(calibration)
-                row |= {"threshold": threshold, "precision": report.precision, "recall": report.recall, "f1": report.f1}
+                report, _, threshold = scored = score_dev()
+                row |= scored.summary()
                 scores = (
                     f"  dev P {100 * report.precision:.2f} R {100 * report.recall:.2f} F1 {100 * report.f1:.2f} "
                     f"at threshold {threshold:.2f}"

@@ -19,16 +19,15 @@ from sgtgeo.graph.transform import TreePaths
 from sgtgeo.metrics import labelled_only
 from sgtgeo.metrics.offsets import refuse_misfits, trimmed
 from sgtgeo.model.build import build_model
-from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.storage import saving
-from sgtgeo.model.trained import TrainedModel
+from sgtgeo.model.trained import TrainedModel, fitted
 from sgtgeo.settings import Settings, choose_settings
 from sgtgeo.tagger import Tagger
 from sgtgeo.training import processes
 from sgtgeo.training.checkpoint import Checkpoint, data_digest, describe_run
 from sgtgeo.training.data import TrainingData, prepare
-from sgtgeo.training.dev import USUAL_THRESHOLD
+from sgtgeo.training.dev import DevScorer
 from sgtgeo.training.distant import Entries, matched
 from sgtgeo.training.loop import fit
 from sgtgeo.training.processes import Process
@@ -104,6 +103,9 @@ def train(
             if resume and not is_stopped:
                 logger.warning("%s: no checkpoint, so training starts from the beginning", checkpoint.path)
             resume = resume and is_stopped
+            if resume and "line_breaks" not in chosen.model_fields_set:
+                # A run of 752d27f goes on with the sentences that it began with.
+                chosen = chosen.model_copy(update={"line_breaks": checkpoint.run()["line_breaks"]})
 
         builder, prepared = _read(data, dev, dictionary, chosen, trees, process)
         chosen, digest = builder.settings, ""
@@ -201,7 +203,7 @@ def _learn(
         if not progress.best_dev["f1"]:
             logger.warning("the model found no dev entity. It needs more data or epochs, or other learning rates")
 
-    record = {
+    record: dict[str, Any] = {
         "words": sum(graph.words for graph in graphs),
         "entities": entities,
         "nodes": sum(graph.nodes for graph in graphs),
@@ -214,8 +216,9 @@ def _learn(
         "dev": progress.best_dev,
         "epochs": progress.history,
     }
-    calibration, threshold = Calibration(), settings.threshold or USUAL_THRESHOLD
     if data.dev:
-        best = progress.history[progress.best_epoch - 1]
-        calibration, threshold = Calibration(best["slope"], best["shift"]), best["threshold"]
-    return TrainedModel(network, subwords, settings, scheme, calibration, threshold, record)
+        ways = record["refine"] = {settings.way_to_refine: progress.history[progress.best_epoch - 1]}
+        for way in [way for way in settings.ways_to_refine if way not in ways]:
+            ways[way] = DevScorer(network, data, process, settings.model_copy(update={"refine": way}))().summary()
+        logger.info("dev F1 by refine: %s", ", ".join(f"{way} {100 * row['f1']:.2f}" for way, row in ways.items()))
+    return TrainedModel(network, subwords, settings, scheme, *fitted(record, settings), record)

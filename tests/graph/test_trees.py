@@ -24,6 +24,11 @@ def test_candidates_are_nodes_and_the_spans_under_flat_ones():
     assert {"".join(leaves[a:b]) for a, b in spans} == {*"abcdef", "ab", "bc", "abc", "de", "abcdef"}
 
 
+def test_a_run_of_words_beside_a_phrase_gives_its_spans():
+    leaves, spans = tree_spans(Tree.fromstring("(NP (D a) (J b) (N c) (PP (P d) (NP (N e))) (N f) (N g))"))
+    assert {"".join(leaves[a:b]) for a, b in spans} == {*"abcdefg", "ab", "bc", "abc", "de", "fg", "abcdefg"}
+
+
 def test_trees_are_aligned_by_characters_in_any_order(nodes):
     trees = """
     (S (NP (N Pell)) (VP (V did) (R n't)) (. .))

@@ -20,7 +20,7 @@ from sgtgeo.settings import Settings
 from tests.tiny import SMALL, corpus, marked, save_encoder
 
 LABELS = ("ORG", "PERSON", "PLACE")
-VARIANTS = ["sparse", "same", "full", "none"]
+VARIANTS = ["sparse", "same", "nested", "full", "none"]
 DOCUMENT = marked("The [Bank of [Arden]PLACE]ORG hired [Anja]PERSON. [Port Vell Marrow Bay Museum]ORG hired xyz.")
 
 
@@ -117,7 +117,7 @@ def test_logits_and_loss_as_in_the_paper(build, variant):
     if variant != "none":
         updates = run_graph(model, data, variant, list(range(len(nodes))), torch.stack([spans[n] for n in nodes]))
         spans |= {node: spans[node] + update for node, update in zip(nodes, updates, strict=True)}
-    expected = {span: model.scorer.classifier(vector) for span, vector in spans.items()}
+    expected = {span: model.scorer.classifier(vector) + 4 * (span in nodes) for span, vector in spans.items()}
 
     torch.testing.assert_close(by_span(model, [data]), expected)
     assert loss(model, [data], [1]).item() == pytest.approx(cross_entropy(expected), rel=1e-4)
@@ -126,15 +126,16 @@ def test_logits_and_loss_as_in_the_paper(build, variant):
     assert loss(model, [data, data.clone()], [1, 0.3]).item() == pytest.approx(mixed, rel=1e-4)
 
 
-@pytest.mark.parametrize("variant", ["sparse", "same", "full"])
+@pytest.mark.parametrize("variant", VARIANTS[:-1])
 def test_logits_and_loss_with_scores_as_features(build, variant):
     builder, model = build(graph=variant)
-    torch.nn.init.constant_(model.scorer.classifier.bias, -6.2)
+    torch.nn.init.constant_(model.scorer.classifier.bias, -10.2)
     data = builder(Document(DOCUMENT.text + " Anja hired Port Vell. Xyz hired Arden.", DOCUMENT.entities))
     nodes, spans = span_vectors(model, data)
     inside = model.scorer.inside(word_vectors(model.encoder, data)).sigmoid().log()
     first_pass = {
-        (i, j): model.scorer.classifier(vector) + inside[i : j + 1].sum(0) for (i, j), vector in spans.items()
+        (i, j): model.scorer.classifier(vector) + inside[i : j + 1].sum(0) + 4 * ((i, j) in nodes)
+        for (i, j), vector in spans.items()
     }
     plausible = [index for index, node in enumerate(nodes) if first_pass[node].max() > -7]
     kept = [index for index in range(len(nodes)) if data.span_phrase[index] in data.span_phrase[plausible]]

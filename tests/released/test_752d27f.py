@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from safetensors.torch import load_file
 
 import sgtgeo
@@ -41,11 +42,11 @@ def test_a_model_opens_whole_and_is_saved_again_without_its_mentions(preset):
     Tagger.from_pretrained(preset).save_pretrained(preset)
     assert not Path(preset, "mentions.json").exists()
     assert_tags_as_it_did(preset, preset)
-    before["settings"] |= {"encoder": "./bert", "line_breaks": "space"}
+    before["settings"] |= {"encoder": "./bert", "line_breaks": "space", "refine": None}
     assert json.loads(Path(preset, "sgtgeo.json").read_text()) == before | {"format_version": 3}
-    contents = [
-        sorted(w.numpy().tobytes() for w in all.values()) for all in (weights, load_file(f"{preset}/model.safetensors"))
-    ]
+    saved = load_file(f"{preset}/model.safetensors")
+    assert not saved.pop("scorer.node_bias").any()
+    contents = [sorted(w.numpy().tobytes() for w in all.values()) for all in (weights, saved)]
     assert contents[0] == contents[1]
 
 
@@ -57,7 +58,14 @@ def test_a_model_opens_without_its_mentions():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_checkpoint_ends_as_that_release_ended_it(preset, caplog):
     caplog.set_level(logging.INFO, logger="sgtgeo")
-    epochs = resume(preset)["training"]["epochs"]
+
+    def hold_at_zero(module, name, weight):
+        if name == "node_bias":
+            weight.register_hook(torch.zeros_like)
+
+    # That release had no such weight to learn.
+    with torch.nn.modules.module.register_module_parameter_registration_hook(hold_at_zero):
+        epochs = resume(preset)["training"]["epochs"]
     assert "going on from step" in caplog.text
     assert "epoch 9/10" not in caplog.text
     expected = json.loads(Path(preset, "sgtgeo.json").read_text())["training"]["epochs"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import torch
@@ -92,6 +93,11 @@ class GraphLayers(SpanGraphTransformer):
         if self._full and len(features):
             return self.forward_full(features, torch.tensor(graph.starts), graph.positions)
         return self(features, graph.edges(), graph.edge_attr)
+
+    def count_edges(self, graph: NodeGraph) -> int:
+        if self._full:
+            return sum((stop - start) ** 2 for start, stop in pairwise(graph.starts))
+        return graph.edge_index.size(1)
 
     def attended(self, features: Tensor, graph: NodeGraph) -> Attention:
         """The weights of the listed edges, of which ``full`` has none."""

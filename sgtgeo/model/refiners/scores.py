@@ -16,6 +16,7 @@ from sgtgeo.graph.subwords import NUM_SHAPES
 from sgtgeo.model.loss import Gold, span_loss
 from sgtgeo.model.refiners.base import Refiner
 from sgtgeo.model.refiners.layers import GraphLayers, NodeGraph
+from sgtgeo.model.refiners.vote import phrases_of
 from sgtgeo.model.scores import FirstPass, Scores
 from sgtgeo.settings import Settings
 
@@ -72,7 +73,7 @@ class ScoreRefiner(Refiner):
         first, last = batch.span_words.unbind(1)
         shapes = batch.token_shape[batch.piece_token[torch.searchsorted(batch.piece_word, first.contiguous())]]
         kinds = shapes * _WIDTHS + (last - first).clamp(max=_WIDTHS - 1)
-        return _Inputs(NodeGraph.of(batch), batch.span_phrase + batch.ptr[batch.batch], kinds)
+        return _Inputs(NodeGraph.of(batch), phrases_of(batch), kinds)
 
     def forward(self, first_pass: FirstPass, inputs: _Inputs) -> Scores:
         num_nodes = len(inputs.phrases)
@@ -85,7 +86,8 @@ class ScoreRefiner(Refiner):
                 own = self.hidden(own, inputs.phrases[graph.nodes], num_nodes)
             features = self.features(own, inputs.kinds[graph.nodes])
             logits.index_copy_(0, graph.nodes, own + self.output(self.norm(self.layers.run(features, graph))))
-        return Scores(logits, first_pass.logits, graph.nodes, partial(self.layers.attended, features, graph))
+        attention = partial(self.layers.attended, features, graph)
+        return Scores(logits, first_pass.logits, graph.nodes, attention, self.layers.count_edges(graph))
 
     def loss(self, scores: Scores, gold: Gold) -> Tensor:
         return span_loss(scores.first_pass, gold) + span_loss(scores.logits, gold, scores.revised)

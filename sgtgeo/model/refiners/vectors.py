@@ -33,4 +33,5 @@ class VectorRefiner(Refiner):
         with torch.autocast(vectors.device.type, enabled=False):
             corrections = functional.linear(updates.float(), first_pass.classifier)
         logits = first_pass.logits.index_add(0, graph.nodes, corrections)
-        return Scores(logits, first_pass.logits, attention=partial(self.layers.attended, vectors, graph))
+        attention = partial(self.layers.attended, vectors, graph)
+        return Scores(logits, first_pass.logits, None, attention, self.layers.count_edges(graph))

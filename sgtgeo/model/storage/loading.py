@@ -21,7 +21,7 @@ from sgtgeo.model.network import SpanModel
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.model.storage.checksums import verify
 from sgtgeo.model.storage.folder import CONFIG, CONTEXT_ENCODER, ENCODER, NEEDED_FILES, WEIGHTS, locate
-from sgtgeo.model.storage.migration import completed_settings, weight_name
+from sgtgeo.model.storage.migration import completed_settings, completed_weights
 from sgtgeo.model.storage.saving import FORMAT_VERSION
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import Settings, Share
@@ -72,7 +72,7 @@ def load(source: str | PathLike[str]) -> TrainedModel:
     with _reading(folder / WEIGHTS), torch.random.fork_rng(devices=[]):
         network = build_model(WordEncoder.blank(subwords, word_shapes=settings.word_shapes), settings, config.scheme)
         weights = load_file(folder / WEIGHTS)
-        _fill(network, weights if version > 2 else {weight_name(name): value for name, value in weights.items()})
+        _fill(network, weights if version > 2 else completed_weights(weights))
     return TrainedModel(
         network, subwords, settings, config.scheme, config.calibration, config.threshold, config.training
     )

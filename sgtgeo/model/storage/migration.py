@@ -1,18 +1,27 @@
-"""What earlier releases stored, in today's terms."""
+"""What release 752d27f stored, as model format 2 and checkpoint format 1, in today's terms."""
 
 from collections.abc import Mapping
 from typing import Any
 
-# Up to model format 2 and checkpoint format 1, a model had no scorer and refiner.
+import torch
+from torch import Tensor
+
+# A model then had no scorer and refiner.
 _PARTS = {"graph": "refiner.layers", "score_features": "refiner"}
 
 
 def completed_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings of those formats, and for each newer one the value that they were trained with."""
-    return {"line_breaks": "space", **stored}
+    """Its settings, and for each newer one the value that it was trained with."""
+    return {"line_breaks": "space", "refine": None, **stored}
 
 
-def weight_name(stored: str) -> str:
-    """Today's name of a weight of those formats."""
-    part, _, rest = stored.partition(".")
-    return f"{_PARTS.get(part, f'scorer.{part}')}.{rest}"
+def renamed(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Tensors that are kept by weight, under today's names."""
+    parts = ((*name.split(".", 1), value) for name, value in stored.items())
+    return {f"{_PARTS.get(part, f'scorer.{part}')}.{rest}": value for part, rest, value in parts}
+
+
+def completed_weights(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Its weights under today's names, and the newer ones at values that change no score."""
+    weights = renamed(stored)
+    return weights | {"scorer.node_bias": torch.zeros_like(weights["scorer.classifier.bias"])}
