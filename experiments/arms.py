@@ -21,6 +21,7 @@ class Arm:
         rows: Those of ``runs.csv``, one for each finished seed.
         documents: For each of those seeds, the counts of the split's documents.
         failures: The cause for each unfinished seed that has failed.
+        outdated: No seed is finished, and ``rows`` were made with other settings or code than today's.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Arm:
     rows: list[dict[str, str]]
     documents: list[pd.DataFrame]
     failures: dict[int, str] = field(default_factory=dict)
+    outdated: bool = False
 
     def values(self, column: str, machine: str | None = None) -> pd.Series:
         """Of the seeds that have one, and that ran on ``machine`` if it is given."""
@@ -44,19 +46,21 @@ class Arm:
 def gather(study: Study, store: Store) -> dict[str, dict[str, Arm]]:
     """The arms by corpus and name, in the study's order."""
     arms: dict[str, dict[str, Arm]] = {}
-    causes = store.failures()
+    causes, everything = store.failures(), store.rows()
     digests: dict[tuple[str, str, bool], str] = {}
     for corpus, name in dict.fromkeys((run.corpus, run.arm) for run in study.runs):
         runs = [run for run in study.runs if (run.corpus, run.arm) == (corpus, name)]
         split = "test" if runs[0].score_test else "dev"
         rows = [row for run in runs if (row := store.finished(run))]
+        stored = [row for run in runs if (row := everything.get(run.id)) and row[f"{split}_f1"]]
+        outdated, rows = bool(stored) and not rows, rows or stored
         for row in rows:
             if digests.setdefault((corpus, runs[0].supervision, runs[0].gold_trees), row["data"]) != row["data"]:
                 raise SgtgeoError(f"{study.name}: its runs on {corpus} were made from different files. Run it again.")
         tables = [pd.read_csv(store.documents(row["run"])) for row in rows]
         documents = [table[table["split"] == split] for table in tables]
         failures = {run.seed: causes[run.id] for run in runs if run.id in causes and not store.finished(run)}
-        arms.setdefault(corpus, {})[name] = Arm(name, len(runs), split, rows, documents, failures)
+        arms.setdefault(corpus, {})[name] = Arm(name, len(runs), split, rows, documents, failures, outdated)
     for corpus, of_corpus in arms.items():
         golds = {(arm.split, *table["gold"]) for arm in of_corpus.values() for table in arm.documents}
         if len(golds) > len({split for split, *_ in golds}):

@@ -20,7 +20,7 @@ COLUMNS = (
     *("run", "corpus", "system", "encoder", "preset", "graph", "context", "candidates", "supervision", "seed"),
     *("dev_precision", "dev_recall", "dev_f1", "dev_ece", "test_precision", "test_recall", "test_f1", "test_ece"),
     *("epochs", "train_seconds", "peak_gib", "words_a_second", "nodes", "edges"),
-    *("precision", "machine", "commit", "data", "settings", "batch_tokens"),
+    *("precision", "machine", "commit", "data", "settings", "batch_tokens", "revision", "edges_a_word"),
 )
 
 
@@ -42,13 +42,13 @@ class Store:
             return {row["run"]: dict.fromkeys(COLUMNS, "") | row for row in reader}
 
     def finished(self, run: Run, data: str | None = None) -> dict[str, str] | None:
-        """The run's row, if it has its scores and was made with today's settings and with the files ``data``."""
+        """Its row, if that has the scores and was made with today's settings and code, and the files ``data``."""
         row = self.rows().get(run.id)
         if row is None or not row["test_f1" if run.score_test else "dev_f1"] or data not in (None, row["data"]):
             return None
         then = json.loads(row["settings"])
         is_current = all(name in then and then[name] == value for name, value in run.settings.items())
-        return row if is_current and self.documents(run.id).exists() else None
+        return row if is_current and row["revision"] == run.revision and self.documents(run.id).exists() else None
 
     def documents(self, run: str) -> Path:
         return self.folder / "documents" / f"{run}.csv.gz"

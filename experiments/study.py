@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from experiments.revisions import revision_of
 from experiments.systems import MODULES, load_system, trainer_of
 from sgtgeo import SgtgeoError
 
@@ -64,6 +65,10 @@ class Run:
     gold_trees: bool
     score_test: bool
     settings: dict[str, Any]
+
+    @property
+    def revision(self) -> str:
+        return revision_of(self.system, self.settings)
 
 
 @dataclass(frozen=True)
@@ -136,7 +141,7 @@ def _run(corpus: str, arm: str, choices: _Choices, seed: int, place: str) -> Run
     system, values = load_system(trainer_of(choices.system), place), choices.model_extra or {}
     if "seed" in values:
         raise SgtgeoError(f"{place}: give seeds, a list, instead of seed.")
-    if choices.supervision == "distant" and choices.system in MODULES.keys() - {"sgtgeo", "dictionary"}:
+    if choices.supervision == "distant" and trainer_of(choices.system) in MODULES.keys() - {"sgtgeo", "dictionary"}:
         raise SgtgeoError(f"{place}: {choices.system} can't be distantly supervised.")
     # As runs.csv will give them back, with lists for tuples.
     settings = json.loads(json.dumps(system.resolve({**values, "seed": seed}, place)))

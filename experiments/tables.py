@@ -86,7 +86,8 @@ def _mark(machine: str, machines: list[str]) -> str:
 
 
 def _row(arm: Arm, references: dict[str, Arm], paper: float | None, machines: list[str]) -> dict[str, str | None]:
-    row = {"": literal(arm.name), "Seeds": f"{len(arm.rows)} of {arm.planned}", "Dev F1": _spread(arm.values("dev_f1"))}
+    seeds = f"{len(arm.rows)} of {arm.planned}" + (", out of date" if arm.outdated else "")
+    row = {"": literal(arm.name), "Seeds": seeds, "Dev F1": _spread(arm.values("dev_f1"))}
     for heading, column in {"Test P": "test_precision", "Test R": "test_recall", "Test F1": "test_f1"}.items():
         row[heading] = _spread(arm.values(column)) if arm.split == "test" else None
     row["Paper"] = None if paper is None else f"{paper:.2f}"
@@ -97,12 +98,14 @@ def _row(arm: Arm, references: dict[str, Arm], paper: float | None, machines: li
     for heading, (column, unit, spec) in _COSTS.items():
         means = {machine: _mean(arm.values(column, machine) / unit, spec) for machine in machines}
         row[heading] = "; ".join(mean + _mark(machine, machines) for machine, mean in means.items() if mean) or None
-    row["Edges"] = _mean(arm.values("edges"), ",.0f")
+    row["Edges a word"] = _mean(arm.values("edges_a_word"), ",.1f")
     return row
 
 
 def _difference(arm: Arm, reference: Arm) -> str | None:
-    if arm is reference or not arm.rows or not reference.rows or arm.split != reference.split:
+    if arm is reference or not (arm.rows and reference.rows):
+        return None
+    if (arm.split, arm.outdated) != (reference.split, reference.outdated):
         return None
     value, low, high = (100 * part for part in paired_bootstrap(arm.counts(), reference.counts()))
     return f"{value:+.2f} [{low:+.2f}, {high:+.2f}]"

@@ -1,4 +1,4 @@
-"""Trains the graph variants sparse, same, full and none on your corpus, and prints their table.
+"""Trains each graph variant on your corpus, and prints their table, with the fixed vote as a control.
 
 python -m experiments.variants TRAIN DEV TEST --out DIR [--set KEY=VALUE]... [--seeds N...]
 """
@@ -21,7 +21,10 @@ _STUDY = {
     "title": "Graph variants",
     "baseline": "none",
     "corpora": {"corpus": {}},
-    "arms": {graph: {"graph": graph} for graph in ("sparse", "same", "full", "none")},
+    "arms": {
+        **{graph: {"graph": graph} for graph in ("sparse", "same", "nested", "full", "none")},
+        "vote": {"graph": "none", "system": "sgtgeo_vote"},
+    },
 }
 
 
@@ -37,8 +40,8 @@ def main(arguments: list[str] | None = None) -> int:
     options = parser.parse_args(arguments)
 
     overrides = assigned(options.set)
-    if "graph" in overrides:
-        raise SgtgeoError("--set graph would make the four variants one. Leave it out.")
+    if fixed := {"graph", "refine"} & overrides.keys():
+        raise SgtgeoError(f"--set {min(fixed)} would make the variants one. Leave it out.")
     study = make_study(_STUDY, "variants", "--set", overrides, options.seeds)
     corpus, store = Corpus({split: getattr(options, split) for split in SPLITS}, options.trees), Store(options.out)
     corpus.digest()

@@ -15,6 +15,7 @@ import sgtgeo
 import sgtgeo.training
 from experiments import machine
 from experiments.corpora import Corpus
+from experiments.revisions import revision_of
 from experiments.store import Store
 from experiments.study import Run
 from experiments.systems import load_system, trainer_of
@@ -43,22 +44,26 @@ def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str
     place = machine.describe() + (f", {at_once} runs at once" if at_once > 1 else "")
     system, data = load_system(run.system), corpus.digest()
     settings = json.dumps(run.settings, separators=(",", ":"))
-    # What is left there from other data or another preset's values must not be taken for this run's.
-    folder = models / f"{run.model}-{hashlib.sha256((data + settings).encode()).hexdigest()[:8]}"
+    # What is left there from other data, other code or another preset's values must not be taken for this run's.
+    trainer = trainer_of(run.system)
+    made_from = data + settings + revision_of(trainer, run.settings)
+    folder = models / f"{run.model}-{hashlib.sha256(made_from.encode()).hexdigest()[:8]}"
     folder.mkdir(parents=True, exist_ok=True)
     # Runs that share a model may be in different shards.
     with FileLock(folder / ".lock"):
         if not (folder / "trained.json").exists():
             started = time.monotonic()
-            facts = load_system(trainer_of(run.system)).train(corpus, run.settings, folder / "model")
+            facts = load_system(trainer).train(corpus, run.settings, folder / "model")
             facts = {"train_seconds": round(time.monotonic() - started, 1), **facts}
             facts |= {"peak_gib": round(machine.peak_gib(), 2), "machine": place, "commit": commit}
             with open_file(folder / "trained.json") as sink:
                 sink(json.dumps(facts).encode())
 
     row = {name: run.settings.get(name) for name in ("encoder", "preset", "graph", "context")}
-    row |= {name: getattr(run, name) for name in ("corpus", "system", "supervision", "seed")}
+    row |= {name: getattr(run, name) for name in ("corpus", "system", "supervision", "seed", "revision")}
     row |= {"run": run.id, "data": data, "settings": settings, **json.loads((folder / "trained.json").read_bytes())}
+    if trainer != run.system:
+        row.pop("edges_a_word", None)
     documents = []
     for split in ("dev", "test") if run.score_test else ("dev",):
         gold = corpus.read(split)

@@ -8,6 +8,7 @@ import re
 import signal
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -77,7 +78,7 @@ def _run_steps(setup: Setup, journal: Journal, options: argparse.Namespace) -> N
         if options.only.search(job.name) and not journal.is_done(job.name):
             journal.end(job.name, perform(job)[1])
 
-    planning = setup.job("4 studies", "studies:plan", journal.store)
+    planning = setup.job("4 studies", "studies:plan", journal.store, options.studies)
     if not options.only.search(planning.name):
         return
     found, ended = perform(planning)
@@ -87,10 +88,17 @@ def _run_steps(setup: Setup, journal: Journal, options: argparse.Namespace) -> N
     at_once = options.at_once or min(max(count_cores() // 2, 2), _MOST_AT_ONCE)
     journal.add(planning.name, {"to_do": len(runs), "at_once": at_once})
     shared = journal.store, options.models.resolve(), facts["commit"], at_once
-    jobs = (setup.job(run.id, "studies:work", run, corpus, *shared) for run, corpus in runs)
+    waiting = defaultdict(list)
+    for run, _ in runs:
+        waiting[run.model].append(run)
+    corpora = {run.model: corpus for run, corpus in runs}
+    jobs = [setup.job(model, "studies:work", list(waiting[model]), corpora[model], *shared) for model in waiting]
     with closing(launcher.run(jobs, at_once)) as events:
         for job, event in events:
-            journal.end_run(job.name, event)
+            if not isinstance(event, Ended):
+                journal.end_run(waiting[job.name].pop(0).id, None)
+            elif waiting[job.name]:
+                journal.end_run(waiting[job.name][0].id, event.cause)
     journal.end(planning.name, ended)
 
 
@@ -124,6 +132,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for results; it goes on from them")
     parser.add_argument("--models", type=Path, default=Path("runs"), metavar="DIR", help="for the studies' models")
     parser.add_argument("--only", type=re.compile, default="", metavar="REGEX", help="tasks, such as '^[12]' or base")
+    parser.add_argument("--studies", type=Path, nargs="+", default=[], metavar="FILE", help="for step 4, in order")
     parser.add_argument("--at-once", type=int, metavar="N", help="runs that share the device in step 4")
     parser.add_argument("--commit", metavar="TEXT", help="what to record as the commit where there is no git")
     add_device_option(parser)

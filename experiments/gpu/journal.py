@@ -64,15 +64,15 @@ class Journal:
         self._save()
         self._announce(task, ended.seconds, cause)
 
-    def end_run(self, run: str, ended: Ended) -> None:
+    def end_run(self, run: str, cause: str | None) -> None:
         """Its own process has put a successful run into ``store``."""
-        cause = ended.cause and self._public(ended.cause)
+        cause = cause and self._public(cause)
         if cause:
             self.store.fail(run, cause)
         self.export_runs()
         row = self.store.rows().get(run, {})
         scores = "".join(f"  {column} {row[column]}" for column in ("dev_f1", "test_f1") if row.get(column))
-        self._announce(run + scores, ended.seconds, cause)
+        self._announce(run + scores, float(row.get("train_seconds") or 0), cause)
 
     def export_runs(self) -> None:
         folder = self.store.folder

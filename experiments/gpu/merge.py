@@ -6,6 +6,7 @@ python -m experiments.gpu.merge OUT... --results experiments/results
 import argparse
 import csv
 import gzip
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -13,12 +14,13 @@ from tempfile import TemporaryDirectory
 
 from experiments.gpu.journal import ARCHIVE
 from experiments.options import exit_on_mistake
+from experiments.revisions import revision_of
 from experiments.store import Store
 from sgtgeo import SgtgeoError
 
 
 def merge(source: Store, target: Store) -> list[str]:
-    """The runs that were added. One that the target has scored only on dev is completed.
+    """The runs that were added. They replace those that are out of date, or were scored only on dev.
 
     Raises:
         SgtgeoError: The two used different files for a corpus; nothing is added.
@@ -28,11 +30,18 @@ def merge(source: Store, target: Store) -> list[str]:
     for run, row in new.items():
         if files.get(_inputs(row), row["data"]) != row["data"]:
             raise SgtgeoError(f"{run}: made from other files than the runs in {target.folder}. Choose other --results.")
-    added = [run for run, row in new.items() if run not in old or (row["test_f1"] and not old[run]["test_f1"])]
+    added = [run for run, row in new.items() if run not in old or _supersedes(row, old[run])]
     for run in added:
         with gzip.open(source.documents(run), "rt", newline="", encoding="utf-8") as file:
             target.put(new[run], list(csv.DictReader(file)))
     return added
+
+
+def _supersedes(row: dict[str, str], earlier: dict[str, str]) -> bool:
+    if row["revision"] != revision_of(row["system"], json.loads(row["settings"])):
+        return False
+    differs = any(row[column] != earlier[column] for column in ("revision", "settings"))
+    return differs or bool(row["test_f1"] and not earlier["test_f1"])
 
 
 def _inputs(row: dict[str, str]) -> tuple[str, str, bool]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import torch
@@ -20,31 +20,29 @@ from sgtgeo import SgtgeoError
 
 STUDIES = Path(__file__).parents[1] / "studies"
 
-_SEEDS = (0, 1, 2)
-# The most useful first: each with the seeds that overrule its own, which are as few as a CPU could afford.
-_QUEUE = {
-    "small/batches.toml": (),
-    "small/peers.toml": _SEEDS,
-    "gpu/paper_graphs.toml": (),
-    **dict.fromkeys(["small/table6.toml", "small/table3.toml", "small/presets.toml"], _SEEDS),
-    **dict.fromkeys(["small/table4.toml", "small/table5.toml", "small/table2.toml"], _SEEDS),
-    "paper/*.toml": (),
-}
+# The most useful first.
+_QUEUE = (
+    *("small/peers.toml", "small/table6.toml", "small/table4.toml", "small/table3.toml", "small/presets.toml"),
+    *("small/variants.toml", "small/table5.toml", "small/batches.toml", "small/table2.toml", "paper/*.toml"),
+)
 _MINILM = {"num_hidden_layers": 6, "hidden_size": 384, "vocab_size": 30522}
 
 
-def plan(setup: Setup, own: Store) -> Iterator[tuple[Run, Corpus] | Result]:
-    """The runs that neither ``own`` nor the published results have, in order; and why others can't be made here."""
+def plan(setup: Setup, own: Store, paths: Sequence[Path]) -> Iterator[tuple[Run, Corpus] | Result]:
+    """The runs that neither ``own`` nor the published results have, in order; and why others can't be made here.
+
+    Args:
+        paths: The studies. Without any, the project's own.
+    """
     config = AutoConfig.from_pretrained(ENCODER)
     if not setup.small and any(getattr(config, name, None) != value for name, value in _MINILM.items()):
         raise SgtgeoError(f"--encoder is not {ENCODER}, whose name the runs would carry. Give a copy of that.")
     runs: list[Run] = []
     studies: dict[str, str] = {}
-    for pattern, seeds in _QUEUE.items():
-        for path in sorted(STUDIES.glob(pattern)):
-            study = read_study(path, {"epochs": 1}, [0]) if setup.small else read_study(path, seeds=seeds)
-            runs += study.runs
-            studies = dict.fromkeys((run.id for run in study.runs), study.name) | studies
+    for path in paths or [path for pattern in _QUEUE for path in sorted(STUDIES.glob(pattern))]:
+        study = read_study(path, {"epochs": 1}, [0]) if setup.small else read_study(path)
+        runs += study.runs
+        studies = dict.fromkeys((run.id for run in study.runs), study.name) | studies
     skipped = defaultdict(list)
     for run in distinct(runs):
         try:
@@ -63,6 +61,11 @@ def plan(setup: Setup, own: Store) -> Iterator[tuple[Run, Corpus] | Result]:
         yield {"skipped": len(names), "of": sorted(set(names)), "reason": reason}
 
 
-def work(setup: Setup, run: Run, corpus: Corpus, store: Store, models: Path, commit: str, at_once: int) -> None:
+def work(
+    setup: Setup, runs: Sequence[Run], corpus: Corpus, store: Store, models: Path, commit: str, at_once: int
+) -> Iterator[str]:
+    """``runs`` share a model. Yields the id of each as it is recorded."""
     torch.set_num_threads(math.ceil(count_cores() / at_once))
-    record_run(run, corpus, store, models, commit, at_once)
+    for run in runs:
+        record_run(run, corpus, store, models, commit, at_once)
+        yield run.id

@@ -10,13 +10,15 @@ from sgtgeo import Document, SgtgeoError
 
 MODULES = {
     "sgtgeo": "experiments.systems.sgt",
+    "sgtgeo_vote": "experiments.systems.sgt_vote",
+    "sgtgeo_unrefined": "experiments.systems.sgt_unrefined",
     "dictionary": "experiments.systems.matching",
     "token_classifier": "experiments.benchmarks.peers.token_classifier",
     "token_classifier_viterbi": "experiments.benchmarks.peers.viterbi",
     "spanmarker": "experiments.benchmarks.peers.spanmarker",
 }
 # Those that only tag in another way, and whose settings and model they use.
-_TRAINED_AS = {"token_classifier_viterbi": "token_classifier"}
+_TRAINED_AS = {"token_classifier_viterbi": "token_classifier", "sgtgeo_vote": "sgtgeo", "sgtgeo_unrefined": "sgtgeo"}
 
 
 class System(Protocol):

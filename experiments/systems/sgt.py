@@ -9,8 +9,10 @@ import sgtgeo
 from experiments.corpora import Corpus
 from sgtgeo import Document
 from sgtgeo.settings import make_settings
+from sgtgeo.text import segment
 
 _BATCH_TOKENS, _LEARNING_RATE = 768, 2e-3
+_DOCUMENTS_FOR_EDGES = 50
 _OF_THE_GRAPH = {
     *("node_features", "score_channels", "twin_dropout"),
     *("layers", "heads", "max_distance", "bias_per_head", "pre_norm", "max_twins"),
@@ -25,12 +27,11 @@ def resolve(values: Mapping[str, Any], place: str) -> dict[str, Any]:
     settings = make_settings({"batch_tokens": _BATCH_TOKENS, **values}, place)
     if settings.batch_tokens and not settings.learning_rate:
         settings = settings.model_copy(update={"learning_rate": _LEARNING_RATE})
-    unused = {"line_breaks"} - values.keys() | (_OF_THE_GRAPH if settings.graph == "none" else set())
-    return settings.model_dump(exclude=unused)
+    return settings.model_dump(exclude=_OF_THE_GRAPH if settings.graph == "none" else set())
 
 
 def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    sgtgeo.train(
+    tagger = sgtgeo.train(
         corpus.splits["train"],
         dev=None if corpus.dictionary else corpus.splits["dev"],
         dictionary=corpus.dictionary,
@@ -49,8 +50,18 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
         # The record's time includes that before a kill.
         "train_seconds": record["seconds"],
         **{name: record[name] for name in ("precision", "nodes", "edges")},
+        "edges_a_word": _edges_a_word(tagger, corpus.read("dev")[:_DOCUMENTS_FOR_EDGES]),
     }
 
 
-def tag(folder: Path, corpus: Corpus, documents: Sequence[Document]) -> list[Document]:
-    return sgtgeo.Tagger.from_pretrained(folder, trees=corpus.trees).predict(documents)
+def _edges_a_word(tagger: sgtgeo.Tagger, documents: Sequence[Document]) -> float:
+    """Those that the graph layers ran on in tagging, after any pruning."""
+    counts = []
+    with tagger._model.network.refiner.register_forward_hook(lambda *call: counts.append(call[2].num_edges)):
+        tagger.predict(documents)
+    return round(sum(counts) / sum(segment(document).num_words for document in documents), 2)
+
+
+def tag(folder: Path, corpus: Corpus, documents: Sequence[Document], refine: str | None = None) -> list[Document]:
+    settings = {"refine": refine} if refine else {}
+    return sgtgeo.Tagger.from_pretrained(folder, settings=settings, trees=corpus.trees).predict(documents)

@@ -56,6 +56,7 @@ def test_a_study_goes_on_after_a_failure_skips_what_is_done_and_is_reported(comm
     f1 = sgtgeo.Tagger.from_pretrained(model).evaluate(corpus(6, seed=2)).f1
     assert float(rows["sparse"]["test_f1"]) == pytest.approx(100 * f1, abs=0.005)
     assert int(rows["sparse"]["edges"]) > int(rows["none"]["edges"]) == 0
+    assert float(rows["sparse"]["edges_a_word"]) > float(rows["none"]["edges_a_word"]) == 0
 
     assert report.main([str(tmp_path / "study.toml"), "--results", str(tmp_path / "results")]) == 0
     text = (tmp_path / "results/report.md").read_text()
@@ -180,4 +181,4 @@ def test_one_command_compares_the_variants(data, tiny_encoder, tmp_path, capsys)
     files = [str(data / "genia" / f"{split}.jsonl") for split in ("train", "dev", "test")]
     assert variants.main([*files, "--out", str(tmp_path), "--set", f"encoder={tiny_encoder}", "--set", "epochs=1"]) == 0
     table = capsys.readouterr().out
-    assert all(f"| {graph} | 1 of 1 |" in table for graph in ("sparse", "same", "full", "none"))
+    assert all(f"| {graph} | 1 of 1 |" in table for graph in ("sparse", "same", "nested", "full", "none", "vote"))

@@ -1,0 +1,18 @@
+"""Which state of sgtgeo's code a run was made with, so that it shows as out of date when that changes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from experiments.systems import trainer_of
+
+# Raise a part's number when its code gives other results. tests/experiments/test_revisions.py notices that.
+REVISIONS = {"scorer": 1, "scores": 1, "vectors": 1, "vote": 1}
+
+
+def revision_of(system: str, settings: Mapping[str, Any]) -> str:
+    """Such as ``scorer 1, vote 2``: the parts that such a run depends on. It is empty for other systems than sgtgeo."""
+    if trainer_of(system) != "sgtgeo":
+        return ""
+    parts = ["scorer", *([] if settings["graph"] == "none" else [settings["node_features"]])]
+    parts += ["vote"] if system == "sgtgeo_vote" or settings["refine"] == "vote" else []
+    return ", ".join(f"{part} {REVISIONS[part]}" for part in parts)

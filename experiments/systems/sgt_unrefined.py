@@ -1,0 +1,7 @@
+"""sgtgeo's own model, tagging under ``refine=none``."""
+
+from functools import partial
+
+from experiments.systems import sgt
+
+tag = partial(sgt.tag, refine="none")
