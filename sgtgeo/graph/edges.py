@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.graph.arrays import expand_ranges
+from sgtgeo.graph.arrays import distinct, expand_ranges
 from sgtgeo.graph.candidates import Nodes
 from sgtgeo.text.segmentation import Ints
 
@@ -38,7 +38,7 @@ def build_edges(nodes: Nodes, rules: EdgeRules) -> tuple[Ints, Ints]:
     edge_index = np.concatenate(list(blocks.values()), axis=1)
     edge_type = np.repeat(list(blocks), [block.shape[1] for block in blocks.values()])
     order = np.argsort(edge_index[1] * len(nodes) + edge_index[0])
-    return np.ascontiguousarray(edge_index[:, order]), edge_type[order]
+    return edge_index.take(order, axis=1), edge_type[order]
 
 
 def all_pairs(num_nodes: int, max_edges: int) -> Ints:
@@ -54,14 +54,14 @@ def _nested_pairs(nodes: Nodes, rules: EdgeRules) -> Ints:
     stops = np.searchsorted(nodes.first, nodes.last, side="right")
     _refuse_over(int((stops - following).sum()), rules.max_edges, "Lower section_words or candidate_words")
     outer, inner = expand_ranges(following, stops)
-    return np.stack([outer, inner])[:, nodes.last[inner] <= nodes.last[outer]]
+    return np.array([outer, inner]).compress(nodes.last[inner] <= nodes.last[outer], axis=1)
 
 
 def _identical_pairs(nodes: Nodes, rules: EdgeRules) -> Ints:
     """``[2, P]``. Exact twins stand in different sentences; loose ones need only not overlap."""
     occasion = np.arange(len(nodes)) if rules.twins == "loose" else nodes.sentence
     pairs = _twin_pairs(nodes, occasion, rules.max_twins, rules.max_edges)
-    return pairs[:, nodes.last[pairs[0]] < nodes.first[pairs[1]]]
+    return pairs.compress(nodes.last[pairs[0]] < nodes.first[pairs[1]], axis=1)
 
 
 # Each kind of edge between two nodes: its edge_type, what finds each pair once, and the variants that have it.
@@ -90,11 +90,13 @@ def _twin_pairs(nodes: Nodes, occasion: Ints, max_twins: int | None, max_edges: 
     _refuse_over(int((stops - starts).sum()), max_edges, "Lower max_twins")
     mention, twin = expand_ranges(starts, stops)
     mention, twin = order[mention % len(nodes)], order[twin]
-    ranked = np.lexsort((twin, np.abs(nodes.first[mention] - nodes.first[twin]), mention))
+    # Each mention's twins are in order already, so the earlier wins a tie.
+    distance = np.abs(nodes.first[mention] - nodes.first[twin])
+    ranked = np.argsort(mention * (nodes.first[-1] + 1) + distance, kind="stable")
     mention, twin = mention[ranked], twin[ranked]
     nearest = np.arange(len(mention)) - np.searchsorted(mention, mention) < max_twins
-    low, high = np.sort(np.stack([mention, twin])[:, nearest], axis=0)
-    return np.stack(np.divmod(np.unique(low * len(nodes) + high), len(nodes)))
+    low, high = np.minimum(mention, twin)[nearest], np.maximum(mention, twin)[nearest]
+    return np.stack(np.divmod(distinct(low * len(nodes) + high), len(nodes)))
 
 
 def _refuse_over(count: int, max_edges: int, way_out: str) -> None:
