@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from experiments.arms import Arm
-from experiments.uncertainty import mean_f1
+from sgtgeo.metrics.bootstrap import mean_f1
 from sgtgeo.metrics.groups import GROUP_ORDER
 
 _LENGTH_GROUPS = 5

@@ -9,7 +9,7 @@ import pandas as pd
 
 from experiments.arms import Arm
 from experiments.study import Study
-from experiments.uncertainty import paired_bootstrap
+from sgtgeo.metrics.bootstrap import paired_bootstrap
 from sgtgeo.view.markdown import literal
 
 _PAPER = tomllib.loads((Path(__file__).parent / "studies/paper_figures.toml").read_text("utf-8"))

@@ -1,18 +1,23 @@
 """``sgtgeo evaluate``."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import sgtgeo
+from sgtgeo.cli.error_list import ErrorList, check_outputs, write_errors
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.cli.options import AsJson, Assignments, Device, Model, Trees, assigned, model_files
 from sgtgeo.cli.reading import Files, Reader, listed, with_reader_options
 from sgtgeo.cli.report import print_report, write_comparison
-from sgtgeo.cli.writing import Html, Overwrite, check_output
-from sgtgeo.metrics import labelled_only, score, warn_of_unknown_types
+from sgtgeo.cli.writing import Html, Overwrite
+from sgtgeo.metrics import compare, labelled_only, score, warn_of_unknown_types
+from sgtgeo.metrics.analysis import THRESHOLDS, analyse
 from sgtgeo.metrics.comparable import check_types
+from sgtgeo.metrics.comparison import check_size
+from sgtgeo.metrics.listing import error_rows
 from sgtgeo.metrics.offsets import scorable
 from sgtgeo.metrics.repeats import overruled
 
@@ -23,6 +28,11 @@ def evaluate(
     files: Files,
     as_json: AsJson = False,
     html: Html = None,
+    errors: ErrorList = None,
+    against: Annotated[
+        str | None,
+        typer.Option("--against", metavar="MODEL", help="Another model, to give the gap in F1 with an interval."),
+    ] = None,
     overwrite: Overwrite = False,
     seen: Annotated[
         list[Path] | None,
@@ -36,20 +46,34 @@ def evaluate(
 ) -> None:
     """Tag annotated files and score the result."""
     settings, documents = assigned(assignments), reader(files)
-    check_output("--html", html, [*files, *(seen or []), *model_files(model, trees)], overwrite=overwrite)
+    inputs = [*files, *(seen or []), *model_files(model, trees), *(model_files(against, None) if against else [])]
+    check_outputs(errors, html, inputs, overwrite=overwrite)
     gold = scorable(listed(files), documents)
     if len(files) > 1:
         left_out = overruled(listed(files), gold)
         gold = [document for place, document in enumerate(gold) if place not in left_out]
+    if against:
+        check_size(len(gold))
     names = None
     if seen:
         names = {entity.text for document in labelled_only(reader(seen), listed(seen)) for entity in document.entities}
     quiet_libraries()
-    tagger = sgtgeo.Tagger.from_pretrained(model, device=device, settings=settings, trees=trees or ())
+    load = partial(sgtgeo.Tagger.from_pretrained, device=device, trees=trees or ())
+    tagger, other = load(model, settings=settings), load(against, settings=settings) if against else None
     check_types(gold, listed(files), tagger.labels)
     predicted = tagger.predict(gold)
     report = score(gold, predicted, seen=names)
     warn_of_unknown_types(report, tagger.labels)
+    comparison = analysis = None
+    if other:
+        check_types(gold, f"{listed(files)} for {against}", other.labels)
+        comparison = compare(gold, predicted, other.predict(gold))
+    if errors or html:
+        rows = list(error_rows(gold, predicted))
+        proposed = load(model, settings=settings | {"threshold": THRESHOLDS[0]}).predict(gold) if errors else predicted
+        analysis = analyse(rows, gold, proposed)
+    if errors:
+        write_errors(errors, rows)
     if html:
-        write_comparison(html, report, gold, predicted)
-    print_report(report, as_json=as_json)
+        write_comparison(html, report, gold, predicted, analysis=analysis, comparison=comparison)
+    print_report(report, as_json=as_json, analysis=analysis if errors else None, comparison=comparison)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from heapq import heappop, heappush
+from typing import NamedTuple
 
 from sgtgeo.document import Entity
 
@@ -10,33 +11,55 @@ from sgtgeo.document import Entity
 _Place = tuple[int, int]
 
 
+class Match(NamedTuple):
+    """``kind`` is ``correct``, or the name of a field of ``Errors``. A side that has no mention is ``None``."""
+
+    kind: str
+    gold: Entity | None
+    predicted: Entity | None
+
+
 def outcomes(gold: Sequence[Entity], predicted: Sequence[Entity]) -> tuple[list[str], list[str]]:
-    """For each gold and each predicted mention: ``correct``, or the name of a field of ``Errors``.
+    """For each gold and each predicted mention, the ``kind`` of its ``Match``."""
+    result = ["missed"] * len(gold), ["spurious"] * len(predicted)
+    for kind, truth, guess in _pairs(gold, predicted):
+        result[0][truth] = result[1][guess] = kind
+    return result
+
+
+def matches(gold: Sequence[Entity], predicted: Sequence[Entity]) -> list[Match]:
+    """Each mention once, alone or with its partner."""
+    missed, spurious = dict(enumerate(gold)), dict(enumerate(predicted))
+    found = [Match(kind, missed.pop(truth), spurious.pop(guess)) for kind, truth, guess in _pairs(gold, predicted)]
+    found += (Match("missed", entity, None) for entity in missed.values())
+    return found + [Match("spurious", None, entity) for entity in spurious.values()]
+
+
+def _pairs(gold: Sequence[Entity], predicted: Sequence[Entity]) -> Iterator[tuple[str, int, int]]:
+    """The kind of each pair, and the positions of its gold and its predicted mention.
 
     Mentions pair one to one: first those that are equal, then those with one span, then as many
     overlapping ones of one type as can be paired.
     """
     sides = gold, predicted
-    result = ["missed"] * len(gold), ["spurious"] * len(predicted)
     free = {(side, i): entity for side in (0, 1) for i, entity in enumerate(sides[side])}
     rounds: dict[str, Callable[[Entity], Hashable]] = {
         "correct": lambda entity: entity.key,
         "type": lambda entity: (entity.start, entity.end, entity.fragments),
         "boundary": lambda entity: entity.label,
     }
-    for outcome, shared in rounds.items():
+    for kind, shared in rounds.items():
         groups: dict[Hashable, dict[_Place, Entity]] = defaultdict(dict)
         for place, entity in free.items():
             groups[shared(entity)][place] = entity
         for group in groups.values():
-            for side, i in _paired_by_overlap(group):
-                result[side][i] = outcome
-                del free[side, i]
-    return result
+            for truth, guess in map(sorted, _paired_by_overlap(group)):
+                del free[truth], free[guess]
+                yield kind, truth[1], guess[1]
 
 
-def _paired_by_overlap(mentions: dict[_Place, Entity]) -> Iterator[_Place]:
-    """The members of a largest one-to-one pairing of gold mentions with predicted ones that overlap them.
+def _paired_by_overlap(mentions: dict[_Place, Entity]) -> Iterator[tuple[_Place, _Place]]:
+    """A largest one-to-one pairing of gold mentions with predicted ones that overlap them.
 
     The mention that ends first takes the partner that ends first, which costs no later mention a partner.
     """
@@ -55,5 +78,5 @@ def _paired_by_overlap(mentions: dict[_Place, Entity]) -> Iterator[_Place]:
             _, partner = heappop(others)
             if partner not in done:
                 done.add(partner)
-                yield from (place, partner)
+                yield place, partner
                 break
