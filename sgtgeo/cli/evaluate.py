@@ -58,8 +58,8 @@ def evaluate(
     if seen:
         names = {entity.text for document in labelled_only(reader(seen), listed(seen)) for entity in document.entities}
     quiet_libraries()
-    load = partial(sgtgeo.Tagger.from_pretrained, device=device, trees=trees or ())
-    tagger, other = load(model, settings=settings), load(against, settings=settings) if against else None
+    load = partial(sgtgeo.Tagger.from_pretrained, device=device, settings=settings, trees=trees or ())
+    tagger, other = load(model), load(against) if against else None
     check_types(gold, listed(files), tagger.labels)
     predicted = tagger.predict(gold)
     report = score(gold, predicted, seen=names)
@@ -70,7 +70,7 @@ def evaluate(
         comparison = compare(gold, predicted, other.predict(gold))
     if errors or html:
         rows = list(error_rows(gold, predicted))
-        proposed = load(model, settings=settings | {"threshold": THRESHOLDS[0]}).predict(gold) if errors else predicted
+        proposed = tagger.predict(gold, threshold=THRESHOLDS[0]) if errors else predicted
         analysis = analyse(rows, gold, proposed)
     if errors:
         write_errors(errors, rows)
