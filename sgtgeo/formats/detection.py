@@ -61,9 +61,13 @@ def _groups(source: Source, records: Iterable[Record]) -> Iterator[tuple[Shape, 
     named = None if source.options.format in (None, "csv") else FORMATS[str(source.options.format)].shape
     waiting: dict[object, tuple[Shape, list[Record]]] = {}
     last: tuple[Shape, list[Record]] | None = None
-    has_tasks, size = False, 0
+    has_tasks, size, kinds = False, 0, None
+    shape = _SHAPES[0]
     for record in records:
-        shape = named or next((shape for shape in _SHAPES if shape.matches(record)), _SHAPES[0])
+        before, kinds = kinds, (*record.fields, *map(type, record.fields.values()))
+        # Without lists or objects, a record's names and types settle its shape.
+        if kinds != before or list in kinds or dict in kinds:
+            shape = named or next((shape for shape in _SHAPES if shape.matches(record)), _SHAPES[0])
         if last and last[0] is shape and shape.continues and shape.continues(last[1], record):
             last[1].append(record)
             source.check_size(size := size + record.size, last[1][0].line)

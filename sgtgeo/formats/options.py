@@ -45,6 +45,7 @@ class ReadOptions:
     max_json_depth: int = MAX_JSON_DEPTH
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "format", self.format and self.format.lower().replace("_", "-"))
         for name in (
             "sentences_per_document",
             "max_document_chars",

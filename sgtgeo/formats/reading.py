@@ -79,7 +79,7 @@ def read(
         [False, True]
     """
     chosen = ReadOptions(
-        format=format and format.lower().replace("_", "-"),
+        format=format,
         encoding=encoding,
         text_column=text_column,
         id_column=id_column,
@@ -96,9 +96,7 @@ def read(
         max_json_depth=max_json_depth,
     )
     tally = Tally()
-    known = [name for name, kind in FORMATS.items() if kind.shape or not frames.is_table(source)]
-    if chosen.format is not None and chosen.format not in known:
-        raise SgtgeoError(f"can't read this as {format!r}. Give --from one of {', '.join(known)}.")
+    _check_format(chosen, [name for name, kind in FORMATS.items() if kind.shape or not frames.is_table(source)])
     if frames.is_table(source):
         table = Source(type(source).__name__, chosen, tally)
         documents = _numbered(table, read_records(table, frames.records(table, source)), "row")
@@ -110,7 +108,8 @@ def read(
 
 def read_pairs(path: Path, **keywords: Any) -> Iterator[tuple[Document, Document]]:
     """Gold and predicted documents from CoNLL with a column for each. ``keywords`` are those of ``read``."""
-    chosen, tally = ReadOptions(**keywords | {"format": (keywords.get("format") or "").lower() or None}), Tally()
+    chosen, tally = ReadOptions(**keywords), Tally()
+    _check_format(chosen, list(FORMATS))
 
     def sides(file: File) -> Iterator[Document]:
         with _opened(file.path, file.extension, chosen, tally) as source:
@@ -122,6 +121,11 @@ def read_pairs(path: Path, **keywords: Any) -> Iterator[tuple[Document, Document
 
     documents = renamed(chain.from_iterable(map(sides, find_files([path], chosen, tally))), chosen.rename_types, tally)
     return _reported(zip(documents, documents, strict=True), tally)
+
+
+def _check_format(chosen: ReadOptions, known: list[str]) -> None:
+    if chosen.format is not None and chosen.format not in known:
+        raise SgtgeoError(f"can't read this as {chosen.format!r}. Give --from one of {', '.join(known)}.")
 
 
 def _paths(source: Any) -> list[Any]:

@@ -106,3 +106,13 @@ def test_the_version_is_the_package_s(command):
     version = read_configuration(Path(sgtgeo.__file__).parents[1] / "setup.cfg")["metadata"]["version"]
     assert command("--version") == (0, f"sgtgeo {version}\n", "")
     assert sgtgeo.__version__ == version
+
+
+def test_types_are_merged_swapped_and_dropped_on_reading(convert):
+    flags = [f"--rename-type={pair}" for pair in ("PER=LOC", "LOC=PER", "ORG=", "GPE=LOC")]
+    status, output, messages = convert("own.jsonl", *flags)
+    entities = [json.loads(line)["entities"] for line in output.splitlines()]
+    assert (status, [[entity["label"] for entity in row] for row in entities]) == (0, [["LOC", "LOC", "PER"], []])
+    assert "1 mention dropped" in messages
+    assert "not found (first: 'GPE')" in messages
+    assert "OLD=NEW" in convert("own.jsonl", "--rename-type", "PER")[2]

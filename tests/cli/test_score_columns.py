@@ -80,3 +80,7 @@ def test_a_flag_that_hits_the_gold_file_s_chunks_gives_no_score(command):
     status, _, messages = command("score", "gold.conll", "both.conll", "--tag-column", 3)
     assert status == 1
     assert "its types (NP) and the tagger's (LOC, PER)" in messages
+
+
+def test_types_are_renamed_in_both_columns(command):
+    assert f1(command, "both.conll", "--rename-type", "LOC=PER") == pytest.approx(2 / 3)

@@ -1,11 +1,13 @@
 """CSV, TSV, DataFrames and Datasets."""
 
+import json
+
 import numpy as np
 import pytest
 
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats import read
-from tests.formats.samples import EXPECTED, TAGS, TEXTS, TOKENS, content, each, spans
+from sgtgeo.formats import read, write
+from tests.formats.samples import EXPECTED, FILES, TAGS, TEXTS, TOKENS, content, each, json_lines, spans
 
 NAMES = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC", "B-ORG"]
 NUMBERS = [[NAMES.index(tag) for tag in tags] for tags in TAGS]
@@ -96,3 +98,57 @@ def test_a_dataset_names_its_own_tags():
     by_key = [{key: [span[key] for span in found] for key in found[0]} for found in each(spans)]
     for entities in (each(spans), by_key):
         assert content(read(datasets.Dataset.from_dict({"text": TEXTS, "entities": entities}))) == EXPECTED
+
+
+@pytest.mark.parametrize("closing", ['then "this" came', 'it was 5"', "no quote at all"])
+def test_a_stray_quote_far_down_a_tsv_swallows_no_rows(load, caplog, closing):
+    texts = [f"row number {n}" for n in range(5200)]
+    texts[5000], texts[5100] = '"Hello', closing
+    documents = load("id\ttext\n" + "".join(f"{n}\t{text}\n" for n, text in enumerate(texts)), "t.tsv")
+    assert [d.text for d in documents] == texts
+    assert "t.tsv:5002" in caplog.text
+
+
+def test_quoted_line_breaks_stay_and_rows_inside_quotes_are_pointed_out(load, caplog):
+    assert [d.text for d in load('id\ttext\tn\n1\t"a\nb\nc"\t2\n', "t.tsv")] == ["a\nb\nc"]
+    assert not caplog.text
+    load('id,text\n1,"Hello\n2,b\n3,it was 5"\n', "t.csv")
+    assert "stray quote (first: " in caplog.text
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [json.dumps, str, lambda items: str(np.array(items)), " ".join],
+    ids=["JSON", "Python", "NumPy", "spaces"],
+)
+def test_lists_in_cells(load, spell):
+    frame = pytest.importorskip("pandas").DataFrame({"Tokens": map(spell, TOKENS), "tags": map(spell, TAGS)})
+    assert content(load(frame.to_csv(), "t.csv")) == EXPECTED
+
+
+def test_another_id_column(load):
+    (document,) = load("id,Ref,text\n1,r7,a\n", id_column="ref")
+    assert (document.id, document.meta) == ("r7", {"id": "1", "Ref": "r7"})
+    with pytest.raises(SgtgeoError, match=r"input:2: no field 'key'.*--id-column"):
+        load("id,text\n1,a\n", id_column="key")
+    sentences = json_lines(*({"tokens": [word], "page": page} for word, page in zip("abc", (1, 1, 2), strict=True)))
+    assert [(d.id, d.text) for d in load(sentences, id_column="page")] == [("1", "a\nb"), ("2", "c")]
+
+
+def test_a_data_frame_s_index_is_kept():
+    frame = pytest.importorskip("pandas").DataFrame({"text": ["a", "b"]}, index=[7, 3])
+    assert [d.id for d in read(frame)] == ["7", "3"]
+    assert [(d.id, d.meta) for d in read(frame.assign(id=["x", "y"]))] == [("x", {"index": 7}), ("y", {"index": 3})]
+
+
+def test_an_empty_cell_is_an_empty_text(load):
+    assert [d.text for d in load('text\na\n""\nb\n', "t.csv")] == ["a", "", "b"]
+
+
+@pytest.mark.parametrize("deleted", range(1, 7))
+def test_any_row_of_our_own_csv_can_be_deleted(load, tmp_path, deleted):
+    write(load(FILES["own.jsonl"][1]), tmp_path / "out.csv")
+    rows = (tmp_path / "out.csv").read_text(encoding="utf-8").splitlines(keepends=True)
+    documents = load("".join(rows[:deleted] + rows[deleted + 1 :]), "edited.csv")
+    assert [d.text for d in documents] == TEXTS
+    assert sum(len(d.entities) for d in documents) == (4 if deleted in (1, 5) else 3)

@@ -56,10 +56,12 @@ def build_document(
     """
     if source.options.text_only:
         mentions, basis, fields = (), None, fields | {"labelled": False}
-    check_total_size(source, line, text, mentions)
-    if not fields.get("words") and all(mention.text is None for mention in mentions):
-        mentions = _on_words(source, line, text, mentions)
-    entities = [_entity(mention) for mention in _trimmed(source, text, _placed(source, text, mentions, readings))]
+    entities = []
+    if mentions:
+        check_total_size(source, line, text, mentions)
+        if not fields.get("words") and all(mention.text is None for mention in mentions):
+            mentions = _on_words(source, line, text, mentions)
+        entities = [_entity(m, text) for m in _trimmed(source, text, _placed(source, text, mentions, readings))]
     try:
         if basis is None:
             document = Document(text, entities, **fields)
@@ -184,6 +186,8 @@ def _trimmed(source: Source, text: str, mentions: Iterable[Mention]) -> Iterator
 
 
 def _in_range(text: str, mention: Mention) -> bool:
+    if len(mention.pieces) == 1:
+        return 0 <= mention.pieces[0][0] < mention.pieces[0][1] <= len(text)
     return all(0 <= start < end <= len(text) for start, end in mention.pieces) and all(
         before[1] <= after[0] for before, after in pairwise(mention.pieces)
     )
@@ -214,12 +218,13 @@ def _offsets(mention: Mention) -> str:
     return ";".join(f"{start}-{end}" for start, end in mention.pieces[:5])
 
 
-def _entity(mention: Mention) -> Entity:
+def _entity(mention: Mention, text: str) -> Entity:
     pieces = mention.pieces
     return Entity(
         pieces[0][0],
         pieces[-1][1],
         mention.label,
+        text[pieces[0][0] : pieces[-1][1]],
         score=mention.score,
         fragments=pieces if len(pieces) > 1 else (),
         attention=mention.attention,

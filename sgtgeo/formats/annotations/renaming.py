@@ -9,7 +9,7 @@ from sgtgeo.formats.plumbing.tally import Tally
 
 def renamed(documents: Iterable[Document], names: Mapping[str, str | None] | None, tally: Tally) -> Iterator[Document]:
     """Each type is renamed once, so two can be swapped. A document that loses its last entity stays labelled."""
-    names, met = names or {}, set()
+    names, met = names or {}, set[str]()
     for document in documents:
         if names:
             met.update(entity.label for entity in document.entities)

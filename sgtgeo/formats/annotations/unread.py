@@ -17,6 +17,7 @@ _TAGS_NAME = re.compile(r"(?i)tag|label")
 _START_NAME = re.compile(r"(?i)start|begin|offset|span")
 _TYPE_NAME = re.compile(r"(?i)label|type|tag|entity|class|category")
 _TAGS = re.compile(r"""(?:^|[\s,'"])[BISU]-[A-Za-z][\w.-]*(?:[\s,'"]+(?:O\b|[BIESLU]-))|\bO[\s,'"]+[BISU]-[A-Z]""")
+_MAY_HOLD = re.compile(r"[-(\[{]")
 _TRIPLE = re.compile(r"""[(\[]\d+, *\d+, *['"]""")
 # Marks show early in an annotated text, and a book need not be searched.
 _CHARS_TO_SEARCH = 1 << 16
@@ -34,8 +35,11 @@ def count_unread_fields(source: Source, line: int, document: Document) -> None:
     if not document.labelled and "</" in document.text:
         count_inline_marks(source, line, document.text)
     for key, value in document.meta.items():
-        is_list = isinstance(value, list | dict) and bool(value)
-        is_for_each_word = is_list and len(value) == len(document.words or ()) and _TAGS_NAME.search(key)
+        if not (_MAY_HOLD.search(value, 0, 1000) if isinstance(value, str) else isinstance(value, list | dict)):
+            continue
+        is_for_each_word = (
+            isinstance(value, list) and 0 < len(value) == len(document.words or ()) and _TAGS_NAME.search(key)
+        )
         if _holds_annotations(value) or (not document.labelled and (is_for_each_word or _is_named(key, value))):
             outcome = f"with {shown(key)} passed through; if it holds entities, rename or reshape it as in the docs"
             source.count(line, "record", outcome)
@@ -43,6 +47,8 @@ def count_unread_fields(source: Source, line: int, document: Document) -> None:
 
 def _is_named(key: str, value: object) -> bool:
     is_filled = value.lstrip()[:1] in ("[", "{") and len(value) > 2 if isinstance(value, str) else False
+    if isinstance(value, dict) and _TAGS_NAME.search(key):
+        return any(isinstance(item, dict | list) for item in value.values())
     return (is_filled or (isinstance(value, list | dict) and bool(value))) and bool(_ANNOTATION_NAME.search(key))
 
 

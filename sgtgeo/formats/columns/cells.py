@@ -11,6 +11,8 @@ from sgtgeo.formats.plumbing.source import Source
 Split = Callable[[str], list[str]]
 """Gives no cells for a line that looks blank."""
 
+# Most lines: visible cells without quotes, and one kind of separator.
+_PLAIN = re.compile(r'[^\s"\u200b\ufeff]++(?:(?:\t[^\s"\u200b\ufeff]++)++|(?: [^\s"\u200b\ufeff]++)*+)')
 _QUOTED = re.compile('"((?:[^"]|"")*)"')
 
 
@@ -27,6 +29,8 @@ def splitter(source: Source) -> Split:
 
 def by_blanks(line: str) -> list[str]:
     """At runs of tabs or, in a line that has none, of spaces."""
+    if _PLAIN.fullmatch(line):
+        return line.split()
     if "\t" in line.strip(" \t"):
         return [cell for cell in by_each_tab(line) if cell]
     return [] if _is_blank(line) else [cell for cell in line.strip(" \t").split(" ") if cell]

@@ -53,6 +53,8 @@ def _rows(source: Source, found: Layout) -> Iterator[tuple[int, list[str] | Mark
     flags = sample.headings.index("MISC") if "MISC" in sample.headings else None
     for number, line in source.lines():
         row = sample.split(line)
+        if not row and found.skips_blanks:
+            continue
         holds = found.holds(row) and bool(found.tags or not line.startswith("# "))
         is_comment = line.startswith("#")
         start = marker(line) if ("-" in line[:8] and not is_comment) or not (holds and found.tags) else None

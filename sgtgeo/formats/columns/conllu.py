@@ -11,6 +11,8 @@ from sgtgeo.formats.plumbing.source import Source, shown
 
 _ID = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})|(\.[0-9]+))?")
 _ENTITY_KEY = re.compile("(?i)name|ner?|ner_?tag|entity|named_?entity")
+# Bars part the attributes, and also stack the tags of nested mentions.
+_ATTRIBUTE = re.compile(r"(?:[^|=]*=)?[BIESLU]-[^|]*(?:\|[BIESLU]-[^|]*)*|[^|]+")
 _TEXT = re.compile(r"#\s*text\s*=\s*(.*\S)")
 _WIDTH = 10
 
@@ -73,7 +75,7 @@ def _sentence(source: Source, rows: list[tuple[int, list[str]]], text: str | Non
 
 
 def _tag(source: Source, line: int, attributes: str) -> str:
-    for attribute in [] if source.options.text_only else re.split(r"\|(?![BIESLU]-)", attributes):
+    for attribute in [] if source.options.text_only else _ATTRIBUTE.findall(attributes):
         key, _, value = attribute.rpartition("=")
         is_named = _ENTITY_KEY.fullmatch(key) is not None
         if is_named and (is_tag(value) or value.isalpha()):

@@ -25,6 +25,7 @@ class Layout:
         bare: The tag columns that hold types without prefixes.
         names: What numbered tags stand for.
         sentence: A column whose value changes with the sentence; ``document`` likewise.
+        skips_blanks: Whether the header names the column of sentences, so that blank lines mean nothing.
         has_language: Whether each token starts with a code such as ``en:``.
         boundary: A first cell that ends a sentence, as a blank line does.
         lenient: Whether anything passes for a tag.
@@ -36,6 +37,7 @@ class Layout:
     names: dict[str, str]
     sentence: int | None
     document: int | None
+    skips_blanks: bool
     has_language: bool
     boundary: str | None = None
     lenient: bool = False
@@ -107,7 +109,10 @@ def layout(source: Source) -> Layout:
             raise source.error(None, f"--tag-column is {max(chosen) + 1}, but the lines have {width} columns.")
         source.count_labels(None, "file", "too narrow for --tag-column read by the only column of tags")
         chosen = []
-    found = sample.tags[:1] + [i for i in sample.tags[1:] if not _VIEW_HEADING.search(sample.headings[i])]
+    found = [i for i in sample.tags if not _VIEW_HEADING.search(sample.headings[i])] or sample.tags[:1]
+    words = sample.columns[sample.token]
+    if len(words) > 2 and "O" in words and all(map(is_tag, words)):
+        raise source.error(None, f"column {sample.token + 1} holds tags, not words. Name theirs with --text-column N.")
     if not chosen:
         used = [i for i in range(sample.token + 1, width) if not OUTSIDE.issuperset(sample.columns[i])]
         nested, others = ([str(i + 1) for i in used if (i in found) == is_tags] for is_tags in (True, False))
@@ -159,5 +164,6 @@ def _layout(source: Source, tags: list[int]) -> Layout:
         names={str(number): name for number, name in enumerate(source.options.tag_names)},
         sentence=next(iter(sentences + runs[-1:]), None),
         document=next(iter(documents), None),
+        skips_blanks=bool(sentences),
         has_language=len(words) > 1 and all(map(LANGUAGE.match, words)),
     )

@@ -47,20 +47,11 @@ class Sample:
         if self.header and self.header_line > rows[0][0] and len(self.header) != width:
             self.header_line, self.header = 0, []
         self.headings = [*self.header, *[""] * width][:width]
-        self.has_tags_first = width == 2 and _holds_tags(self.columns[0]) and not _holds_tags(self.columns[1])
-        self.has_tags_first &= _may_be_tags(self.columns[0])
-        self.tags = [0] if self.has_tags_first else self._tag_columns()
-        self.token = 1 if self.has_tags_first else self._token_column(source.options.text_column)
-
-    def _tag_columns(self) -> list[int]:
-        columns, last = self.columns, len(self.columns) - 1
-        found = [
-            i for i in range(1, last + 1) if _holds_tags(columns[i]) and (i == last or not holds_chunks(columns[i]))
-        ]
-        # A column for nested mentions may hold nothing but placeholders at first.
-        blank = [i for i in range(min(found, default=last), last + 1) if found and set(columns[i]) <= OUTSIDE - {"0"}]
-        bare = [i for i in range(1, last + 1) if are_bare_types(columns[i]) and ("O" in columns[i] or i == last)]
-        return sorted({*found, *blank}) or bare[-1:] or ([last] if last else [])
+        self.tags = _tag_columns(self.columns)
+        mirrored = [width - 1 - i for i in _tag_columns(self.columns[::-1])]
+        if 0 in mirrored and not _holds_tags(self.columns[-1]) and any(_may_be_tags(self.columns[i]) for i in mirrored):
+            self.tags = self.tags if are_bare_types(self.columns[-1]) and not _holds_tags(self.columns[0]) else mirrored
+        self.token = self._token_column(source.options.text_column)
 
     def _token_column(self, chosen: str | None) -> int:
         """The first column that holds neither numbers nor an id that stays the same from line to line."""
@@ -70,9 +61,18 @@ class Sample:
                 return places.index(chosen.lower())
         others = [i for i in range(len(names)) if i not in self.tags]
         named = [i for i in others if TOKEN_HEADING.fullmatch(names[i])]
-        before = [i for i in others if i < min(self.tags, default=1)]
+        before = [i for i in others if i < min(self.tags, default=1)] or others[::-1]
         words = [i for i in before if not (_holds_numbers(self.columns[i]) or holds_runs(self.columns[i]))]
-        return next(iter(named + words + [i for i in before[1:2] if _holds_numbers(self.columns[0])]), 0)
+        return next(iter(named + words + before[_holds_numbers(self.columns[0]) :] + before), 0)
+
+
+def _tag_columns(columns: list[tuple[str, ...]]) -> list[int]:
+    last = len(columns) - 1
+    found = [i for i in range(1, last + 1) if _holds_tags(columns[i]) and (i == last or not holds_chunks(columns[i]))]
+    # A column for nested mentions may hold nothing but placeholders at first.
+    blank = [i for i in range(min(found, default=last), last + 1) if found and set(columns[i]) <= OUTSIDE - {"0"}]
+    bare = [i for i in range(1, last + 1) if are_bare_types(columns[i])]
+    return sorted({*found, *blank}) or bare[-1:] or ([last] if last else [])
 
 
 def is_section(row: list[str]) -> bool:

@@ -36,7 +36,7 @@ def _label_key(record: Record) -> str | None:
 
 def _matches(record: Record) -> bool:
     if (token_key := _token_key(record)) is None:
-        return False
+        return "tokens" in record.fields and not record.has_text and record.first_key(*TAG_KEYS) is not None
     key, tokens = _label_key(record), record.fields[token_key]
     if not record.has_text or token_key == record.text_key:
         return not (tokens and isinstance(tokens[0], dict))

@@ -35,8 +35,13 @@ def _has_mention(row: Record) -> bool:
 
 def _continues(rows: list[Record], row: Record) -> bool:
     first = rows[0]
-    repeats_text = row.fields["text"] == first.fields["text"] and not _has_mention(rows[-1])
-    return _has_mention(row) and (repeats_text or not row.fields["text"]) and row.id("id") in (first.id("id"), None)
+    if not _has_mention(row) or row.id("id") not in (first.id("id"), None):
+        return False
+    if not row.fields["text"] or _has_mention(rows[-1]):
+        return not row.fields["text"]
+    differs = row.fields["text"] != first.fields["text"]
+    row.source.count(row.line, "row", "with the id above but another text read as a new document", differs)
+    return not differs
 
 
 def _read(records: list[Record]) -> Document:

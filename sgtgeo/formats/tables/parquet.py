@@ -46,7 +46,7 @@ def _rows(source: Source) -> Iterator[dict[str, Any]]:
     stream = source.stream if source.stream.seekable() else BytesIO(source.stream.read())
     try:
         file = parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-        schema, features = file.schema_arrow, {}
+        schema, features = file.schema_arrow, dict[str, Any]()
         source.column_types = dict(zip(schema.names, schema.types, strict=True))
         with suppress(LookupError, ValueError, TypeError):
             features = (

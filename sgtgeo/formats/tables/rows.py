@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from sgtgeo.formats.annotations.tags import is_tag
 from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.records.record import Record
@@ -48,11 +49,26 @@ def _record(source: Source, line: int, cells: dict[str, Any]) -> Record:
         elif key in SPAN_KEYS and isinstance(value, list):
             # Arrow gives each mention the fields of all.
             record.fields[key] = [_without_nulls(item) for item in value]
+    if "mention" not in cells and _LIST_COLUMNS.intersection(cells):
+        record.fields.update(_spaced_lists(record))
     if is_nested:
         record.check_depth()
     if cells.get("id") == "":
         del record.fields["id"]
     return record
+
+
+def _spaced_lists(record: Record) -> dict[str, list[str]]:
+    """Tokens and as many tags, each in one cell with spaces between them."""
+    key = record.first_key(*TOKEN_KEYS, record.text_key) or ""
+    for tag_key in TAG_KEYS:
+        tokens, tags = record.fields.get(key), record.fields.get(tag_key)
+        split = tags.split() if isinstance(tags, str) and isinstance(tokens, str) else []
+        # A word with the class "O", or a text with the classes "B 0", is no tagged sentence.
+        is_tagged = any(tag == "O" or tag[1:2] == "-" for tag in split) and all(map(is_tag, split))
+        if is_tagged and (key in TOKEN_KEYS or len(split) > 1) and len(split) == len(str(tokens).split()):
+            return {key if key in TOKEN_KEYS else "tokens": str(tokens).split(), tag_key: split}
+    return {}
 
 
 def _without_nulls(item: Any) -> Any:
