@@ -12,7 +12,7 @@ from sgtgeo.cli.writing import check_output
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.plumbing.output import destination, open_file
 from sgtgeo.formats.records.jsonl import to_json
-from sgtgeo.formats.tables.mention_table import _guarded
+from sgtgeo.formats.tables.mention_table import guarded
 from sgtgeo.metrics.listing import ErrorRow
 
 ErrorList = Annotated[
@@ -43,7 +43,7 @@ def write_errors(path: Path, rows: Iterable[ErrorRow]) -> None:
     text = io.StringIO()
     if delimiter := _DELIMITERS[_extension(path)]:
         table = csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
-        table.writerows(map(_guarded, row) for row in (ErrorRow._fields, *rows))
+        table.writerows(map(guarded, row) for row in (ErrorRow._fields, *rows))
     else:
         text.writelines(f"{to_json(row._asdict())}\n" for row in rows)
     with open_file(destination(path)) as write:

@@ -100,11 +100,11 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
 def _csv(rows: Iterable[Iterable[Any]]) -> str:
     buffer = io.StringIO()
     # Quoting all text keeps a cell whole in spreadsheets that split at semicolons or tabs as well.
-    csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_guarded, row) for row in rows)
+    csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC).writerows(map(guarded, row) for row in rows)
     return buffer.getvalue()
 
 
-def _guarded(cell: Any) -> Any:
+def guarded(cell: Any) -> Any:
     if isinstance(cell, list | dict):
         return to_json(cell)
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
