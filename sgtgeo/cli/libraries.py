@@ -1,11 +1,31 @@
-"""Other libraries: whether they are there, and what they print."""
+"""Other libraries: whether they are there, their threads, and what they print."""
 
 import logging
+import math
+import os
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 
 from sgtgeo.cli.terminal import MessageHandler
 from sgtgeo.errors import SgtgeoError
+
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+def share_cores() -> None:
+    """Keep torch's threads from fighting each other and other programs. It works only before torch is imported."""
+    if "torch" in sys.modules:
+        return
+    # By default a thread spins for milliseconds while it waits for another, which may need that very core.
+    if not os.environ.keys() & {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}:
+        os.environ.update(OMP_WAIT_POLICY="PASSIVE", GOMP_SPINCOUNT="1000")
+    # torch counts the machine's cores, whatever share of them a container may use. No limit reads "max".
+    with suppress(OSError, ValueError):
+        quota, period = map(int, _CPU_QUOTA.read_text().split())
+        if (cores := math.ceil(quota / period)) < len(os.sched_getaffinity(0)):
+            os.environ.setdefault("OMP_NUM_THREADS", str(cores))
 
 
 def require(extra: str, purpose: str, *modules: str) -> None:
