@@ -1,10 +1,20 @@
 """``sgtgeo predict``."""
 
-import sgtgeo
-from sgtgeo.cli.libraries import quiet_libraries
+from typing import Annotated, Any
+
+import typer
+
+from sgtgeo.cli.libraries import require, set_up_process
 from sgtgeo.cli.options import Assignments, Device, Model, Trees, assigned, model_files
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
-from sgtgeo.cli.writing import Out, Overwrite, To, check_documents_output
+from sgtgeo.cli.writing import Out, Overwrite, To, check_documents_output, check_output
+from sgtgeo.serving.jobs.job import Job
+from sgtgeo.serving.jobs.source import Source
+from sgtgeo.serving.recipe import Recipe
+
+
+def _flag(name: str, help: str, **more: Any) -> Any:
+    return typer.Option(name, help=help, rich_help_panel="Large jobs", **more)
 
 
 @with_reader_options
@@ -17,12 +27,34 @@ def predict(
     assignments: Assignments = None,
     trees: Trees = None,
     device: Device = None,
+    workers: Annotated[
+        int | None, _flag("--workers", "Tag in N processes, on cores or on GPUs.", metavar="N", min=1)
+    ] = None,
+    resume: Annotated[bool, _flag("--resume", "Go on with the unfinished job for --out, if there is one.")] = False,
+    skip_bad_records: Annotated[
+        bool, _flag("--skip-bad-records", "Name and skip records that can't be read or tagged.")
+    ] = False,
+    ray: Annotated[
+        str | None, _flag("--ray", "Run on Ray, and write a folder of parts.", metavar="ADDRESS|local")
+    ] = None,
     *,
     reader: Reader,
 ) -> None:
     """Find the entities in every text of the files. Any annotations there are not read."""
-    settings, documents = assigned(assignments), reader(files, text_only=True)
-    format = check_documents_output(out, to, [*files, *model_files(model, trees)], overwrite=overwrite)
-    quiet_libraries()
-    tagger = sgtgeo.Tagger.from_pretrained(model, device=device, settings=settings, trees=trees or ())
-    sgtgeo.write(tagger.stream(documents, attention=format == "html"), out, format=to, replace_folder=overwrite)
+    from sgtgeo.serving.jobs import local, on_ray
+
+    settings, source = assigned(assignments), Source(reader, files, skip_bad_records)
+    # This checks the paths and the reading flags at once, and reads nothing.
+    source.documents()
+    inputs = [*files, *model_files(model, trees)]
+    if ray is None:
+        check_documents_output(out, to, inputs, overwrite=overwrite)
+    else:
+        require("ray", "--ray", "ray", "pyarrow", "pandas")
+        check_output("--out", out, inputs, overwrite=overwrite, is_folder=True)
+    recipe = Recipe.of(model, device=device, settings=settings, trees=trees or (), set_up=set_up_process)
+    job = Job(recipe=recipe, source=source, out=out, to=to, workers=workers, resume=resume, overwrite=overwrite)
+    if ray is None:
+        local.run(job)
+    else:
+        on_ray.run(job, ray)

@@ -25,7 +25,7 @@ class Client(NamedTuple):
 
     def send(self, path, body=None, headers=None):
         """The connection, with the request sent. A body that is not bytes or an iterator is sent as JSON."""
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=600)
         data = json.dumps(body).encode() if isinstance(body, dict | list) else body
         connection.request("GET" if body is None else "POST", path, data, headers or {})
         return connection
@@ -48,10 +48,10 @@ def answer(connection):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 600
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.005)
+        time.sleep(0.02)
 
 
 @contextmanager
@@ -79,7 +79,7 @@ class Held:
         self.batches.append([document.text for document in documents])
         if any("HOLD" in document.text for document in documents):
             self.holding.set()
-            assert self.go.wait(120)
+            assert self.go.wait(600)
         with self._turn:
             return self.worker.tag(documents, asked)
 

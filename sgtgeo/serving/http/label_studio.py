@@ -107,7 +107,7 @@ def find_target(configuration: object, types: Sequence[str]) -> Target:
 def _target(view: Element, text: Element, types: Sequence[str]) -> Target:
     places: dict[str, tuple[str, str]] = {}
     for control in view.iter("Labels"):
-        if text.get("name") in map(str.strip, control.get("toName", "").split(",")):
+        if text.get("name", "") in map(str.strip, control.get("toName", "").split(",")):
             for label in control.iter("Label"):
                 place = control.get("name", ""), label.get("alias") or label.get("value", "")
                 for name in (label.get("value", ""), place[1], *label.get("predicted_values", "").split(",")):
