@@ -1,0 +1,1 @@
+"""Jobs and the server, measured from outside through the command."""
