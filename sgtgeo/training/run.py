@@ -21,6 +21,7 @@ from sgtgeo.metrics.offsets import refuse_misfits, trimmed
 from sgtgeo.model.build import build_model
 from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.storage import saving
+from sgtgeo.model.storage.migration import NEWER_SETTINGS
 from sgtgeo.model.trained import TrainedModel, fitted
 from sgtgeo.settings import Settings, choose_settings
 from sgtgeo.tagger import Tagger
@@ -103,9 +104,10 @@ def train(
             if resume and not is_stopped:
                 logger.warning("%s: no checkpoint, so training starts from the beginning", checkpoint.path)
             resume = resume and is_stopped
-            if resume and "line_breaks" not in chosen.model_fields_set:
-                # A run of 752d27f goes on with the sentences that it began with.
-                chosen = chosen.model_copy(update={"line_breaks": checkpoint.run()["line_breaks"]})
+            if resume:
+                # A run of 752d27f goes on under the rules that it began with.
+                unset = NEWER_SETTINGS.keys() - chosen.model_fields_set
+                chosen = chosen.model_copy(update={name: checkpoint.run()[name] for name in unset})
 
         builder, prepared = _read(data, dev, dictionary, chosen, trees, process)
         chosen, digest = builder.settings, ""

@@ -126,6 +126,24 @@ def test_logits_and_loss_as_in_the_paper(build, variant):
     assert loss(model, [data, data.clone()], [1, 0.3]).item() == pytest.approx(mixed, rel=1e-4)
 
 
+def voted(logits, data):
+    nodes = dict(zip(map(tuple, data.span_words.tolist()), data.span_phrase.tolist(), strict=True))
+    twins = {node: torch.stack([logits[other] for other in nodes if nodes[other] == nodes[node]]) for node in nodes}
+    return {node: 0.3 * logits[node] + 0.5 * all.amax(0) + 0.2 * all.mean(0) for node, all in twins.items()}
+
+
+def test_the_vote_joins_twins_within_a_document_and_none_leaves_the_first_pass(build):
+    builder, model = build()
+    graphs = [builder(Document(text)) for text in ("Anja met Dov. Then Anja left Anja.", "Dov hired Anja of Arden.")]
+    plain = [by_span(model.refined_by("none"), [graph]) for graph in graphs]
+    first_pass = model(model.prepare(collate(graphs[:1]))).first_pass
+    assert torch.equal(torch.stack(list(plain[0].values())), first_pass)
+    expected = plain[0] | voted(plain[0], graphs[0])
+    assert not torch.allclose(expected[0, 0], plain[0][0, 0])
+    expected |= by_span(model.refined_by("none"), graphs[1:], len(graphs[0].word_offsets))
+    torch.testing.assert_close(by_span(model.refined_by("vote"), graphs), expected)
+
+
 @pytest.mark.parametrize("variant", VARIANTS[:-1])
 def test_logits_and_loss_with_scores_as_features(build, variant):
     builder, model = build(graph=variant)
@@ -145,9 +163,13 @@ def test_logits_and_loss_with_scores_as_features(build, variant):
     shapes = [data.token_shape[data.piece_token[data.piece_word == nodes[index][0]][0]] for index in kept]
     kinds = torch.tensor([4 * shape + min(nodes[i][1] - nodes[i][0], 3) for shape, i in zip(shapes, kept, strict=True)])
     updates = run_graph(model, data, variant, kept, refiner.features(own, kinds))
-    revised = dict(zip([nodes[index] for index in kept], own + refiner.output(refiner.norm(updates)), strict=True))
+    corrections = dict(zip([nodes[index] for index in kept], refiner.output(refiner.norm(updates)), strict=True))
+    votes = voted(first_pass, data)
+    revised = {node: first_pass[node] + correction for node, correction in corrections.items()}
+    tagged = {node: votes[node] + correction / 4 for node, correction in corrections.items()}
 
-    torch.testing.assert_close(by_span(model, [data]), first_pass | revised)
+    torch.testing.assert_close(by_span(model, [data]), first_pass | tagged)
+    model.refiner.train()
     for share in (1, 0.3):
         total = cross_entropy(first_pass, share) + cross_entropy(revised, share)
         assert loss(model, [data], [share]).item() == pytest.approx(total, rel=1e-4)

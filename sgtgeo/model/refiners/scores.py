@@ -2,6 +2,7 @@
 
 An encoder soon knows its training mentions by heart, and a graph that reads their vectors has nothing left to learn.
 So this one reads only their scores, and training lowers some of those until a mention needs its twins, as on new text.
+Such mistakes are only roughly like real ones, so tagging starts from the vote and adds a share of the correction.
 """
 
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from sgtgeo.graph.subwords import NUM_SHAPES
 from sgtgeo.model.loss import Gold, span_loss
 from sgtgeo.model.refiners.base import Refiner
 from sgtgeo.model.refiners.layers import GraphLayers, NodeGraph
-from sgtgeo.model.refiners.vote import phrases_of
+from sgtgeo.model.refiners.vote import phrases_of, vote
 from sgtgeo.model.scores import FirstPass, Scores
 from sgtgeo.settings import Settings
 
@@ -51,9 +52,9 @@ class ScoreRefiner(Refiner):
 
     confidence: Tensor
 
-    def __init__(self, layers: GraphLayers, num_labels: int, *, twin_dropout: float) -> None:
+    def __init__(self, layers: GraphLayers, num_labels: int, *, twin_dropout: float, graph_share: float | None) -> None:
         super().__init__()
-        self._twin_dropout = twin_dropout
+        self._twin_dropout, self._graph_share = twin_dropout, graph_share
         self.layers = layers
         self.scores = nn.Linear(2 * num_labels, layers.channels)
         self.kinds = nn.Embedding(NUM_SHAPES * _WIDTHS, layers.channels)
@@ -67,7 +68,7 @@ class ScoreRefiner(Refiner):
     @classmethod
     def from_settings(cls, settings: Settings, num_labels: int) -> "ScoreRefiner":
         layers = GraphLayers.from_settings(settings, settings.score_channels)
-        return cls(layers, num_labels, twin_dropout=settings.twin_dropout)
+        return cls(layers, num_labels, twin_dropout=settings.twin_dropout, graph_share=settings.graph_share)
 
     def prepare(self, batch: Batch) -> _Inputs:
         first, last = batch.span_words.unbind(1)
@@ -81,11 +82,14 @@ class ScoreRefiner(Refiner):
             logits = self.tempered(first_pass.logits)
             is_plausible = logits[:num_nodes].amax(dim=1) > _MIN_LOGIT
             graph = inputs.graph.part(_holds_for_a_twin(is_plausible, inputs.phrases, num_nodes))
-            own = logits[graph.nodes]
+            own, phrases = logits[graph.nodes], inputs.phrases[graph.nodes]
             if self.training:
-                own = self.hidden(own, inputs.phrases[graph.nodes], num_nodes)
+                own = self.hidden(own, phrases, num_nodes)
             features = self.features(own, inputs.kinds[graph.nodes])
-            logits.index_copy_(0, graph.nodes, own + self.output(self.norm(self.layers.run(features, graph))))
+            correction = self.output(self.norm(self.layers.run(features, graph)))
+            if not self.training and self._graph_share is not None:
+                own, correction = vote(own, phrases, num_nodes), self._graph_share * correction
+            logits.index_copy_(0, graph.nodes, own + correction)
         attention = partial(self.layers.attended, features, graph)
         return Scores(logits, first_pass.logits, graph.nodes, attention, self.layers.count_edges(graph))
 

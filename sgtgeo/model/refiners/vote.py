@@ -6,7 +6,8 @@ from torch_geometric.data import Batch
 from sgtgeo.model.refiners.base import Refiner
 from sgtgeo.model.scores import FirstPass, Scores
 
-_HIGHEST_SHARE, _MEAN_SHARE = 0.6, 0.3
+# The best on the dev sets of BC5CDR and CoNLL-2003 together. Stored calibrations depend on them.
+_HIGHEST_SHARE, _MEAN_SHARE = 0.5, 0.2
 
 
 class TwinVote(Refiner):
@@ -17,7 +18,7 @@ class TwinVote(Refiner):
 
     def forward(self, first_pass: FirstPass, phrases: Tensor) -> Scores:
         logits = first_pass.logits.clone()
-        logits[: len(phrases)] = vote(logits[: len(phrases)], phrases)
+        logits[: len(phrases)] = vote(logits[: len(phrases)], phrases, len(phrases))
         return Scores(logits, first_pass.logits)
 
 
@@ -26,8 +27,8 @@ def phrases_of(batch: Batch) -> Tensor:
     return batch.span_phrase + batch.ptr[batch.batch]
 
 
-def vote(logits: Tensor, phrases: Tensor) -> Tensor:
+def vote(logits: Tensor, phrases: Tensor, num_phrases: int) -> Tensor:
     """Moves each of ``[num_nodes, num_labels]`` logits towards the highest and the mean of its phrase's."""
-    rows = phrases[:, None].expand_as(logits)
-    highest, mean = (logits.scatter_reduce(0, rows, logits, how, include_self=False) for how in ("amax", "mean"))
+    rows, blank = phrases[:, None].expand_as(logits), logits.new_zeros(num_phrases, logits.size(1))
+    highest, mean = (blank.scatter_reduce(0, rows, logits, how, include_self=False) for how in ("amax", "mean"))
     return logits + _HIGHEST_SHARE * (highest[phrases] - logits) + _MEAN_SHARE * (mean[phrases] - logits)

@@ -6,13 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+NEWER_SETTINGS = {"line_breaks": "space", "refine": None, "graph_share": None}
 # A model then had no scorer and refiner.
 _PARTS = {"graph": "refiner.layers", "score_features": "refiner"}
 
 
 def completed_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     """Its settings, and for each newer one the value that it was trained with."""
-    return {"line_breaks": "space", "refine": None, **stored}
+    return {**NEWER_SETTINGS, **stored}
 
 
 def renamed(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
