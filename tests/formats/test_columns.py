@@ -88,6 +88,13 @@ def test_spaces_in_a_token_or_a_type_and_empty_tokens(load, line, text, entity):
     assert found([document]) == [entity] * bool(entity)
 
 
+def test_spaces_in_most_lines(load):
+    assert found(load("Red B-work of art\nSea I-work of art\nII I-work of art\nsold O\n", "a.txt")) == [
+        ("Red Sea II", "work of art")
+    ]
+    assert found(load("Mira Sand\tB-PER\nleft\tO\nNew York\tB-LOC\n", "a.txt")) == [ENTITIES[0], ("New York", "LOC")]
+
+
 @pytest.mark.parametrize("line", ["Lund B-LOC O", "Lund O B-LOC", "Lund B-LOC 0.98"])
 def test_one_more_column_is_not_taken_for_a_space(load, line):
     with pytest.raises(SgtgeoError, match=r"a\.conll:3: 3 columns"):

@@ -21,6 +21,9 @@ PLAIN = [
     "Mira 0\nOle 3\nIvo 0\n",
     "Mira 0\nOle absent\nIvo 0\n",
     "eggs 0\nmilk OK\nflour 0\n",
+    "Monday off\nTuesday O\nnext O\n",
+    "Name\tLabel\nMira\tO\nOle\tA\nIvo\tO\n",
+    "Mira O\nOle B-NEG\nIvo O\n",
     "Wien U-Bahn\nGraz S-Bahn\n",
     "Take B-vitamins\nAvoid E-numbers\nWear S-size\n",
     "Plan B\nGroup O\nVitamin E\n",
@@ -46,7 +49,7 @@ def test_plain_text_stays_one_document(load, text, name):
     assert [(d.text, d.labelled) for d in load(text, name)] == [(text, False)]
 
 
-@pytest.mark.parametrize("text", PLAIN[:18])
+@pytest.mark.parametrize("text", PLAIN[:21])
 def test_so_it_does_without_an_extension(load, text):
     assert [d.text for d in load(text)] == [text]
 
@@ -75,6 +78,10 @@ def test_where_two_readings_stay_open_both_are_named(load, caplog, text, format)
 def test_one_bad_line_in_a_long_corpus_is_an_error_not_plain_text(load):
     with pytest.raises(SgtgeoError, match=r"a\.txt:91: "):
         load("Mira B-PER\nleft O\n\n" * 30 + "oops\n", "a.txt")
+
+
+def test_short_texts_with_classes_are_a_table_and_not_tagged_tokens(load):
+    assert [d.text for d in load("id,text,label\n1,good,0\n2,bad,spam\n3,ok,0\n", "a.csv")] == ["good", "bad", "ok"]
 
 
 def test_the_extension_settles_what_the_content_leaves_open(load):

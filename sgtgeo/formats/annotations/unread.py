@@ -4,6 +4,7 @@ import re
 
 from sgtgeo.document import Document
 from sgtgeo.formats.plumbing.source import Source, shown
+from sgtgeo.schema import whole_number
 
 _INLINE = re.compile(
     r"<(?i:ENAMEX|TIMEX|NUMEX|NE|entity|name|cons|\w{2,20}) (?i:type|label|category|sem)=[^<>]{1,40}>[^<>\n]{1,80}</"
@@ -18,6 +19,7 @@ _START_NAME = re.compile(r"(?i)start|begin|offset|span")
 _TYPE_NAME = re.compile(r"(?i)label|type|tag|entity|class|category")
 _TAGS = re.compile(r"""(?:^|[\s,'"])[BISU]-[A-Za-z][\w.-]*(?:[\s,'"]+(?:O\b|[BIESLU]-))|\bO[\s,'"]+[BISU]-[A-Z]""")
 _MAY_HOLD = re.compile(r"[-(\[{]")
+_SPAN_COLUMN = re.compile(r"(?i)(?P<offset>(?:start|begin)(?:_\w+)?|\w+_start)|entity|mention|span")
 _TRIPLE = re.compile(r"""[(\[]\d+, *\d+, *['"]""")
 # Marks show early in an annotated text, and a book need not be searched.
 _CHARS_TO_SEARCH = 1 << 16
@@ -34,6 +36,9 @@ def count_unread_fields(source: Source, line: int, document: Document) -> None:
         return
     if not document.labelled and "</" in document.text:
         count_inline_marks(source, line, document.text)
+    if not document.labelled and (key := _span_column(document)):
+        outcome = f"with {shown(key)} passed through; to read a mention, give it as in the docs"
+        source.count(line, "record", outcome)
     for key, value in document.meta.items():
         if not (_MAY_HOLD.search(value, 0, 1000) if isinstance(value, str) else isinstance(value, list | dict)):
             continue
@@ -45,10 +50,23 @@ def count_unread_fields(source: Source, line: int, document: Document) -> None:
             source.count(line, "record", outcome)
 
 
+def _span_column(document: Document) -> str | None:
+    """A field by which the record is itself a mention: its offset, or its words."""
+    for key, value in document.meta.items():
+        if not (match := _SPAN_COLUMN.fullmatch(key)) or not any(map(_TYPE_NAME.search, document.meta.keys() - {key})):
+            continue
+        offset = whole_number(value)
+        is_inside = offset is not None and 0 <= offset < len(document.text)
+        if is_inside if match["offset"] else value and str(value) in document.text:
+            return key
+    return None
+
+
 def _is_named(key: str, value: object) -> bool:
     is_filled = value.lstrip()[:1] in ("[", "{") and len(value) > 2 if isinstance(value, str) else False
-    if isinstance(value, dict) and _TAGS_NAME.search(key):
-        return any(isinstance(item, dict | list) for item in value.values())
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+    if _TAGS_NAME.search(key) and any(isinstance(item, dict | list) for item in items):
+        return True
     return (is_filled or (isinstance(value, list | dict) and bool(value))) and bool(_ANNOTATION_NAME.search(key))
 
 

@@ -13,7 +13,10 @@ from sgtgeo.formats.plumbing.source import Source
 SECTION = re.compile(r"</?[A-Za-z][^<>]*>")
 TOKEN_HEADING = re.compile("(?i)words?|tokens?|form|text")
 _TAG_HEADING = re.compile("(?i)tags?|labels?|ner|ner_tags?|ne|bio|iob|entity")
-_PREFIXED = re.compile(r"[BIESLUM](?:[-_][^\W\d]|$)|[bi]-[^\W\d]")
+_PREFIXED = re.compile(r"[BIESLUM](?:[-_][^\W\d]|$)|[bi]-[^\W\d]|\w\w+[-_][BIES]$")
+_SEVERAL_TAGS = re.compile(r" (?:O|[BI]-\S+)(?: |$)")
+_TYPED = re.compile("[BISU]-[A-Z]+")
+_CONTINUED = re.compile(r"[BI]-(.+)\n[IELM]-\1")
 _CHUNK_TYPE = re.compile("NP|VP|PP|ADJP|ADVP|SBAR|PRT|CONJP|INTJ|LST|UCP|NC|VC|PC")
 _MAX_ROWS_ABOVE_HEADER = 5
 _LONGEST_LIST = 1000
@@ -42,8 +45,10 @@ class Sample:
                 break
         self.rows = [row for number, row in rows if number > self.header_line and not is_section(row)]
         tagged = [row for row in self.rows if is_tag(row[-1]) and len(row) > 1]
-        width = mode(map(len, tagged if len(tagged) > len(self.rows) / 2 else self.rows)) if self.rows else 2
-        self.columns = list(zip(*(row for row in self.rows if len(row) == width), strict=True)) or [(), ()]
+        width = mode(map(len, tagged if len(tagged) > len(self.rows) / 5 else self.rows)) if self.rows else 2
+        # A type may hold spaces, and then its line has more cells.
+        usual = [row[:width] for row in self.rows if len(row) == width or _ends_in_a_type(row, width)]
+        self.columns = list(zip(*usual, strict=True)) or [(), ()]
         if self.header and self.header_line > rows[0][0] and len(self.header) != width:
             self.header_line, self.header = 0, []
         self.headings = [*self.header, *[""] * width][:width]
@@ -75,35 +80,43 @@ def _tag_columns(columns: list[tuple[str, ...]]) -> list[int]:
     return sorted({*found, *blank}) or bare[-1:] or ([last] if last else [])
 
 
+def _ends_in_a_type(row: list[str], width: int) -> bool:
+    return len(row) > width > 1 and row[width - 1][1:2] == "-" and is_tag(row[width - 1])
+
+
 def is_section(row: list[str]) -> bool:
     return len(row) == 1 and SECTION.fullmatch(row[0]) is not None
 
 
 def may_hold_tags(sample: Sample) -> bool:
-    """Whether most lines are one word with what may be a tag."""
-    words = sample.columns[sample.token]
-    if len(words) < 0.6 * len(sample.rows) or sum(" " in word for word in words) > len(words) / 2:
+    """Whether most lines are a word with what may be a tag, and not a text with its class."""
+    words, columns = sample.columns[sample.token], [sample.columns[i] for i in sample.tags]
+    if len(words) < 0.6 * len(sample.rows) or "mention" in sample.headings:
         return False
-    return "mention" not in sample.headings and any(_may_be_tags(sample.columns[i]) for i in sample.tags)
+    if any(_SEVERAL_TAGS.search(tag) for column in columns for tag in set(column)):
+        return False
+    is_named_text = "text" in map(str.lower, sample.headings)
+    has_spaces = sum(" " in word for word in words) > len(words) / 2
+    has_prefixes = any(_PREFIXED.match(tag) and len(tag) > 2 for column in columns for tag in set(column))
+    return is_named_text + has_spaces <= has_prefixes and any(map(_may_be_tags, columns))
 
 
 def surely_holds_tags(sample: Sample) -> bool:
     """Whether the tags could not as well be blood groups, grades or the likes of ``S-Bahn`` in a list."""
     words = sample.columns[sample.token]
+    has_header = any(map(TOKEN_HEADING.fullmatch, sample.header)) and any(map(_TAG_HEADING.fullmatch, sample.header))
     for tags in (sample.columns[i] for i in sample.tags):
         outside = [word for word, tag in zip(words, tags, strict=True) if tag in OUTSIDE]
         types = set(tags) - OUTSIDE
-        is_text = any(word[:1].islower() for word in outside) and any(word[:1].isupper() for word in words)
-        is_text = is_text or any(word and not any(map(str.isalnum, word)) for word in outside)
+        has_punctuation = any(word and not any(map(str.isalnum, word)) for word in outside)
+        has_small_words = not all(word[:1].isupper() for word in outside)
+        is_text = len(outside) > _LONGEST_LIST or any(word[:1].isupper() for word in words)
         if (
-            any(
-                a[:2] in ("B-", "I-") and b[:2] in ("I-", "E-", "L-", "M-") and a[2:] == b[2:]
-                for a, b in pairwise(tags)
-            )
-            or (outside and any(re.fullmatch("[BISU]-[A-Z]+", tag) for tag in types))
-            or (outside and sample.header)
-            or (len(outside) > _LONGEST_LIST and all(map(is_tag, types)))
-            or (is_text and ("O" in tags or "o" in tags or all(tag[:1].isupper() for tag in types)))
+            any(_CONTINUED.fullmatch(f"{tag}\n{after}") for tag, after in pairwise(tags))
+            or (outside and has_header)
+            or has_punctuation
+            or (has_small_words and any(_TYPED.fullmatch(tag) for tag in types))
+            or (has_small_words and is_text and all(is_tag(tag) or (tag.isupper() and tag[2:]) for tag in types))
         ):
             return True
     return False

@@ -16,6 +16,7 @@ _SPAN_KEYS = ("entity_mentions", "entities", "spans")
 _OUTER_KEYS = ("ner_tags", "ner", "tags", "labels", "ner_labels", "bio_tags", "label")
 _NESTED_KEY = "nested_ner_tags"
 TAG_KEYS = (*_OUTER_KEYS, _NESTED_KEY)
+_LABEL_KEYS = tuple(dict.fromkeys([*_SPAN_KEYS[:2], "ner_tags", *_SPAN_KEYS, *TAG_KEYS]))
 _DOCUMENT_KEYS = ("doc_id", "document_id", "doc_key", "orig_id", "org_id")
 _OWN_FIELDS = {"entity_mentions": ("sent_id",), "entities": ("relations", "pos", "ltokens", "rtokens")}
 
@@ -27,9 +28,13 @@ def _token_key(record: Record) -> str | None:
 
 
 def _label_key(record: Record) -> str | None:
-    for key in (*_SPAN_KEYS, *TAG_KEYS):
-        # A single "label" is a class of the whole text.
-        if record.has_list(key) or (key in ("entity_mentions", "ner_tags") and record.fields.get(key) is not None):
+    for key in _LABEL_KEYS:
+        value = record.fields.get(key)
+        if not isinstance(value, list):
+            if value is not None and key in ("entity_mentions", "ner_tags"):
+                return key
+        # Strings under these names may be tags, or else the mentions' words or the classes of the whole text.
+        elif key not in (*_SPAN_KEYS, "label") or all(not isinstance(item, str) or is_tag(item) for item in value):
             return key
     return None
 
