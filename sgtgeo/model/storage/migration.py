@@ -18,8 +18,8 @@ def completed_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 def renamed(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Tensors that are kept by weight, under today's names."""
-    parts = ((*name.split(".", 1), value) for name, value in stored.items())
-    return {f"{_PARTS.get(part, f'scorer.{part}')}.{rest}": value for part, rest, value in parts}
+    parts = {name: name.partition(".") for name in stored}
+    return {f"{_PARTS.get(part, f'scorer.{part}')}.{rest}": stored[name] for name, (part, _, rest) in parts.items()}
 
 
 def completed_weights(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
