@@ -15,7 +15,8 @@ _SHAPES = list(dict.fromkeys(format.shape for format in FORMATS.values() if form
 def detect(source: Source) -> Format:
     """The format that the user named; else one that the content is evidence of; else the extension's."""
     named, default = FORMATS.get(source.options.format or ""), EXTENSIONS.get(source.extension, FORMATS["text"])
-    if named and (named.read or not named.shape):
+    # A shape of record may be in any kind of file, and BioC in XML or in JSON.
+    if named and (named.read or named.records) and named.name != "bioc":
         return named
     if default.kind == "binary" or (not named and default.name == "html"):
         return default

@@ -37,6 +37,7 @@ LAYOUTS = {
     "a header over many columns": lines(
         "{w}\t{t}\tO\t{t}.x\t_\t_", "TOKEN\tNE-COARSE\tNE-METO\tNE-FINE\tNEL\tMISC\n"
     ).replace("O.x", "O"),
+    "a last column that is mostly empty": lines('{t},"{w}",{first}', "Tag,Word,Sentence\n", ""),
     "zero for outside": lines("{w} {zero}"),
     "zero and bare types": lines("{w}\t{bare}"),
     "bare types first": lines("{bare}\t{w}"),

@@ -40,6 +40,7 @@ PLAIN = [
     "Keys are a|t|b in the old system.\nAsk Mira.\nOr Ole.\n",
     "Subject: lunch\nFrom: Mira\nTo: Ole\n",
     "Mira\nOle\nIvo\n",
+    "Our report\nMira\tPER\nleft\tO\n.\tO\n",
 ]
 
 
@@ -82,6 +83,12 @@ def test_one_bad_line_in_a_long_corpus_is_an_error_not_plain_text(load):
 
 def test_short_texts_with_classes_are_a_table_and_not_tagged_tokens(load):
     assert [d.text for d in load("id,text,label\n1,good,0\n2,bad,spam\n3,ok,0\n", "a.csv")] == ["good", "bad", "ok"]
+
+
+@pytest.mark.parametrize(("name", "format"), [("own.jsonl", "csv"), ("table.csv", "jsonl"), ("own.jsonl", "pubtator")])
+def test_a_named_format_is_never_overruled(load, name, format):
+    with pytest.raises(SgtgeoError, match="--from"):
+        load(FILES[name][1], name, format=format)
 
 
 def test_the_extension_settles_what_the_content_leaves_open(load):

@@ -27,6 +27,11 @@ def splitter(source: Source) -> Split:
     return max([by_blanks, by_each_tab, _by_delimiter(","), _by_delimiter(";")], key=regular)
 
 
+def padded(split: Split, width: int) -> Split:
+    """For rows under a header, whose last cells may be empty."""
+    return lambda line: row + [""] * (width - len(row)) if len(row := split(line)) > 1 else row
+
+
 def by_blanks(line: str) -> list[str]:
     """At runs of tabs or, in a line that has none, of spaces."""
     if _PLAIN.fullmatch(line):

@@ -96,6 +96,8 @@ def matches(source: Source) -> bool | None:
     rows = [(line, row) for line in lines if (row := sample.split(line)) and not is_section(row)]
     odd = sum(not (found.holds(row) or found.mended(line, row) or row == sample.header) for line, row in rows)
     odd += sum(bool(line.strip()) and line[0] != "#" for line in source.head_lines[: max(sample.header_line - 1, 0)])
+    tabbed = sum("\t" in line.rstrip() for line, _ in rows)
+    odd = max(odd, min(tabbed, len(rows) - tabbed))
     is_whole, is_sure = odd <= len(rows) / 50, surely_holds_tags(sample)
     return (is_sure and (is_whole or not source.is_prose)) or (None if is_whole or is_sure else False)
 

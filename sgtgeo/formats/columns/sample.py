@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import mode
 
 from sgtgeo.formats.annotations.tags import OUTSIDE, are_bare_types, is_tag
-from sgtgeo.formats.columns.cells import splitter
+from sgtgeo.formats.columns.cells import padded, splitter
 from sgtgeo.formats.columns.sentences import marker
 from sgtgeo.formats.plumbing.source import Source
 
@@ -43,6 +43,9 @@ class Sample:
             if len(row) > 1 and (_TAG_HEADING.fullmatch(row[-1]) or any(map(TOKEN_HEADING.fullmatch, row))):
                 self.header_line, self.header = number, row
                 break
+        if self.header and re.search("[\t,;]", source.head_lines[self.header_line - 1]):
+            self.split = padded(self.split, len(self.header))
+            rows = [(number, self.split(source.head_lines[number - 1])) for number, _ in rows]
         self.rows = [row for number, row in rows if number > self.header_line and not is_section(row)]
         tagged = [row for row in self.rows if is_tag(row[-1]) and len(row) > 1]
         width = mode(map(len, tagged if len(tagged) > len(self.rows) / 5 else self.rows)) if self.rows else 2
