@@ -38,6 +38,7 @@ LAYOUTS = {
         "{w}\t{t}\tO\t{t}.x\t_\t_", "TOKEN\tNE-COARSE\tNE-METO\tNE-FINE\tNEL\tMISC\n"
     ).replace("O.x", "O"),
     "a last column that is mostly empty": lines('{t},"{w}",{first}', "Tag,Word,Sentence\n", ""),
+    "placeholders before the word": lines("_\t_\t{t}\t{w}", "LINK\tNOTE\tNE\tTOKEN\n# doc_id = d\n"),
     "zero for outside": lines("{w} {zero}"),
     "zero and bare types": lines("{w}\t{bare}"),
     "bare types first": lines("{bare}\t{w}"),

@@ -156,7 +156,7 @@ def _layout(source: Source, tags: list[int]) -> Layout:
     sentences = [i for i, heading in enumerate(sample.headings) if _SENTENCE_HEADING.fullmatch(heading)]
     wanted = re.compile(re.escape(name), re.IGNORECASE) if (name := source.options.id_column) else _DOCUMENT_HEADING
     documents = [i for i, heading in enumerate(sample.headings) if wanted.fullmatch(heading)]
-    if len(runs) > 1 and (source.is_short or len(set(sample.columns[runs[0]])) > 1):
+    if len(runs) > 1 and not sample.header and (source.is_short or len(set(sample.columns[runs[0]])) > 1):
         documents += runs[:1]
     words = sample.columns[sample.token]
     return Layout(
