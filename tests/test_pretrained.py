@@ -67,6 +67,7 @@ def test_nor_can_a_config_inside_it_or_one_that_it_points_to(tmp_path):
 def test_nor_can_a_model_folder(tiny_model, tagger, tmp_path):
     folder = shutil.copytree(tiny_model, tmp_path / "model")
     edit_json(folder / "encoder" / "config.json", attn_implementation=KERNEL)
+    edit_json(folder / "sgtgeo.json", checksums=None)
     assert sgtgeo.Tagger.from_pretrained(folder).evaluate(corpus(3)).f1 == tagger.evaluate(corpus(3)).f1
 
 

@@ -15,9 +15,10 @@ from markdown_it import MarkdownIt
 
 import sgtgeo
 from sgtgeo import SgtgeoError, Tagger
+from sgtgeo.model.storage.checksums import checksums, fingerprint
 from sgtgeo.model.storage.sharing import shareable
 from sgtgeo.settings import Settings
-from tests.tiny import QUICK, corpus, save_encoder
+from tests.tiny import QUICK, corpus, edit_json, save_encoder
 
 FILES = ["sgtgeo.json", "model.safetensors", "encoder/config.json", "encoder/tokenizer.json"]
 
@@ -137,7 +138,10 @@ for call in (
 
 @pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("damage", ["missing", "truncated", "foreign"])
-def test_a_broken_folder_gets_one_line(copy, name, damage):
+@pytest.mark.parametrize("has_checksums", [True, False])
+def test_a_broken_folder_gets_one_line(copy, name, damage, has_checksums):
+    if not has_checksums:
+        edit_json(copy / "sgtgeo.json", checksums=None)
     content = (copy / name).read_bytes()
     (copy / name).unlink()
     if damage != "missing":
@@ -164,6 +168,45 @@ def test_a_config_that_does_not_fit(copy, change, message):
     (copy / "sgtgeo.json").write_text(json.dumps(config))
     with pytest.raises(SgtgeoError, match=message):
         Tagger.from_pretrained(copy)
+
+
+def test_weights_that_were_partly_overwritten_are_refused(copy):
+    with (copy / "model.safetensors").open("rb+") as weights:
+        weights.seek(-2_000, os.SEEK_END)
+        weights.write(bytes(64))
+    with pytest.raises(SgtgeoError, match=r"model\.safetensors: damaged, or from another model"):
+        Tagger.from_pretrained(copy)
+
+
+def test_files_from_two_models_are_refused(tiny_model, tiny_encoder, tmp_path):
+    other = tmp_path / "other"
+    sgtgeo.train(corpus(6), dev=corpus(2, seed=1), out=other, encoder=tiny_encoder, settings=QUICK | {"epochs": 1})
+    tokenizer = json.loads((other / "encoder/tokenizer.json").read_text())
+    vocabulary = tokenizer["model"]["vocab"]
+    vocabulary["Anja"], vocabulary["rained"] = vocabulary["rained"], vocabulary["Anja"]
+    (other / "encoder/tokenizer.json").write_text(json.dumps(tokenizer))
+    (other / "encoder/added_tokens.json").write_text('{"Kes": 5}')
+    for name in ("sgtgeo.json", "model.safetensors", "encoder/tokenizer.json", "encoder/added_tokens.json"):
+        mixed = shutil.copytree(tiny_model, tmp_path / f"mixed-{name[-10:]}")
+        shutil.copy(other / name, mixed / name)
+        with pytest.raises(SgtgeoError, match=r"from another model|not a file of this model"):
+            Tagger.from_pretrained(mixed)
+
+
+def test_a_copy_that_went_through_windows_or_a_mac_is_the_same_model(tiny_model, tagger, copy):
+    for path in copy.rglob("*.json"):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    (copy / "encoder/._config.json").write_bytes(b"\0")
+    (copy / "README.md").write_text("My own card.")
+    assert Tagger.from_pretrained(copy, device="cpu").predict(corpus(2)) == tagger.predict(corpus(2))
+    assert fingerprint(copy) == fingerprint(tiny_model)
+
+
+def test_the_fingerprint_of_a_model_without_checksums_covers_its_weights(copy):
+    edit_json(copy / "sgtgeo.json", checksums=None)
+    before = fingerprint(copy)
+    (copy / "model.safetensors").write_bytes(b"other")
+    assert fingerprint(copy) != before
 
 
 def test_saving_over_a_model_keeps_the_user_s_other_files(tagger, copy):
@@ -208,6 +251,7 @@ def test_places_that_must_not_be_replaced(tagger, tmp_path, monkeypatch):
 
 def test_code_in_a_folder_is_neither_run_nor_offered(copy, tmp_path, monkeypatch, capsys):
     (copy / "encoder/config.json").write_text('{"model_type": "trocr", "auto_map": {"AutoModel": "mine.Model"}}')
+    edit_json(copy / "sgtgeo.json", checksums=checksums(copy))
     (copy / "encoder/mine.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
     monkeypatch.setattr(sys, "stdin", io.StringIO("y\n"))
     with pytest.raises(SgtgeoError, match="encoder"):

@@ -15,6 +15,7 @@ from sgtgeo.drafts import clear_drafts, replacing
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.storage.card import model_card
+from sgtgeo.model.storage.checksums import checksums
 from sgtgeo.model.storage.folder import CARD, CONFIG, CONTEXT_ENCODER, ENCODER, WEIGHTS
 from sgtgeo.model.storage.sharing import is_folder, shareable
 from sgtgeo.model.trained import TrainedModel
@@ -75,6 +76,7 @@ def _write(model: TrainedModel, folder: Path) -> None:
         "threshold": model.threshold,
         "settings": model.settings.model_dump(),
         "training": model.training,
+        "checksums": checksums(folder),
     }
     (folder / CONFIG).write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
     (folder / CARD).write_text(model_card(model), encoding="utf-8")
