@@ -50,8 +50,8 @@ Result = list[Entity] | Failure
 def tag_batch(tagger: Tagger, documents: Sequence[Document], asked: Asked) -> list[Result]:
     """A result for each document. One that can't be tagged costs the others nothing."""
     try:
-        chosen = tagger if asked.threshold is None else _with_threshold(tagger, asked.threshold)
-        return [document.entities for document in chosen.predict(documents, attention=asked.attention)]
+        tagged = tagger.predict(documents, attention=asked.attention, threshold=asked.threshold)
+        return [document.entities for document in tagged]
     except Exception as error:
         if len(documents) == 1:
             return [Failure.of(error)]
@@ -86,11 +86,3 @@ def bare(document: Document) -> Document:
 
 def with_entities(document: Document, entities: list[Entity]) -> Document:
     return replace(document, entities=entities, labelled=True)
-
-
-def threshold_of(tagger: Tagger) -> float:
-    return tagger._model.threshold
-
-
-def _with_threshold(tagger: Tagger, threshold: float) -> Tagger:
-    return type(tagger)(replace(tagger._model, threshold=threshold), tagger._builder)

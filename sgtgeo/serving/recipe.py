@@ -44,6 +44,9 @@ class Recipe:
         set_up: Callable[[], None] | None = None,
     ) -> Recipe:
         make_settings(settings or {})
+        # A download has messages too.
+        if set_up and not Path(model).expanduser().exists():
+            set_up()
         folder = locate(model)
         return cls(folder, fingerprint(folder), device, dict(settings or {}), tuple(trees), set_up)
 

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.serving.batches import Asked, Failure, Result, bare, tag_batch, threshold_of
+from sgtgeo.serving.batches import Asked, Failure, Result, bare, tag_batch
 from sgtgeo.serving.recipe import Recipe
 
 # Batches under way for each worker, so that a slow one leaves the others something to do.
@@ -44,7 +44,7 @@ class LocalWorker:
 
     def __init__(self, recipe: Recipe, number: int = 0, among: int = 1) -> None:
         self._tagger = recipe.load(number, among)
-        self.facts = Facts(self._tagger.labels, threshold_of(self._tagger), recipe.uses_gpu())
+        self.facts = Facts(self._tagger.labels, self._tagger.threshold, recipe.uses_gpu())
 
     def tag(self, documents: Sequence[Document], asked: Asked) -> list[Result]:
         return tag_batch(self._tagger, documents, asked)
