@@ -15,6 +15,7 @@ from transformers import (
     CONFIG_MAPPING,
     AutoModel,
     AutoModelForTextEncoding,
+    AutoModelForTokenClassification,
     AutoTokenizer,
     PretrainedConfig,
     PreTrainedModel,
@@ -79,15 +80,16 @@ def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
     return _cache_first(name, read, [_TOKENIZER_SETTINGS])
 
 
-def load_transformer(name: str, config: PretrainedConfig) -> tuple[PreTrainedModel, list[str]]:
+def load_transformer(name: str, config: PretrainedConfig, with_tags: bool = False) -> tuple[PreTrainedModel, list[str]]:
     """The encoder with its published weights in float32, and the sorted names of those that its files lack.
 
     Args:
         config: From ``load_config``.
+        with_tags: Load a token classifier, and not only its encoder.
     """
 
     def read(source: str, **revision: Any) -> Any:
-        return _auto_class(config).from_pretrained(
+        return (AutoModelForTokenClassification if with_tags else _auto_class(config)).from_pretrained(
             source,
             config=config,
             dtype=torch.float32,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from itertools import tee
 from os import PathLike
@@ -51,7 +52,7 @@ class Tagger:
         settings: Mapping[str, Any] | None = None,
         trees: TreePaths = (),
     ) -> Tagger:
-        """Load a model folder, or a Hugging Face Hub repository that holds one.
+        """Load an sgtgeo model or a Hugging Face token classifier, from a folder or by its name on the Hub.
 
         Args:
             device: ``cpu``, ``cuda`` or ``cuda:N``. By default CUDA where there is one, else the CPU.
@@ -146,7 +147,7 @@ class Tagger:
         unparsed = 0
         for found, document in zip(results, documents, strict=True):
             unparsed += found.unparsed
-            yield replace(document, entities=found.entities, meta=dict(document.meta), labelled=True)
+            yield replace(document, entities=found.entities, meta=copy(document.meta), labelled=True)
         warn_of_unparsed(unparsed)
 
     def evaluate(self, documents: Any, *, seen: Any = None) -> Report:
@@ -173,6 +174,9 @@ class Tagger:
 
             sgtgeo.Tagger.from_pretrained("model", settings={"threshold": 0.8}).save_pretrained("strict-model")
         """
+        if self._model.training.get("borrowed"):
+            name = self._model.settings.encoder
+            raise SgtgeoError(f"{name}: a token classifier can't be saved as an sgtgeo model. Load it by that name.")
         saving.save(self._model, Path(folder).expanduser())
 
 

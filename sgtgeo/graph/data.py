@@ -23,7 +23,7 @@ _POINTS_INTO = {
 # PyG takes any tensor that happens to be as long as the nodes or the edges for one of their attributes.
 _OF_THE_TEXT = frozenset(
     {
-        *("word_offsets", "word_sentence", "sentence_start", "sentence_unparsed"),
+        *("word_offsets", "word_sentence", "word_continues", "sentence_start", "sentence_unparsed"),
         *("token_ids", "token_shape", "window_length", "piece_token", "piece_word"),
         *("gold_words", "gold_label", "labelled_share", "ptr"),
     }
@@ -105,6 +105,7 @@ class SpanGraphData(Data):
         edge_attr: ``[num_edges, 3]`` sentence, start and end offsets (Eq. 9).
         word_offsets: ``[num_words, 2]`` character ranges in the document's text.
         word_sentence: ``[num_words]``.
+        word_continues: ``[num_words]`` booleans: a corpus would have it in one token with the word before.
         sentence_start: ``[num_sentences]`` first words.
         sentence_unparsed: ``[num_sentences]`` booleans: under ``candidates=trees``, the sentence got no tree.
         token_ids: ``[num_tokens]``, all windows end to end.

@@ -1,4 +1,4 @@
-"""Which words the encoder reads with a space before them."""
+"""Which words stand apart: those that the encoder reads after a space, and those that open a token."""
 
 from itertools import pairwise
 
@@ -30,6 +30,20 @@ def spaces_before(text: Segmentation, *, joined_tokens: bool) -> Flags:
         spaced[1:] &= ~(dense[1:] | dense[:-1])
     spaced[text.bounds[:-1]] = True
     return spaced
+
+
+def continues_token(text: Segmentation, *, joined_tokens: bool) -> Flags:
+    """``[num_words]``: the word is of one token with the word before it, however a corpus splits its text.
+
+    In raw text that holds only at a full stop inside a sentence (``J. Berg``, ``U.S.``), as hyphens vary.
+    """
+    same_sentence = np.append(np.diff(text.word_sentence) == 0, False)
+    touches = text.touches & np.roll(same_sentence, 1)
+    if joined_tokens:
+        return touches
+    words = np.array(text.words, dtype=object)
+    stops = touches & (words == ".") & same_sentence & np.roll(~text.is_symbol | (words == ","), -1)
+    return stops | (touches & np.roll(stops, 1) & ~text.is_symbol)
 
 
 def _takes_no_space(word: str) -> bool:

@@ -23,7 +23,7 @@ from sgtgeo.graph.edges import EdgeRules, all_pairs, build_edges
 from sgtgeo.graph.gold import place_entities
 from sgtgeo.graph.positions import edge_offsets
 from sgtgeo.graph.similarity import SentenceEncoder, Similarity
-from sgtgeo.graph.spacing import is_joined_tokens, spaces_before
+from sgtgeo.graph.spacing import continues_token, is_joined_tokens, spaces_before
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.settings import Settings, choose_settings
 from sgtgeo.text import Segmentation, segment
@@ -174,6 +174,7 @@ class ToSpanGraph(BaseTransform):
             "edge_type": edge_type,
             "word_offsets": np.array([text.starts, text.ends]).T,
             "word_sentence": text.word_sentence,
+            "word_continues": continues_token(text, joined_tokens=joined_tokens),
             "sentence_start": text.bounds[:-1],
             "sentence_unparsed": unparsed,
             "gold_words": gold[:, :2],

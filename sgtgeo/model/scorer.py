@@ -39,8 +39,29 @@ class Scorer(nn.Module, ABC):
         """From the two results of ``prepare``, on the device."""
 
 
+class Band(NamedTuple):
+    """``spans`` as in ``Scorer.prepare``; the ``places`` of those that are no node, in ``[num_words, width]``."""
+
+    spans: Tensor
+    places: Tensor
+    width: int
+
+
+def band_of(batch: Batch, max_width: int) -> Band:
+    """The nodes, and all other spans of up to ``max_width`` words within a sentence."""
+    sentence_lengths = torch.bincount(batch.word_sentence)
+    width = min(max_width, int(sentence_lengths.max()))
+    words_left = sentence_lengths.cumsum(0)[batch.word_sentence] - torch.arange(len(batch.word_sentence))
+    in_band = torch.arange(width) < words_left[:, None]
+    first, last = batch.span_words[batch.span_words.diff()[:, 0] < width].unbind(1)
+    in_band[first, last - first] = False
+    places = in_band.flatten().nonzero().flatten()
+    others = torch.stack([places // width, places // width + places % width], dim=1)
+    return Band(torch.cat([batch.span_words, others]), places, width)
+
+
 class _Inputs(NamedTuple):
-    """``band`` is ``[num_spans - num_nodes]``: the other spans' places in a flattened ``[num_words, width]``."""
+    """``band`` and ``width`` are those of ``Band``."""
 
     passes: Passes
     band: Tensor
@@ -79,15 +100,8 @@ class BiaffineScorer(Scorer):
         self.inside = nn.Linear(encoder.channels, num_labels) if inside_words else None
 
     def prepare(self, batch: Batch) -> tuple[Tensor, _Inputs]:
-        sentence_lengths = torch.bincount(batch.word_sentence)
-        width = min(self._max_width, int(sentence_lengths.max()))
-        words_left = sentence_lengths.cumsum(0)[batch.word_sentence] - torch.arange(len(batch.word_sentence))
-        in_band = torch.arange(width) < words_left[:, None]
-        first, last = batch.span_words[batch.span_words.diff()[:, 0] < width].unbind(1)
-        in_band[first, last - first] = False
-        band = in_band.flatten().nonzero().flatten()
-        others = torch.stack([band // width, band // width + band % width], dim=1)
-        return torch.cat([batch.span_words, others]), _Inputs(self.encoder.prepare(batch), band, width)
+        spans, band, width = band_of(batch, self._max_width)
+        return spans, _Inputs(self.encoder.prepare(batch), band, width)
 
     def forward(self, spans: Tensor, inputs: _Inputs) -> FirstPass:
         words = self.dropout(self.encoder(inputs.passes))

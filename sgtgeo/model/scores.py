@@ -13,11 +13,12 @@ class FirstPass(NamedTuple):
         logits: ``[num_spans, num_labels]``.
         node_vectors: Computes ``[num_nodes, channels]``, the span vectors of Eq. 3.
         classifier: ``[num_labels, channels]``, the weights that turn a change of such a vector into one of its logits.
+            A scorer that has no span vectors gives neither.
     """
 
     logits: Tensor
-    node_vectors: Callable[[], Tensor]
-    classifier: Tensor
+    node_vectors: Callable[[], Tensor] | None = None
+    classifier: Tensor | None = None
 
 
 class Attention(NamedTuple):

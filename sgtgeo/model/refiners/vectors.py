@@ -27,6 +27,8 @@ class VectorRefiner(Refiner):
         return NodeGraph.of(batch)
 
     def forward(self, first_pass: FirstPass, graph: NodeGraph) -> Scores:
+        assert first_pass.node_vectors is not None
+        assert first_pass.classifier is not None
         vectors = first_pass.node_vectors()  # Eq. 3
         updates = self.layers.run(vectors, graph)  # Eq. 4-11
         # Eq. 12 adds the two, and Eq. 13 is linear. So a node's logits are its own plus those of its update.

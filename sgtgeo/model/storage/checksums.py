@@ -3,20 +3,22 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.model.storage.folder import CONFIG, CONTEXT_ENCODER, ENCODER, WEIGHTS
+from sgtgeo.model.storage.folder import CLASSIFIER_WEIGHTS, CONFIG, CONTEXT_ENCODER, ENCODER, WEIGHTS, is_classifier
 
 _BLOCK_BYTES = 1 << 20
 _PATTERNS = (WEIGHTS, f"{ENCODER}/[!.]*.json", f"{CONTEXT_ENCODER}/[!.]*.json", f"{CONTEXT_ENCODER}/[!.]*.safetensors")
+# Not every text file: a job's own output may lie in the folder.
+_OF_A_CLASSIFIER = ("config.json", "tokenizer*.json", "vocab.*", *CLASSIFIER_WEIGHTS)
 
 
-def checksums(folder: Path) -> dict[str, str]:
+def checksums(folder: Path, patterns: Sequence[str] = _PATTERNS) -> dict[str, str]:
     """The CRC-32 of each file that loading reads, other than ``sgtgeo.json``, by its path in the folder."""
-    paths = sorted(path for pattern in _PATTERNS for path in folder.glob(pattern) if path.is_file())
+    paths = sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
     return {path.relative_to(folder).as_posix(): _checksum(path) for path in paths}
 
 
@@ -33,6 +35,8 @@ def verify(folder: Path, stored: Mapping[str, str]) -> None:
 
 def fingerprint(folder: Path) -> str:
     """A digest that tells one model from another, wherever its folder lies."""
+    if is_classifier(folder):
+        return hashlib.sha256(json.dumps(checksums(folder, _OF_A_CLASSIFIER)).encode()).hexdigest()
     config = _text(folder / CONFIG)
     with suppress(ValueError, TypeError, KeyError):
         if json.loads(config)["checksums"]:

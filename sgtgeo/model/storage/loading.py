@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,9 @@ from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.storage.borrowing import borrow
 from sgtgeo.model.storage.checksums import verify
-from sgtgeo.model.storage.folder import CONFIG, CONTEXT_ENCODER, ENCODER, NEEDED_FILES, WEIGHTS, locate
+from sgtgeo.model.storage.folder import CONFIG, CONTEXT_ENCODER, ENCODER, NEEDED_FILES, WEIGHTS, is_classifier, locate
 from sgtgeo.model.storage.migration import completed_settings, completed_weights
 from sgtgeo.model.storage.saving import FORMAT_VERSION
 from sgtgeo.model.trained import TrainedModel
@@ -42,6 +43,8 @@ class _Config(BaseModel):
 def load(source: str | PathLike[str]) -> TrainedModel:
     """The model in a folder or a Hugging Face Hub repository, on the CPU and in evaluation mode."""
     folder = locate(source)
+    if is_classifier(folder):
+        return borrow(folder, fspath(source))
     with _reading(folder / CONFIG):
         stored = json.loads((folder / CONFIG).read_bytes())
         version = TypeAdapter(int).validate_python(stored["format_version"])

@@ -1,0 +1,63 @@
+"""Reading the folder of a Hugging Face token classifier, as a model whose twins vote."""
+
+import re
+from pathlib import Path
+
+import torch
+from torch import nn
+from transformers import PreTrainedModel
+
+from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.graph.subwords import Subwords
+from sgtgeo.model.calibration import Calibration
+from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.network import SpanModel
+from sgtgeo.model.refiners import Refiner
+from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.tag_scorer import TagScorer, read_tags
+from sgtgeo.model.trained import USUAL_THRESHOLD, TrainedModel
+from sgtgeo.pretrained import load_transformer
+from sgtgeo.settings import Settings
+
+_MAX_WIDTH = 64
+
+
+def borrow(folder: Path, name: str) -> TrainedModel:
+    """On the CPU and in evaluation mode. ``name`` is what messages call it."""
+    subwords = Subwords.from_pretrained(str(folder))
+    tags = [tag for _, tag in sorted((subwords.config.id2label or {}).items())]
+    if all(re.fullmatch(r"LABEL_\d+", tag) for tag in tags):
+        raise SgtgeoError(f"{name}: its tags have no names. Give them in its config.json, as id2label.")
+    try:
+        with torch.random.fork_rng(devices=[]):
+            classifier, absent = load_transformer(str(folder), subwords.config, with_tags=True)
+    # safetensors and transformers share no narrower type.
+    except Exception as error:
+        raise SgtgeoError(f"{name}: its weights can't be loaded: {first_line(error)}. Copy it again.") from error
+    if absent:
+        raise SgtgeoError(f"{name}: {len(absent)} weights are missing, such as {absent[0]}. Give a trained tagger.")
+    head, (labels, roles) = _head(classifier.eval(), name), read_tags(tags)
+    encoder = WordEncoder(classifier.base_model, subwords, word_shapes=False)
+    network = SpanModel(TagScorer(encoder, head, roles, max_width=_MAX_WIDTH), Refiner()).eval()
+    # Nearly all of them were trained on single sentences.
+    settings = Settings(encoder=name, graph="none", refine="vote", context="none")
+    scheme = Scheme(labels, _MAX_WIDTH, nested=False, multi_label=False)
+    return TrainedModel(
+        network, subwords, settings, scheme, Calibration(), USUAL_THRESHOLD, {"dev": None, "borrowed": True}
+    )
+
+
+@torch.no_grad()
+def _head(classifier: PreTrainedModel, name: str) -> nn.Module:
+    """The layers that follow the encoder, if running them in order gives what the classifier gives."""
+    head = nn.Sequential(*(child for child in classifier.children() if child is not classifier.base_model))
+    ids = torch.arange(4, 8)[None]
+    try:
+        is_same = torch.allclose(head(classifier.base_model(ids).last_hidden_state), classifier(ids).logits, atol=1e-4)
+    except (RuntimeError, TypeError, ValueError):
+        is_same = False
+    if not is_same:
+        raise SgtgeoError(
+            f"{name}: a {type(classifier).__name__} is more than an encoder and a head, and can't be used."
+        )
+    return head
