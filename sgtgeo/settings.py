@@ -65,6 +65,7 @@ TAGGING_SETTINGS = (
     "section_words",
     "max_sentence_words",
     "max_edges",
+    "matching",
 )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from itertools import tee
@@ -15,12 +15,14 @@ from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
 from sgtgeo.formats.corpus import iter_corpus
+from sgtgeo.formats.dictionary import Entries, Entry, entries_of
 from sgtgeo.formats.tables.frames import is_table
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
 from sgtgeo.metrics import Report, score, warn_of_unknown_types
 from sgtgeo.metrics.offsets import scorable
 from sgtgeo.model.inference import Finder, prepare_batches
+from sgtgeo.model.known_names import KnownNames
 from sgtgeo.model.loader import worker_count
 from sgtgeo.model.storage import loading, saving
 from sgtgeo.model.trained import TrainedModel, fitted
@@ -39,9 +41,10 @@ class Tagger:
         [document] = sgtgeo.Tagger.from_pretrained("demo-model").predict("Leila Bouzid left Marseille.")
     """
 
-    def __init__(self, model: TrainedModel, builder: ToSpanGraph) -> None:
+    def __init__(self, model: TrainedModel, builder: ToSpanGraph, names: Sequence[Entry] = ()) -> None:
         self._model = model
         self._builder = builder
+        self._names = KnownNames(names, model.settings, model.scheme) if names else None
 
     @classmethod
     def from_pretrained(
@@ -51,6 +54,7 @@ class Tagger:
         device: DeviceName = None,
         settings: Mapping[str, Any] | None = None,
         trees: TreePaths = (),
+        names: Entries | None = None,
     ) -> Tagger:
         """Load an sgtgeo model or a Hugging Face token classifier, from a folder or by its name on the Hub.
 
@@ -58,6 +62,8 @@ class Tagger:
             device: ``cpu``, ``cuda`` or ``cuda:N``. By default CUDA where there is one, else the CPU.
             settings: New values for settings that no weight depends on, such as ``threshold``.
             trees: Files of bracketed trees for the texts to come, under ``candidates=trees``.
+            names: A file of names with their types, or rows of a type, a name and perhaps an id. They are marked
+                wherever they stand, and are not saved with the model.
 
         Example::
 
@@ -69,7 +75,7 @@ class Tagger:
             raise SgtgeoError(
                 f"settings: {fixed[0]} is fixed by training. For tagging there are: {', '.join(TAGGING_SETTINGS)}."
             )
-        place = choose_device(device)
+        place, entries = choose_device(device), [] if names is None else entries_of(names, "names")
         stored = loading.load(model)
         chosen = make_settings(stored.settings.model_dump() | changes)
         if chosen.precision == "int8" and not device:
@@ -80,7 +86,7 @@ class Tagger:
         nested = stored.scheme.nested if chosen.decoding == "auto" else chosen.decoding == "nested"
         # The card finds a changed threshold by itself, and a limit changes no entity.
         changed = {name for name in changes if getattr(chosen, name) != getattr(stored.settings, name)}
-        changed -= {"threshold", "max_edges", *(["decoding"] if nested == stored.scheme.nested else [])}
+        changed -= {"threshold", "max_edges", "matching", *(["decoding"] if nested == stored.scheme.nested else [])}
         changed -= {"refine"} if chosen.way_to_refine == stored.settings.way_to_refine else set()
         calibration, threshold = stored.calibration, chosen.threshold or stored.threshold
         if "refine" in changed:
@@ -96,12 +102,13 @@ class Tagger:
         )
         # Only the graph layers read edges.
         needed = chosen if chosen.way_to_refine == "graph" else chosen.model_copy(update={"graph": "none"})
-        return cls(trained, ToSpanGraph(trained.subwords, settings=needed, trees=trees, device=place))
+        return cls(trained, ToSpanGraph(trained.subwords, settings=needed, trees=trees, device=place), entries)
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """The entity types that the model knows, such as ``("PERSON", "PLACE")``."""
-        return self._model.scheme.labels
+        """The entity types of the model and of its ``names``, such as ``("PERSON", "PLACE")``."""
+        own = self._model.scheme.labels
+        return (*own, *sorted(self._names.labels - set(own))) if self._names else own
 
     @property
     def threshold(self) -> float:
@@ -147,7 +154,8 @@ class Tagger:
         unparsed = 0
         for found, document in zip(results, documents, strict=True):
             unparsed += found.unparsed
-            yield replace(document, entities=found.entities, meta=copy(document.meta), labelled=True)
+            entities = self._names.beside(found.entities, document) if self._names else found.entities
+            yield replace(document, entities=entities, meta=copy(document.meta), labelled=True)
         warn_of_unparsed(unparsed)
 
     def evaluate(self, documents: Any, *, seen: Any = None) -> Report:

@@ -24,5 +24,5 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
 def tag(folder: Path, corpus: Corpus, documents: Sequence[Document]) -> list[Document]:
     if corpus.dictionary is None:
         raise SgtgeoError('the system "dictionary" needs supervision = "distant".')
-    dictionary = Dictionary(read_dictionary(corpus.dictionary), loose=False)
+    dictionary = Dictionary([entry[:2] for entry in read_dictionary(corpus.dictionary)], loose=False)
     return [replace(document, entities=dictionary.find(segment(document))) for document in documents]

@@ -9,7 +9,7 @@ import typer
 import sgtgeo
 from sgtgeo.cli.error_list import ErrorList, check_outputs, write_errors
 from sgtgeo.cli.libraries import quiet_libraries
-from sgtgeo.cli.options import AsJson, Assignments, Device, Model, Trees, assigned, model_files
+from sgtgeo.cli.options import AsJson, Assignments, Device, Model, Names, Trees, assigned, model_files
 from sgtgeo.cli.reading import Files, Reader, listed, with_reader_options
 from sgtgeo.cli.report import print_report, write_comparison
 from sgtgeo.cli.writing import Html, Overwrite
@@ -40,13 +40,19 @@ def evaluate(
     ] = None,
     assignments: Assignments = None,
     trees: Trees = None,
+    names: Names = None,
     device: Device = None,
     *,
     reader: Reader,
 ) -> None:
     """Tag annotated files and score the result."""
     settings, documents = assigned(assignments), reader(files)
-    inputs = [*files, *(seen or []), *model_files(model, trees), *(model_files(against, None) if against else [])]
+    inputs = [
+        *files,
+        *(seen or []),
+        *model_files(model, trees, names),
+        *(model_files(against, None) if against else []),
+    ]
     check_outputs(errors, html, inputs, overwrite=overwrite)
     gold = scorable(listed(files), documents)
     if len(files) > 1:
@@ -54,15 +60,17 @@ def evaluate(
         gold = [document for place, document in enumerate(gold) if place not in left_out]
     if against:
         check_size(len(gold))
-    names = None
+    mentions = None
     if seen:
-        names = {entity.text for document in labelled_only(reader(seen), listed(seen)) for entity in document.entities}
+        mentions = {
+            entity.text for document in labelled_only(reader(seen), listed(seen)) for entity in document.entities
+        }
     quiet_libraries()
     load = partial(sgtgeo.Tagger.from_pretrained, device=device, settings=settings, trees=trees or ())
-    tagger, other = load(model), load(against) if against else None
+    tagger, other = load(model, names=names), load(against) if against else None
     check_types(gold, listed(files), tagger.labels)
     predicted = tagger.predict(gold)
-    report = score(gold, predicted, seen=names)
+    report = score(gold, predicted, seen=mentions)
     warn_of_unknown_types(report, tagger.labels)
     comparison = analysis = None
     if other:

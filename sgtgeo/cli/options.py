@@ -7,7 +7,10 @@ import typer
 
 from sgtgeo.errors import SgtgeoError
 
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model folder, or a Hugging Face Hub id.")]
+Model = Annotated[
+    str,
+    typer.Argument(metavar="MODEL", help="An sgtgeo model or a token classifier: a folder, or a Hugging Face Hub id."),
+]
 Encoder = Annotated[
     str | None, typer.Option("--encoder", metavar="NAME", help="A Hugging Face encoder's name or folder.")
 ]
@@ -18,6 +21,9 @@ Assignments = Annotated[
 Trees = Annotated[
     list[Path] | None,
     typer.Option("--trees", metavar="FILE", help="Bracketed trees, for candidates=trees. May be repeated."),
+]
+Names = Annotated[
+    Path | None, typer.Option("--names", metavar="FILE", help="Known names with their types, to mark as well.")
 ]
 Device = Annotated[
     str | None,
@@ -36,6 +42,6 @@ def assigned(assignments: list[str] | None) -> dict[str, str]:
     return values
 
 
-def model_files(model: str, trees: list[Path] | None) -> list[Path]:
+def model_files(model: str, trees: list[Path] | None, names: Path | None = None) -> list[Path]:
     """What loading a model reads."""
-    return [Path(model).expanduser(), *(trees or [])]
+    return [Path(model).expanduser(), *(trees or []), *filter(None, [names])]

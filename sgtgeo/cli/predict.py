@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from sgtgeo.cli.libraries import require, set_up_process
-from sgtgeo.cli.options import Assignments, Device, Model, Trees, assigned, model_files
+from sgtgeo.cli.options import Assignments, Device, Model, Names, Trees, assigned, model_files
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 from sgtgeo.cli.writing import Out, Overwrite, To, check_documents_output, check_output
 from sgtgeo.serving.jobs.job import Job
@@ -26,6 +26,7 @@ def predict(
     overwrite: Overwrite = False,
     assignments: Assignments = None,
     trees: Trees = None,
+    names: Names = None,
     device: Device = None,
     workers: Annotated[
         int | None, _flag("--workers", "Tag in N processes, on cores or on GPUs.", metavar="N", min=1)
@@ -46,13 +47,13 @@ def predict(
     settings, source = assigned(assignments), Source(reader, files, skip_bad_records)
     # This checks the paths and the reading flags at once, and reads nothing.
     source.documents()
-    inputs = [*files, *model_files(model, trees)]
+    inputs = [*files, *model_files(model, trees, names)]
     if ray is None:
         check_documents_output(out, to, inputs, overwrite=overwrite)
     else:
         require("ray", "--ray", "ray", "pyarrow", "pandas")
         check_output("--out", out, inputs, overwrite=overwrite, is_folder=True)
-    recipe = Recipe.of(model, device=device, settings=settings, trees=trees or (), set_up=set_up_process)
+    recipe = Recipe.of(model, device=device, settings=settings, trees=trees or (), names=names, set_up=set_up_process)
     job = Job(recipe=recipe, source=source, out=out, to=to, workers=workers, resume=resume, overwrite=overwrite)
     if ray is None:
         local.run(job)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from sgtgeo.cli.libraries import require, set_up_process
-from sgtgeo.cli.options import Assignments, Device, Model, assigned
+from sgtgeo.cli.options import Assignments, Device, Model, Names, assigned
 from sgtgeo.serving.http.limits import Limits
 from sgtgeo.serving.recipe import Recipe
 
@@ -23,6 +23,7 @@ def serve(
     port: Annotated[int, typer.Option("--port", metavar="P", min=0, max=65535, help="0 is any free port.")] = 8000,
     device: Device = None,
     assignments: Assignments = None,
+    names: Names = None,
     max_request_bytes: Annotated[
         int, _limit("--max-request-bytes", "Refuse a larger body.")
     ] = Limits.max_request_bytes,
@@ -44,5 +45,5 @@ def serve(
         max_waiting_bytes=max_waiting_bytes,
         max_upload_seconds=max_upload_seconds,
     )
-    recipe = Recipe.of(model, device=device, settings=assigned(assignments), set_up=set_up_process)
+    recipe = Recipe.of(model, device=device, settings=assigned(assignments), names=names, set_up=set_up_process)
     server.serve(recipe, host, port, os.environ.get("SGTGEO_TOKEN", "").strip() or None, limits)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import sgtgeo
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.dictionary import Entry, read_dictionary
 from sgtgeo.model.storage.checksums import fingerprint
 from sgtgeo.model.storage.folder import locate
 from sgtgeo.settings import make_settings
@@ -31,6 +32,7 @@ class Recipe:
     device: str | None
     settings: Mapping[str, Any]
     trees: tuple[Path, ...]
+    names: tuple[Entry, ...]
     set_up: Callable[[], None] | None
 
     @classmethod
@@ -41,14 +43,16 @@ class Recipe:
         device: str | None = None,
         settings: Mapping[str, Any] | None = None,
         trees: Sequence[Path] = (),
+        names: Path | None = None,
         set_up: Callable[[], None] | None = None,
     ) -> Recipe:
         make_settings(settings or {})
+        entries = tuple(read_dictionary(names)) if names else ()
         # A download has messages too.
         if set_up and not Path(model).expanduser().exists():
             set_up()
         folder = locate(model)
-        return cls(folder, fingerprint(folder), device, dict(settings or {}), tuple(trees), set_up)
+        return cls(folder, fingerprint(folder), device, dict(settings or {}), tuple(trees), entries, set_up)
 
     def load(self, number: int = 0, among: int = 1) -> Tagger:
         """The tagger of worker ``number``. Several workers divide the threads, and take the GPUs in turn."""
@@ -61,7 +65,9 @@ class Recipe:
             torch.set_num_threads(max(torch.get_num_threads() // among, 1))
             if device in (None, "cuda") and self.uses_gpu():
                 device = f"cuda:{number % torch.cuda.device_count()}"
-        tagger = sgtgeo.Tagger.from_pretrained(self.folder, device=device, settings=self.settings, trees=self.trees)
+        tagger = sgtgeo.Tagger.from_pretrained(
+            self.folder, device=device, settings=self.settings, trees=self.trees, names=self.names or None
+        )
         if fingerprint(self.folder) != self.fingerprint:
             raise SgtgeoError(f"{self.folder}: the model has changed since this command began. Start it again.")
         return tagger

@@ -13,29 +13,33 @@ from sgtgeo.text.words import split_words
 
 logger = logging.getLogger(__name__)
 
-Match = tuple[int, int, str]
+Match = tuple[int, int, str, list[str]]
+"""First word, last word, type, and the entries' names that read so."""
 
 
 class _Names:
-    """Sequences of words, each with its types."""
+    """Sequences of words, each with its types and the names that it comes from."""
 
-    def __init__(self, names: Iterable[tuple[Sequence[str], str]]) -> None:
+    def __init__(self, names: Iterable[tuple[Sequence[str], str, str]]) -> None:
         self.types: dict[tuple[str, ...], set[str]] = defaultdict(set)
         self._lengths: dict[str, set[int]] = defaultdict(set)
-        for words, label in names:
+        self._names: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for words, label, name in names:
             if words:
                 self.types[tuple(words)].add(label)
+                self._names[tuple(words)].append(name)
                 self._lengths[words[0]].add(len(words))
 
     def find(self, words: Sequence[str], shift: int) -> Iterator[Match]:
-        """First word, last word and type of each occurrence of a name that has one type. Empty words are skipped."""
+        """Each occurrence of a name that has one type. Empty words are skipped."""
         places = [place for place, word in enumerate(words) if word]
         kept = tuple(words[place] for place in places)
         for first, word in enumerate(kept):
             for length in self._lengths.get(word, ()):
                 types = self.types.get(kept[first : first + length], ())
                 if len(types) == 1 and first + length <= len(kept):
-                    yield shift + places[first], shift + places[first + length - 1], min(types)
+                    names = self._names[kept[first : first + length]]
+                    yield shift + places[first], shift + places[first + length - 1], min(types), names
 
 
 class Dictionary:
@@ -51,11 +55,13 @@ class Dictionary:
 
     def __init__(self, entries: Sequence[tuple[str, str]], *, loose: bool) -> None:
         words_of = {name: tuple(name[start:end] for start, end in split_words(name)) for _, name in entries}
-        names = [(words_of[name], label) for label, name in entries]
+        names = [(words_of[name], label, name) for label, name in entries]
         self._loose = loose
         self._exact = _Names(names)
         self._folded = _Names(
-            (list(filter(None, map(folded, words))), label) for words, label in names if loose and _may_vary(words)
+            (list(filter(None, map(folded, words))), label, name)
+            for words, label, name in names
+            if loose and _may_vary(words)
         )
         self.names = {
             " ".join(name.split()): label for label, name in entries if len(self._exact.types[words_of[name]]) == 1
@@ -67,18 +73,23 @@ class Dictionary:
 
     def find(self, text: Segmentation) -> list[Entity]:
         """Matches that do not overlap. The longest wins, and then the first."""
+        return [entity for entity, _ in self.find_named(text)]
+
+    def find_named(self, text: Segmentation) -> list[tuple[Entity, list[str]]]:
+        """``find``, with the entries' names that each stands for."""
         matches = list(_in_sentences(self._exact, text.words, text))
         if self._loose:
             matches += _in_sentences(self._folded, list(map(folded, text.words)), text)
-            last_words = {last: label for _, last, label in _longest_first(matches)}
+            last_words = {last: (label, names) for _, last, label, names in _longest_first(matches)}
             short_forms = _Names(
-                (text.words[short[0] : short[1] + 1], last_words[long[1]])
+                (text.words[short[0] : short[1] + 1], last_words[long[1]][0], name)
                 for short, long in definitions(text)
                 if long[1] in last_words
+                for name in last_words[long[1]][1]
             )
             matches += _in_sentences(short_forms, text.words, text)
         chosen = sorted(_longest_first(matches))
-        return [Entity(int(text.starts[first]), int(text.ends[last]), label) for first, last, label in chosen]
+        return [(Entity(int(text.starts[a]), int(text.ends[b]), label), names) for a, b, label, names in chosen]
 
 
 def _may_vary(words: Sequence[str]) -> bool:
@@ -93,7 +104,7 @@ def _in_sentences(names: _Names, words: Sequence[str], text: Segmentation) -> It
 
 def _longest_first(matches: Iterable[Match]) -> Iterator[Match]:
     covered: set[int] = set()
-    for first, last, label in sorted(matches, key=lambda match: (match[0] - match[1], match[0])):
+    for first, last, label, names in sorted(matches, key=lambda match: (match[0] - match[1], match[0])):
         if covered.isdisjoint(range(first, last + 1)):
             covered.update(range(first, last + 1))
-            yield first, last, label
+            yield first, last, label, names

@@ -2,14 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, combinations
-from os import PathLike
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats.dictionary import read_dictionary
+from sgtgeo.formats.dictionary import Entries, entries_of
 from sgtgeo.settings import Settings
 from sgtgeo.text import segment
 from sgtgeo.text.dictionary import Dictionary
@@ -17,12 +16,10 @@ from sgtgeo.training.renaming import renamed_copies
 
 logger = logging.getLogger(__name__)
 
-Entries = str | PathLike[str] | Iterable[tuple[str, str]]
-
 
 def matched(texts: Iterable[Document], dictionary: Entries, settings: Settings) -> Iterator[Document]:
     """The documents, with the dictionary's matches in place of their own entities, and their renamed copies."""
-    entries = read_dictionary(dictionary) if isinstance(dictionary, str | PathLike) else _checked(dictionary)
+    entries = [entry[:2] for entry in entries_of(dictionary, "dictionary")]
     matcher = Dictionary(entries, loose=settings.matching == "loose")
     given = list(texts)
     if ignored := sum(len(document.entities) for document in given):
@@ -41,16 +38,3 @@ def matched(texts: Iterable[Document], dictionary: Entries, settings: Settings) 
             logger.warning("dictionary: %r and %r are learnt as two types", one, other)
     logger.info("dictionary matches: %s", ", ".join(f"{count} {label}" for label, count in counts.most_common()))
     return chain(documents, renamed_copies(documents, matcher.names, settings.renamed_copies, settings.seed))
-
-
-def _checked(dictionary: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    if isinstance(dictionary, Mapping) or not isinstance(dictionary, Iterable):
-        raise SgtgeoError(f"dictionary: a {type(dictionary).__name__} is neither a path nor pairs of (type, name).")
-    entries = list(dictionary)
-    for index, entry in enumerate(entries):
-        is_pair = isinstance(entry, tuple | list) and len(entry) == 2
-        if not is_pair or not all(isinstance(part, str) and part.strip() for part in entry):
-            raise SgtgeoError(f"dictionary: entry {index} is {entry!r}. Give a type and a name, neither blank.")
-    if not entries:
-        raise SgtgeoError("dictionary: no entries. Give pairs of (type, name).")
-    return entries

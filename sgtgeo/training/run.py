@@ -13,6 +13,7 @@ from sgtgeo.device import DeviceName
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.corpus import iter_corpus
+from sgtgeo.formats.dictionary import Entries
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.graph.transform import TreePaths
@@ -29,7 +30,7 @@ from sgtgeo.training import processes
 from sgtgeo.training.checkpoint import Checkpoint, data_digest, describe_run
 from sgtgeo.training.data import TrainingData, prepare
 from sgtgeo.training.dev import DevScorer
-from sgtgeo.training.distant import Entries, matched
+from sgtgeo.training.distant import matched
 from sgtgeo.training.loop import fit
 from sgtgeo.training.processes import Process
 from sgtgeo.training.schedule import PACED, choose_pace, largest_batch
@@ -66,7 +67,7 @@ def train(
         config: A TOML or JSON file of settings, which ``settings``, ``encoder`` and ``seed`` overrule.
         settings: Values by name, such as ``{"preset": "paper", "graph": "same"}``.
         trees: Files of bracketed trees for ``data`` and ``dev``, under ``candidates=trees``.
-        dictionary: A file with a type, a tab and a name on each line, or such pairs. Its matches in the text of
+        dictionary: A file of names with their types, or pairs of a type and a name. Its matches in the text of
             ``data`` take the place of any entities there. Nothing is held out: without ``dev``, the last epoch is kept.
         resume: Go on from the checkpoint of ``out``, if there is one. The other arguments must be as they were.
             If the run has ended, its model is returned as it is.

@@ -5,7 +5,7 @@ import pytest
 from sgtgeo import SgtgeoError
 from sgtgeo.formats.dictionary import read_dictionary
 
-ENTRIES = [("Drug", "café, strong"), ("Ill", "flu")]
+ENTRIES = [("Drug", "café, strong", ""), ("Ill", "flu", "")]
 TEXT = "Drug\tcafé, strong\nIll\tflu\n"
 
 
@@ -18,8 +18,10 @@ TEXT = "Drug\tcafé, strong\nIll\tflu\n"
         TEXT.replace("\n", "\r\n\r\n").encode(),
         gzip.compress(TEXT.encode(), mtime=0),
         'type\tname\nDrug\t"café, strong"\t\n Ill \t flu'.encode(),
+        'Name,Type,Note\r\n"café, strong",Drug,x\r\n,,\r\nflu,Ill\r\n'.encode(),
+        "Our names, 2024;\n\nTERM; Entity type\ncafé, strong; Drug\nflu; Ill\n".encode(),
     ],
-    ids=["plain", "bom", "utf-16", "crlf", "gzip", "spreadsheet"],
+    ids=["plain", "bom", "utf-16", "crlf", "gzip", "spreadsheet", "csv", "title"],
 )
 def test_what_reads_the_same(tmp_path, content):
     (tmp_path / "names").write_bytes(content)
@@ -33,6 +35,10 @@ def test_what_reads_the_same(tmp_path, content):
         (b"Ill\tflu\naspirin\n", "names:2: .*not a type, a tab and a name"),
         (b"Ill\tflu\tD01\n", "names:1: "),
         (b"\tflu\n", "names:1: "),
+        (b"name,type\n1,2-diol,Drug\n", "names:2: .*more cells than the header"),
+        (b"name,type\nflu,\n", "names:2: .*lacks a type"),
+        (b"name,label,type\nflu,Influenza,Ill\n", "names:1: .*two columns for the type"),
+        (b"flu,Ill\n", "a header with type and name"),
         (TEXT.encode("cp1252"), "--encoding"),
         ("".join(f"name {n}\tIll\n" for n in range(10)).encode(), "Put the type first"),
     ],
@@ -41,6 +47,15 @@ def test_what_is_refused(tmp_path, content, message):
     (tmp_path / "names").write_bytes(content)
     with pytest.raises(SgtgeoError, match=message):
         read_dictionary(tmp_path / "names")
+
+
+def test_ids_and_synonyms(tmp_path):
+    (tmp_path / "names").write_text('ID\tname\tsynonym\ttype\nD1\tflu\tgrippe\tIll\n\t5" nail\t\tTool\n')
+    assert read_dictionary(tmp_path / "names") == [
+        ("Ill", "flu", "D1"),
+        ("Ill", "grippe", "D1"),
+        ("Tool", '5" nail', ""),
+    ]
 
 
 def test_a_missing_file(tmp_path):

@@ -98,6 +98,7 @@ def identity(recipe: Recipe, survey: Survey, output: str) -> dict[str, Any]:
         # A limit changes no entity, and raising it is how to go on after it stopped the job.
         "--set": {name: str(value) for name, value in recipe.settings.items() if name != "max_edges"},
         "--trees": [_digest(path) for path in recipe.trees],
+        "--names": hashlib.sha256(json.dumps(recipe.names).encode()).hexdigest(),
         "kind of output": output,
     }
 

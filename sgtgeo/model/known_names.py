@@ -1,0 +1,39 @@
+"""A list of names that are entities wherever they stand, beside what a model finds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sgtgeo.document import Document, Entity
+from sgtgeo.formats.annotations.mentions import CONCEPT_ID
+from sgtgeo.formats.dictionary import Entry
+from sgtgeo.model.decoding import select_spans
+from sgtgeo.model.scheme import Scheme
+from sgtgeo.settings import Settings
+from sgtgeo.text import segment
+from sgtgeo.text.dictionary import Dictionary
+
+
+class KnownNames:
+    """A match has the score 1, and its name's ids, joined by ``|``, in its ``meta``."""
+
+    def __init__(self, entries: Sequence[Entry], settings: Settings, scheme: Scheme) -> None:
+        self._settings, self._scheme = settings, scheme
+        self._matcher = Dictionary([entry[:2] for entry in entries], loose=settings.matching == "loose")
+        self._ids: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for label, name, id in entries:
+            self._ids[label, name].update(filter(None, [id]))
+        self.labels = {entry.label for entry in entries}
+
+    def beside(self, found: Sequence[Entity], document: Document) -> list[Entity]:
+        """``found`` with the matches. Of two that clash the longer stays, and on one span the match."""
+        listed = []
+        for entity, names in self._matcher.find_named(segment(document, self._settings)):
+            ids = "|".join(sorted(set().union(*(self._ids[entity.label, name] for name in names))))
+            listed.append(replace(entity, score=1.0, meta={CONCEPT_ID: ids} if ids else {}))
+        keys = {entity.key for entity in listed}
+        ranked = sorted([*listed, *(e for e in found if e.key not in keys)], key=lambda e: e.start - e.end)
+        spans = [(entity.start, entity.end - 1) for entity in ranked]
+        return [
+            ranked[i] for i in select_spans(spans, nested=self._scheme.nested, multi_label=self._scheme.multi_label)
+        ]

@@ -1,0 +1,47 @@
+import pytest
+
+import sgtgeo
+from sgtgeo import Tagger
+from sgtgeo.cli import main
+from sgtgeo.formats.dictionary import Entry
+from sgtgeo.model.known_names import KnownNames
+from sgtgeo.model.scheme import Scheme
+from sgtgeo.settings import Settings
+from tests.tiny import marked
+
+
+def beside(source, entries, nested=False, **settings):
+    document, scheme = marked(source), Scheme(("ORG",), 8, nested, False)
+    found = KnownNames([Entry(*entry) for entry in entries], Settings(**settings), scheme).beside(
+        document.entities, document
+    )
+    return [(document.text[e.start : e.end], e.label, *e.meta.values()) for e in sorted(found, key=lambda e: e.key)]
+
+
+def test_the_longer_entity_stays_and_on_one_span_the_name():
+    text = "The [York Times]ORG left [York]ORG for Port [Vell]ORG."
+    entries = [("PLACE", "York", "Q1"), ("PLACE", "Port Vell")]
+    flat = [("York Times", "ORG"), ("York", "PLACE", "Q1"), ("Port Vell", "PLACE")]
+    assert beside(text, entries) == flat
+    assert beside(text, entries, nested=True) == [flat[1], *flat, ("Vell", "ORG")]
+
+
+def test_an_id_follows_other_spellings_and_abbreviations():
+    text = "Heart failures and heart failure (HF) are rare. HF is no cold."
+    entries = [("ILL", "heart failure", "D1"), ("ILL", "cold", "D3"), ("ILL", "cold", "D2")]
+    names = ["Heart failures", "heart failure", "HF", "HF"]
+    assert beside(text, entries) == [*((name, "ILL", "D1") for name in names), ("cold", "ILL", "D2|D3")]
+    assert beside(text, entries, matching="exact") == [("heart failure", "ILL", "D1"), ("cold", "ILL", "D2|D3")]
+
+
+def test_names_join_a_model_s_entities_in_a_job(tiny_model, tmp_path):
+    (names := tmp_path / "names.csv").write_text("name,type,id\nall day,TIME,T7\n")
+    (tmp_path / "a.txt").write_text("It rained in Arden all day.")
+    with pytest.raises(SystemExit, match="0"):
+        main(["predict", str(tiny_model), str(tmp_path / "a.txt"), f"--names={names}", f"--out={tmp_path}/b.jsonl"])
+    [document] = sgtgeo.read(tmp_path / "b.jsonl")
+    assert [(e.text, e.label, e.meta) for e in document.entities] == [
+        ("Arden", "PLACE", {}),
+        ("all day", "TIME", {"concept_id": "T7"}),
+    ]
+    assert Tagger.from_pretrained(tiny_model, names=names).labels == ("ORG", "PERSON", "PLACE", "TIME")
