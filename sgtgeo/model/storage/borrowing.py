@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import nn
@@ -37,7 +38,7 @@ def borrow(folder: Path, name: str) -> TrainedModel:
     if absent:
         raise SgtgeoError(f"{name}: {len(absent)} weights are missing, such as {absent[0]}. Give a trained tagger.")
     head, (labels, roles) = _head(classifier.eval(), name), read_tags(tags)
-    encoder = WordEncoder(classifier.base_model, subwords, word_shapes=False)
+    encoder = WordEncoder(cast(PreTrainedModel, classifier.base_model), subwords, word_shapes=False)
     network = SpanModel(TagScorer(encoder, head, roles, max_width=_MAX_WIDTH), Refiner()).eval()
     # Nearly all of them were trained on single sentences.
     settings = Settings(encoder=name, graph="none", refine="vote", context="none")
