@@ -4,11 +4,16 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
-START_KEYS = ("start", "start_offset", "begin", "start_position", "start_char")
-LABEL_KEYS = ("label", "type", "entity_type", "entity_group")
-_END_KEYS = ("end", "end_offset", "end_position", "end_char")
+# The names of a span's start, end and type, without underscores and in lower case. The earlier ones win.
+_UNITS = ("", "offset", "position", "char", "pos", "index", "idx")
+_SPAN_NAMES = (
+    [*(word + unit for unit in _UNITS for word in ("start", "begin")), "charstart"],
+    [*(f"end{unit}" for unit in _UNITS), "charend"],
+    ["label", "type", "entitytype", "entitygroup", "tag", "category", "class"],
+)
 ENTITY_KEYS = ("start", "end", "label", "text", "score", "fragments", "attention")
 
 
@@ -27,7 +32,7 @@ def entity_fields(item: object) -> dict[str, Any] | None:
         item = dict(zip(("start", "end", "label"), item, strict=False)) | extra
     if not isinstance(item, dict):
         return None
-    keys = [first_key(item, names) for names in (START_KEYS, _END_KEYS, LABEL_KEYS)]
+    keys = span_keys(item)
     start, end, label = map(item.get, keys)
     outer = as_ranges([[start, end]])
     pieces = as_ranges(item["fragments"]) if item.get("fragments") else outer
@@ -49,6 +54,18 @@ def entity_fields(item: object) -> dict[str, Any] | None:
     unread = {key for key in ("score", "attention") if item.get(key) and fields[key] in (None, ())}
     used = {*keys, quote_key, *ENTITY_KEYS} - unread
     return fields | {"meta": {key: value for key, value in item.items() if key not in used}}
+
+
+def span_keys(item: Mapping[str, Any]) -> list[str | None]:
+    """The keys of a span's start, end and type, each ``None`` if there is none that is set."""
+    return [first_key(item, keys) for keys in _span_keys(tuple(item))]
+
+
+@lru_cache(maxsize=256)
+def _span_keys(keys: tuple[str, ...]) -> list[list[str]]:
+    # A name that is spelt just so comes first.
+    folded = [(key, str(key).lower().replace("_", "")) for key in sorted(keys, key=lambda key: not str(key).islower())]
+    return [[key for name in names for key, fold in folded if fold == name] for names in _SPAN_NAMES]
 
 
 def passed_through(meta: Mapping[str, Any], taken: Iterable[str]) -> dict[str, Any]:

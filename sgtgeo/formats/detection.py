@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.unread import count_unread_fields
 from sgtgeo.formats.options import BadInput
+from sgtgeo.formats.plumbing.decoding import GZIP
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.records.record import Record, Shape
 from sgtgeo.formats.registry import EXTENSIONS, FORMATS, Format
@@ -15,6 +16,8 @@ _SHAPES = list(dict.fromkeys(format.shape for format in FORMATS.values() if form
 def detect(source: Source) -> Format:
     """The format that the user named; else one that the content is evidence of; else the extension's."""
     named, default = FORMATS.get(source.options.format or ""), EXTENSIONS.get(source.extension, FORMATS["text"])
+    if (named or default).kind == "binary" and source.stream.peek(2).startswith(GZIP):
+        raise source.error(None, f"{(named or default).name} can't be read through gzip. Unpack it first.")
     # A shape of record may be in any kind of file, and BioC in XML or in JSON.
     if named and (named.read or named.records) and named.name != "bioc":
         return named

@@ -17,7 +17,15 @@ _BLOCK = re.compile(
     "address|article|aside|blockquote|body|button|caption|center|d[dlt]|details|dialog|div|fieldset|figcaption|figure"
     "|footer|form|h[1-6r]|header|legend|li|main|nav|[ou]l|option|p|pre|section|summary|table|t[dhr]|textarea"
 )
-_ENDED_BY_THE_NEXT = ("p", "li", "td", "th", "tr", "dd", "dt", "option")
+# Elements whose end tag may be left out, and the start tags that then end them.
+_ENDED_BY = {
+    "p": _BLOCK.pattern,
+    "li": "li",
+    "option": "option",
+    "tr": "tr",
+    **dict.fromkeys(("td", "th"), "t[dhr]"),
+    **dict.fromkeys(("dd", "dt"), "d[dt]"),
+}
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _SPACES = re.compile("[ \t\n\r\f]+")
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -54,8 +62,8 @@ class _VisibleText(HTMLParser):
         self._depths: Counter[str] = Counter()
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in _ENDED_BY_THE_NEXT and self._open[-1][0] == tag:
-            self.handle_endtag(tag)
+        while (last := self._open[-1][0]) in _ENDED_BY and re.fullmatch(_ENDED_BY[last], tag):
+            self.handle_endtag(last)
         given = dict(attrs)
         hides = _UNSEEN.fullmatch(tag) or "hidden" in given or _HIDING_STYLE.search(given.get("style") or "")
         hidden = self._open[-1][1] or bool(hides)

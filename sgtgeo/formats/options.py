@@ -46,18 +46,12 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "format", self.format and self.format.lower().replace("_", "-"))
-        for name in (
-            "sentences_per_document",
-            "max_document_chars",
-            "max_compression_ratio",
-            "max_json_depth",
-        ):
+        for name in ("sentences_per_document", "max_document_chars", "max_compression_ratio", "max_json_depth"):
             if getattr(self, name) < 1:
                 raise SgtgeoError(f"--{name.replace('_', '-')} must be at least 1, not {getattr(self, name)}.")
-        if not isinstance(self.text_column, str | None):
-            raise SgtgeoError(f"text_column names one column, not {self.text_column!r}. Join the columns first.")
-        if not isinstance(self.id_column, str | None):
-            raise SgtgeoError(f"id_column names one column, not {self.id_column!r}. Join the columns first.")
+        for name in ("text_column", "id_column"):
+            if not isinstance(column := getattr(self, name), str | None):
+                raise SgtgeoError(f"{name} names one column, not {column!r}. Join the columns first.")
         if not isinstance(self.rename_types, Mapping | None):
             raise SgtgeoError(
                 f"rename_types maps old types to new ones, as in {{'GPE': 'LOC'}}: {self.rename_types!r}."

@@ -78,23 +78,8 @@ def read(
         >>> [document.labelled for document in read([sample.UNSEEN, sample.DEV])][:2]
         [False, True]
     """
-    chosen = ReadOptions(
-        format=format,
-        encoding=encoding,
-        text_column=text_column,
-        id_column=id_column,
-        on_bad_record=on_bad_record,
-        rename_types=None if text_only else rename_types,
-        tag_columns=tag_columns,
-        tag_names=tag_names,
-        sentences_per_document=sentences_per_document,
-        skip_bad_mentions=skip_bad_mentions,
-        empty_documents=None if text_only else empty_documents,
-        text_only=text_only,
-        max_document_chars=max_document_chars,
-        max_compression_ratio=max_compression_ratio,
-        max_json_depth=max_json_depth,
-    )
+    keywords = {name: value for name, value in locals().items() if name in ReadOptions.__annotations__}
+    chosen = ReadOptions(**keywords | (dict.fromkeys(["rename_types", "empty_documents"]) if text_only else {}))
     tally = Tally()
     _check_format(chosen, [name for name, kind in FORMATS.items() if kind.shape or not frames.is_table(source)])
     if frames.is_table(source):
@@ -164,17 +149,14 @@ def _documents(file: File, chosen: ReadOptions, tally: Tally) -> Iterator[Docume
         format = FORMATS["text"] if file.is_plain or file.annotations else detect(source)
         if file.annotations and not chosen.text_only:
             with _opened(file.annotations, ".ann", chosen, tally) as annotations:
-                yield from _named(brat.read(source, annotations), file.stem)
+                document = brat.read(source, annotations)
         elif format.name in ("text", "html", "webanno"):
-            yield from _named(read_source(source, format), file.stem)
+            (document,) = read_source(source, format)
         else:
             yield from _numbered(source, read_source(source, format), file.stem)
-
-
-def _named(documents: Iterator[Document], id: str) -> Iterator[Document]:
-    for number, document in enumerate(documents, 1):
-        document.id = id if number == 1 else f"{id}-{number}"
-        yield document
+            return
+    document.id = file.stem
+    yield document
 
 
 def _numbered(source: Source, documents: Iterator[Document], stem: str) -> Iterator[Document]:

@@ -39,6 +39,8 @@ LAYOUTS = {
     ).replace("O.x", "O"),
     "a last column that is mostly empty": lines('{t},"{w}",{first}', "Tag,Word,Sentence\n", ""),
     "placeholders before the word": lines("_\t_\t{t}\t{w}", "LINK\tNOTE\tNE\tTOKEN\n# doc_id = d\n"),
+    "a dash for outside": lines("{w}\t{t}").replace("\tO", "\t-"),
+    "a language in capitals": lines("SV:{w} {t}"),
     "zero for outside": lines("{w} {zero}"),
     "zero and bare types": lines("{w}\t{bare}"),
     "bare types first": lines("{bare}\t{w}"),
@@ -56,6 +58,12 @@ def test_every_layout_gives_the_same_document(load, layout, name):
     (document,) = load(LAYOUTS[layout], name)
     assert (document.text, found([document])) == (TEXT, ENTITIES)
     assert load(LAYOUTS[layout], name, text_only=True)[0].text == TEXT
+
+
+def test_a_table_s_header_may_have_any_names(load, caplog):
+    (document,) = load(lines("{w}\t{t}", "Wort\tEtikett\n"), "a.tsv")
+    assert (document.text, found([document])) == (TEXT, ENTITIES)
+    assert "read as the header" in caplog.text
 
 
 def test_a_column_of_documents(load):
@@ -131,6 +139,31 @@ def test_conllu_has_tags_in_misc_and_its_text_as_written(load, key, comment):
     (document,) = load(text)
     assert (document.id, document.text, len(document.words)) == ("n", "Mira ging zum Dom.", 5)
     assert found([document]) == [("Mira", "PER"), ("Dom", "LOC")]
+
+
+def test_conllu_s_words_are_tokens_where_they_spell_theirs(load, caplog):
+    rows = [("1-2", "Mira's", "_"), (1, "Mira", "NE=B-PER"), (2, "'s", "NE=O"), (3, "cat", "NE=O")]
+    (document,) = load(conllu(*rows))
+    assert (document.text, found([document])) == ("Mira's cat", [("Mira", "PER")])
+    assert "widened" not in caplog.text
+    rows = [("1-2", "del", "_"), (1, "de", "NE=O"), (2, "el", "NE=B-LOC"), (3, "Cairo", "NE=I-LOC")]
+    assert found(load(conllu(*rows))) == [("del Cairo", "LOC")]
+    assert "1 mention widened" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("first", "others", "label"),
+    [
+        ("MWE=B-VID|NER=B-LOC", "Sense=B-ACT|NER=O", "LOC"),
+        ("Label=B-geo", "Label=O|Gloss=I-NOM", "geo"),
+        ("LOC", "O", "LOC"),
+        ("NamedEntity=Yes", "NamedEntity=No", "Entity"),
+        ("CorrectSpaceAfter=No|NE=B-LOC", "_", "LOC"),
+    ],
+)
+def test_conllu_s_other_attributes_are_not_taken_for_tags_or_spacing(load, first, others, label):
+    (document,) = load(conllu((0.1, "it", "_"), (1, "New Lund", first), (2, "grew", others)), "a.conllu")
+    assert (document.text, found([document])) == ("New Lund grew", [("New Lund", label)])
 
 
 def test_a_treebank_is_not_labelled_and_other_entity_attributes_are_pointed_out(load, caplog):

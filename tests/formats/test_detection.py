@@ -41,6 +41,23 @@ PLAIN = [
     "Subject: lunch\nFrom: Mira\nTo: Ole\n",
     "Mira\nOle\nIvo\n",
     "Our report\nMira\tPER\nleft\tO\n.\tO\n",
+    "Blood group\nMira O\nOle A\n- O\n",
+    "Mira B-Wing\nOle E-Wing\n",
+    "I-beam steel\nI-beam iron\n",
+    "Monday\t0\nTuesday\tOFF\nrest\t0\n",
+    "O Fortuna\nO Canada\nO night\n",
+    "Mira Sand;text\nOle Brek;by phone\n",
+    "Ring,text,write\nMira Sand,Ole Brek,Ivo Tal\n",
+    "Who | Text\nMira | See you there\n",
+    "id|text\n---|---\n1|See you there\n",
+    "| id | text |\n|---|---|\n| 1 | See you there |\n",
+    "Title,Words\nThe Long Road,3000 or so\n",
+    "Name,Data\nMira Sand,born in May\n",
+    '{\n "theme": "dark"\n}\n',
+    "[]\n",
+    "-DOCSTART- is the marker that Mira uses.\nAsk her.\n",
+    "# begin document review on Monday\n\nMira leads it.\n",
+    "1 Mira Sand born in Lund 1970 lives in Oslo\n",
 ]
 
 
@@ -74,6 +91,16 @@ def test_where_two_readings_stay_open_both_are_named(load, caplog, text, format)
     caplog.clear()
     load(text, "a.txt", format="text")
     assert not caplog.text
+
+
+def test_a_table_without_ids_under_the_name_of_plain_text_is_pointed_out(load, caplog):
+    assert [d.text for d in load("Who\tText\nMira\tSee you there\n", "a.txt")] == ["See you there"]
+    assert "--from text keeps it whole" in caplog.text
+
+
+def test_tags_that_are_part_of_their_tokens_are_pointed_out(load, caplog):
+    assert not load("Mira|B-PER\nleft|O\n", "a.conll")[0].labelled
+    assert "inline annotations" in caplog.text
 
 
 def test_one_bad_line_in_a_long_corpus_is_an_error_not_plain_text(load):
@@ -114,6 +141,13 @@ def test_a_cell_that_says_text_is_no_header(load, table):
         "[PER Mira ] left .",
         "Mira/B-PER left/O ./O",
         "Mira left .\tB-PER O O",
+        "Mira|B-PER\nleft|O\n",
+        "Mira/PERSON left/O",
+        "Mira|NNP|I-PER left|VBD|O",
+        "[Mira]PER left.",
+        "[Mira](person) left.",
+        "<persName>Mira</persName> left.",
+        "Mira\tB-name\nSand\tI-name\nleft\tOther\n",
         'TRAIN = [("Mira left.", {"entities": [(0, 4, "PER")]})]',
     ],
 )

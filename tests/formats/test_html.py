@@ -23,3 +23,10 @@ def test_a_page_is_known_without_its_extension_and_the_markup_can_be_kept(load, 
     assert load(page)[0].text == "Mira"
     assert "--from text keeps the markup" in caplog.text
     assert load(page, "page.html", format="text")[0].text == page
+
+
+@pytest.mark.parametrize(
+    "page", ["<p hidden>no<div>yes</div>", "<table><tr hidden><td>no<tr><td>yes</table>", "<dt hidden>no<dd>yes"]
+)
+def test_a_hidden_element_without_its_end_tag_hides_only_itself(load, page):
+    assert load(page, "a.html")[0].text == "yes"

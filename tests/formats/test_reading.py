@@ -68,6 +68,14 @@ def test_invalid_bytes_name_the_line_and_the_option(load):
     assert load(data, encoding="cp1252")[0].text.endswith("café\n")
 
 
+@pytest.mark.parametrize("text", ["Hi", "Мира уехала", "Я тут", "Μίρα", "ميرا", "มิรา", "林小舟去了青石港。"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
+def test_wide_encodings_are_never_taken_for_utf_8(load, text, encoding):
+    with pytest.raises(SgtgeoError, match="--encoding"):
+        load(text.encode(encoding))
+    assert load(text.encode(encoding), encoding=encoding)[0].text == text
+
+
 @pytest.mark.parametrize("encoding", ["latin-1", "utf-16-be", "utf-16-le"])
 def test_an_encoding_without_a_mark_must_be_named(load, encoding):
     data = FILES["bioc.xml"][1].replace("UTF-8", encoding).encode(encoding)

@@ -166,3 +166,58 @@ def test_label_studio_finds_the_only_text_and_passes_data_through(load):
 def test_offsets_without_a_quote_are_checked_against_the_words(load, caplog, key, text, span, expected, moved):
     assert found(load(json_lines({"text": text, key: [[*span, "P"]]}))) == [(expected, "P")]
     assert ("1 mention moved" in caplog.text) == moved
+
+
+@pytest.mark.parametrize("field", ["entities", "spans"])
+@pytest.mark.parametrize(
+    "keys",
+    [("BeginOffset", "EndOffset", "Type"), ("start_idx", "end_idx", "tag"), ("char_start", "char_end", "category")],
+)
+def test_a_span_s_keys_may_be_spelt_in_any_way(load, field, keys):
+    record = {"text": "Mira left", field: [dict(zip(keys, (0, 4, "PER"), strict=True))]}
+    assert found(load(json_lines(record))) == [("Mira", "PER")]
+
+
+def test_a_span_s_usual_keys_win_and_the_others_pass_through(load):
+    span = {"Label": "a", "tag": "b", "start_index": 7, "start": 0, "end": 4, "label": "PER"}
+    (entity,) = load(json_lines({"text": "Mira left", "entities": [span]}))[0].entities
+    assert (entity.text, entity.label, entity.meta) == ("Mira", "PER", {"Label": "a", "tag": "b", "start_index": 7})
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"tokens": ["Mira", "left"], "NER": ["B-PER", "O"]},
+        {"tokens": ["Mira", "left"], "chunk_tags": ["B-NP", "B-VP"], "fine_ner_tags": ["B-PER", "O"]},
+        {"tokens": ["Mira", "left"], "tags": ["NNP", "VBD"], "labels": ["B-PER", "O"]},
+        {"text": ["Mira", "left"], "labels": ["B-PER", "O"]},
+    ],
+)
+def test_the_field_of_entity_tags_is_found_among_others(load, record):
+    assert found(load(json_lines(record))) == [("Mira", "PER")]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"denotations": [{"span": {"begin": 0, "end": 4}, "obj": "PER"}]},
+        {"output": [{"name": "Mira", "type": "PER"}]},
+        {"PER": ["Mira"]},
+        {"starts": [0], "ends": [4], "types": ["PER"]},
+        {"tokens": [{"text": "Mira", "ner": "B-PER"}]},
+        {"text": None, "tokens": ["Mira", "left", "us"], "y": [1, 0, 0]},
+        {"text": None, "tokens": ["Mira", "left"], "tags": ["PROPN", "VERB"]},
+        {"text": "[Mira](PER) left us"},
+    ],
+)
+def test_what_may_be_annotations_gives_neither_entities_nor_silence(load, caplog, fields):
+    record = {key: value for key, value in ({"text": "Mira left us"} | fields).items() if value}
+    assert not load(json_lines(record))[0].labelled
+    assert "passed through" in caplog.text or "inline annotations" in caplog.text
+
+
+def test_offsets_that_cut_every_word_are_pointed_out(load, caplog):
+    load(json_lines({"text": "Miras left Lund", "entities": [[0, 4, "PER"], [11, 15, "LOC"]]}))
+    assert not caplog.text
+    load(json_lines({"text": "Mira left Lund", "entities": [[0, 3, "PER"], [10, 13, "LOC"]]}))
+    assert "ends are exclusive" in caplog.text

@@ -1,5 +1,6 @@
 """CSV, TSV, DataFrames and Datasets."""
 
+import gzip
 import json
 
 import numpy as np
@@ -152,3 +153,23 @@ def test_any_row_of_our_own_csv_can_be_deleted(load, tmp_path, deleted):
     documents = load("".join(rows[:deleted] + rows[deleted + 1 :]), "edited.csv")
     assert [d.text for d in documents] == TEXTS
     assert sum(len(d.entities) for d in documents) == (4 if deleted in (1, 5) else 3)
+
+
+def test_columns_of_tokens_and_tags_may_be_in_any_case():
+    assert content(read(pytest.importorskip("pandas").DataFrame({"Tokens": TOKENS, "NER_Tags": TAGS}))) == EXPECTED
+
+
+def test_csv_without_a_row_for_each_document_reads_back(load):
+    rows = "a,0,3,P,Ada,0.5,Ada ran\na,4,7,V,ran,,\nb,,,,,,None\nc,0,2,P,Bo,,Bo\nc,0,2,P,Bo,,Bo\n"
+    documents = load("id,start,end,label,mention,score,text\n" + rows, "a.csv")
+    assert [(d.id, d.text, len(d.entities), d.labelled) for d in documents] == [
+        ("a", "Ada ran", 2, True),
+        ("b", "None", 0, True),
+        *[("c", "Bo", 1, True)] * 2,
+    ]
+
+
+@pytest.mark.parametrize("name", ["a.parquet.gz", "a.spacy.gz"])
+def test_a_gzipped_binary_file_is_named_as_that(load, name):
+    with pytest.raises(SgtgeoError, match="Unpack it first"):
+        load(gzip.compress(b"PAR1"), name)

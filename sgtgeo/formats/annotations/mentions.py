@@ -131,6 +131,9 @@ def _on_words(source: Source, line: int | None, text: str, mentions: Sequence[Me
         if all(_cuts_no_word(text, m) and without_blanks(text, m.pieces) == m.pieces for m in option)
     ]
     if len(fitting) != 1:
+        is_habit = all(_in_range(text, mention) and not _cuts_no_word(text, mention) for mention in mentions)
+        outcome = "read with every mention cutting a word; check that offsets count from 0 and ends are exclusive"
+        source.count(line, "document", outcome, is_habit)
         return mentions
     changed = sum(before != after for before, after in zip(mentions, fitting[0], strict=True))
     source.count(line, "mention", "moved to the only offsets that fit whole words", changed)

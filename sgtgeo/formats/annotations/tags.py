@@ -7,6 +7,7 @@ from sgtgeo.formats.annotations.mentions import UNTYPED, Mention
 
 NO_TAG = "_"
 OUTSIDE = frozenset({"O", "o", "0", NO_TAG, "-"})
+USUAL_TYPE = re.compile("PER(?:SON)?|LOC(?:ATION)?|ORG(?:ANI[SZ]ATION)?|GPE|MISC")
 _TAG = re.compile(r"([BIESLUM])-(\S.*)|([BIES])", re.IGNORECASE | re.ASCII)
 _STACKED = re.compile(r"\|(?=[BIESLU]-)")
 _MISSPELT = re.compile(r"^[BIESLUbieslu][-_ .:]|[-_][BIESLU]$")

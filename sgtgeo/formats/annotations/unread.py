@@ -3,6 +3,7 @@
 import re
 
 from sgtgeo.document import Document
+from sgtgeo.formats.annotations.tags import USUAL_TYPE
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.schema import whole_number
 
@@ -10,15 +11,23 @@ _INLINE = re.compile(
     r"<(?i:ENAMEX|TIMEX|NUMEX|NE|entity|name|cons|\w{2,20}) (?i:type|label|category|sem)=[^<>]{1,40}>[^<>\n]{1,80}</"
     r"|<([A-Z][A-Z_]{2,20}|(?i:per|person|loc|location|org))>[^<>\n]{1,80}</\1>"
     r"|<START:\w+>|\[(?:PER|LOC|ORG|MISC|PERSON|GPE) [^\[\]\n]{1,80}\]|\[[^\[\]\n]{1,80}\]\([A-Z_]{3,20}\)"
+    r"|[/|=][BI]-[A-Z]{3,20}\s|[ \t]B-(\w{2,20})\r?\n\S{1,80}[ \t]I-\2\b|<(?:pers|place|org)Name\b"
+    rf"|[/|\]\t](?:{USUAL_TYPE.pattern})[\s\]]|(?:\]\(|\{{\{{|\[)(?i:{USUAL_TYPE.pattern})[:)]"
     r"|[/|_]B-[A-Za-z]{2}\S* \S*[/|_](?:O\b|[BI]-)|\tO O O\b|[ \t]B-[A-Z]{3,20} (?:O\b|I-[A-Z])"
     r"""|['"]entities['"]: *\[[(\[]"""
 )
-_ANNOTATION_NAME = re.compile(r"(?i)entit|mention|annotation|(?:^|_)(?:spans?|ents|ners?|[bi]io|iob2?)(?:_|$)")
+_ANNOTATION_NAME = re.compile(
+    rf"(?i)entit|mention|notation|(?:^|_)(?:spans?|ents|ners?|[bi]io|iob2?|starts|offsets)(?:_|$)"
+    rf"|^(?:{USUAL_TYPE.pattern})$"
+)
 _TAGS_NAME = re.compile(r"(?i)tag|label")
 _START_NAME = re.compile(r"(?i)start|begin|offset|span")
 _TYPE_NAME = re.compile(r"(?i)label|type|tag|entity|class|category")
-_TAGS = re.compile(r"""(?:^|[\s,'"])[BISU]-[A-Za-z][\w.-]*(?:[\s,'"]+(?:O\b|[BIESLU]-))|\bO[\s,'"]+[BISU]-[A-Z]""")
+_TAGS = re.compile(
+    r"""^B-[A-Z]{3,}$|(?:^|[\s,'"])[BISU]-[A-Za-z][\w.-]*(?:[\s,'"]+(?:O\b|[BIESLU]-))|\bO[\s,'"]+[BISU]-[A-Z]"""
+)
 _MAY_HOLD = re.compile(r"[-(\[{]")
+_MAY_BE_MARKED = re.compile(r"[/|\]]")
 _SPAN_COLUMN = re.compile(r"(?i)(?P<offset>(?:start|begin)(?:_\w+)?|\w+_start)|entity|mention|span")
 _TRIPLE = re.compile(r"""[(\[]\d+, *\d+, *['"]""")
 # Marks show early in an annotated text, and a book need not be searched.
@@ -34,7 +43,7 @@ def count_inline_marks(source: Source, line: int | None, text: str) -> None:
 def count_unread_fields(source: Source, line: int, document: Document) -> None:
     if document.entities or source.options.text_only:
         return
-    if not document.labelled and "</" in document.text:
+    if not document.labelled and _MAY_BE_MARKED.search(document.text):
         count_inline_marks(source, line, document.text)
     if not document.labelled and (key := _span_column(document)):
         outcome = f"with {shown(key)} passed through; to read a mention, give it as in the docs"
@@ -42,10 +51,10 @@ def count_unread_fields(source: Source, line: int, document: Document) -> None:
     for key, value in document.meta.items():
         if not (_MAY_HOLD.search(value, 0, 1000) if isinstance(value, str) else isinstance(value, list | dict)):
             continue
-        is_for_each_word = (
-            isinstance(value, list) and 0 < len(value) == len(document.words or ()) and _TAGS_NAME.search(key)
-        )
-        if _holds_annotations(value) or (not document.labelled and (is_for_each_word or _is_named(key, value))):
+        is_for_each_word = isinstance(value, list) and 0 < len(value) == len(document.words or ())
+        is_tags = is_for_each_word and (_TAGS_NAME.search(key) or value.count(0) > 1)
+        is_suspect = not document.labelled and (is_tags or _is_named(key, value) or _quotes(value, document.text))
+        if is_suspect or _holds_annotations(value):
             outcome = f"with {shown(key)} passed through; if it holds entities, rename or reshape it as in the docs"
             source.count(line, "record", outcome)
 
@@ -68,6 +77,13 @@ def _is_named(key: str, value: object) -> bool:
     if _TAGS_NAME.search(key) and any(isinstance(item, dict | list) for item in items):
         return True
     return (is_filled or (isinstance(value, list | dict) and bool(value))) and bool(_ANNOTATION_NAME.search(key))
+
+
+def _quotes(value: object, text: str) -> bool:
+    """Whether a list starts with an object that has a type and words of the text."""
+    first = value[0] if isinstance(value, list) and value and isinstance(value[0], dict) else {}
+    is_quoted = any(isinstance(item, str) and item[2:] and item in text for item in first.values())
+    return is_quoted and any(_TYPE_NAME.search(str(key)) for key in first)
 
 
 def _holds_annotations(value: object, depth: int = 4) -> bool:

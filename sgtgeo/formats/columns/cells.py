@@ -4,12 +4,15 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 
 from sgtgeo.formats.annotations.tags import is_tag
 from sgtgeo.formats.plumbing.source import Source
 
 Split = Callable[[str], list[str]]
-"""Gives no cells for a line that looks blank."""
+"""Gives no cells for a line that looks blank. Equal lines may share one list."""
+
+_CACHED_LINES = 8192
 
 # Most lines: visible cells without quotes, and one kind of separator.
 _PLAIN = re.compile(r'[^\s"\u200b\ufeff]++(?:(?:\t[^\s"\u200b\ufeff]++)++|(?: [^\s"\u200b\ufeff]++)*+)')
@@ -19,12 +22,16 @@ _QUOTED = re.compile('"((?:[^"]|"")*)"')
 def splitter(source: Source) -> Split:
     """The way of splitting that gives the most lines of the file's start one width."""
     lines = [line for line in source.head_lines[:300] if line[:1] != "#"]
+    splits = {"": by_blanks, "\t": by_each_tab, ",": _by_delimiter(","), ";": _by_delimiter(";")}
+    # The start of a file is split several times, and many lines of a corpus are alike.
+    splits = {separator: lru_cache(_CACHED_LINES)(split) for separator, split in splits.items()}
 
-    def regular(split: Split) -> int:
-        rows = [row for row in map(split, lines) if len(row) > 1 and any(map(is_tag, row))]
-        return max(Counter(map(len, rows)).values(), default=0)
+    def regular(separator: str) -> int:
+        rows = (splits[separator](line) for line in lines if separator in line)
+        widths = Counter(len(row) for row in rows if len(row) > 1 and any(map(is_tag, reversed(row))))
+        return max(widths.values(), default=0)
 
-    return max([by_blanks, by_each_tab, _by_delimiter(","), _by_delimiter(";")], key=regular)
+    return splits[max(splits, key=regular)]
 
 
 def padded(split: Split, width: int) -> Split:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.tags import is_tag
+from sgtgeo.formats.annotations.unread import count_inline_marks
 from sgtgeo.formats.columns.layout import LANGUAGE, Layout, layout, paired_layout
 from sgtgeo.formats.columns.nesting import NestingCheck
 from sgtgeo.formats.columns.sample import is_section
@@ -14,6 +15,8 @@ from sgtgeo.formats.plumbing.source import Source, shown
 def read(source: Source) -> Iterator[Document]:
     found = layout(source)
     columns = [] if source.options.text_only else found.tags
+    if not found.tags:
+        count_inline_marks(source, None, source.head)
     nesting = NestingCheck(source) if len(columns) > 1 and not source.options.tag_columns else None
     for draft in drafts(source, _parts(source, found, columns), [columns], nesting):
         yield draft.build(has_tag_column=bool(found.tags))

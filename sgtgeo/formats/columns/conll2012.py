@@ -16,7 +16,8 @@ Row = tuple[int, list[str]]
 
 
 def matches(source: Source) -> bool:
-    return _BEGIN.match(source.head.lstrip()) is not None
+    begin = _BEGIN.match(source.head.lstrip())
+    return begin is not None and (not source.is_prose or any(begin.groups()))
 
 
 def read(source: Source) -> Iterator[Document]:

@@ -6,11 +6,20 @@ from dataclasses import dataclass, field, replace
 
 from sgtgeo.formats.annotations.tags import OUTSIDE, are_bare_types, is_tag, with_prefix
 from sgtgeo.formats.columns.cells import by_each_tab
-from sgtgeo.formats.columns.sample import Sample, holds_runs, is_section, may_be_gold, may_hold_tags, surely_holds_tags
+from sgtgeo.formats.columns.sample import (
+    TAG_HEADING,
+    TOKEN_HEADING,
+    Sample,
+    holds_runs,
+    is_section,
+    may_be_gold,
+    may_hold_tags,
+    surely_holds_tags,
+)
 from sgtgeo.formats.columns.sentences import marker
 from sgtgeo.formats.plumbing.source import Source
 
-LANGUAGE = re.compile(r"[a-z]{2,3}(?:-[a-z]+)*:")
+LANGUAGE = re.compile(r"(?i)[a-z]{2,3}(?:-[a-z]+)*:")
 _SENTENCE_HEADING = re.compile(r"(?i)sent(?:ence)?(?:[\W_]*(?:id|idx|no|nr|num|number|index))?\W*")
 _DOCUMENT_HEADING = re.compile(r"(?i)(?:doc|document|file|article)(?:[\W_]*(?:id|idx|no|nr|num|number|name|key))?\W*")
 # Another view of the mentions in the first column, or their links, as in the HIPE corpora.
@@ -79,7 +88,7 @@ class Layout:
 
 
 def matches(source: Source) -> bool | None:
-    if any(line.startswith("-DOCSTART-") for line in source.head_lines[:5]):
+    if any(line.startswith("-DOCSTART-") and not re.search(" [a-z]+ [a-z]", line) for line in source.head_lines[:5]):
         return True
     sample = _sample(source)
     if len(sample.rows) == 1:
@@ -124,6 +133,8 @@ def layout(source: Source) -> Layout:
         source.count_labels(None, "file", outcome, bool(others))
     outcome = f"read with column {sample.token + 1} as the words; --text-column picks another"
     source.count(None, "file", outcome, sample.token > 1 and not sample.header and not source.options.text_column)
+    is_known = any(map(TOKEN_HEADING.fullmatch, sample.header)) or any(map(TAG_HEADING.fullmatch, sample.header))
+    source.count(sample.header_line, "line", "without a tag read as the header", bool(sample.header) and not is_known)
     result = replace(_layout(source, chosen or found), lenient=source.options.text_only)
     source.count(None, "file", "read without the language code before each token", result.has_language)
     return result

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import mode
 
-from sgtgeo.formats.annotations.tags import OUTSIDE, are_bare_types, is_tag
+from sgtgeo.formats.annotations.tags import OUTSIDE, USUAL_TYPE, are_bare_types, is_tag
 from sgtgeo.formats.columns.cells import padded, splitter
 from sgtgeo.formats.columns.sentences import marker
 from sgtgeo.formats.plumbing.source import Source
 
 SECTION = re.compile(r"</?[A-Za-z][^<>]*>")
 TOKEN_HEADING = re.compile("(?i)words?|tokens?|form|text")
-_TAG_HEADING = re.compile("(?i)tags?|labels?|ner|ner_tags?|ne|bio|iob|entity")
+TAG_HEADING = re.compile("(?i)tags?|labels?|ner|ner_tags?|ne|bio|iob|entity")
 _PREFIXED = re.compile(r"[BIESLUM](?:[-_][^\W\d]|$)|[bi]-[^\W\d]|\w\w+[-_][BIES]$")
 _SEVERAL_TAGS = re.compile(r" (?:O|[BI]-\S+)(?: |$)")
 _TYPED = re.compile("[BISU]-[A-Z]+")
-_CONTINUED = re.compile(r"[BI]-(.+)\n[IELM]-\1")
+_CONTINUED = re.compile(r"([BI])-(?P<type>.+)\n([IELM])-\2")
 _CHUNK_TYPE = re.compile("NP|VP|PP|ADJP|ADVP|SBAR|PRT|CONJP|INTJ|LST|UCP|NC|VC|PC")
 _MAX_ROWS_ABOVE_HEADER = 5
-_LONGEST_LIST = 1000
+_FEW_LINES, _LONGEST_LIST = 7, 1000
 
 
 class Sample:
@@ -40,9 +40,11 @@ class Sample:
         for number, row in rows[:_MAX_ROWS_ABOVE_HEADER]:
             if any(cell == "O" or (is_tag(cell) and cell[1:2] == "-") for cell in row):
                 break
-            if len(row) > 1 and (_TAG_HEADING.fullmatch(row[-1]) or any(map(TOKEN_HEADING.fullmatch, row))):
+            if len(row) > 1 and (TAG_HEADING.fullmatch(row[-1]) or any(map(TOKEN_HEADING.fullmatch, row))):
                 self.header_line, self.header = number, row
                 break
+        if not self.header and source.extension in (".csv", ".tsv") and _is_header([row for _, row in rows[:100]]):
+            self.header_line, self.header = rows[0]
         if self.header and re.search("[\t,;]", source.head_lines[self.header_line - 1]):
             self.split = padded(self.split, len(self.header))
             rows = [(number, self.split(source.head_lines[number - 1])) for number, _ in rows]
@@ -83,6 +85,12 @@ def _tag_columns(columns: list[tuple[str, ...]]) -> list[int]:
     return sorted({*found, *blank}) or bare[-1:] or ([last] if last else [])
 
 
+def _is_header(rows: list[list[str]]) -> bool:
+    """Whether the first row, under whatever names, is the only one without a tag."""
+    tagged = [is_tag(row[-1]) or bool(_PREFIXED.match(row[-1])) for row in rows if len(row) == len(rows[0]) > 1]
+    return len(tagged) > 2 and not tagged[0] and all(tagged[1:]) and any(row[-1].startswith("B-") for row in rows)
+
+
 def _ends_in_a_type(row: list[str], width: int) -> bool:
     return len(row) > width > 1 and row[width - 1][1:2] == "-" and is_tag(row[width - 1])
 
@@ -107,19 +115,24 @@ def may_hold_tags(sample: Sample) -> bool:
 def surely_holds_tags(sample: Sample) -> bool:
     """Whether the tags could not as well be blood groups, grades or the likes of ``S-Bahn`` in a list."""
     words = sample.columns[sample.token]
-    has_header = any(map(TOKEN_HEADING.fullmatch, sample.header)) and any(map(_TAG_HEADING.fullmatch, sample.header))
+    has_header = any(map(TOKEN_HEADING.fullmatch, sample.header)) and any(map(TAG_HEADING.fullmatch, sample.header))
     for tags in (sample.columns[i] for i in sample.tags):
         outside = [word for word, tag in zip(words, tags, strict=True) if tag in OUTSIDE]
         types = set(tags) - OUTSIDE
         has_punctuation = any(word and not any(map(str.isalnum, word)) for word in outside)
         has_small_words = not all(word[:1].isupper() for word in outside)
         is_text = len(outside) > _LONGEST_LIST or any(word[:1].isupper() for word in words)
+        # Without prefixes, the types of a few lines could be any remark, unless they are the usual ones.
+        are_types = all(is_tag(tag) or (tag.isupper() and tag[2:]) for tag in types) and (
+            len(outside) > _FEW_LINES or any(is_tag(tag) or USUAL_TYPE.search(tag) for tag in types)
+        )
+        runs = filter(None, (_CONTINUED.fullmatch(f"{tag}\n{after}") for tag, after in pairwise(tags)))
         if (
-            any(_CONTINUED.fullmatch(f"{tag}\n{after}") for tag, after in pairwise(tags))
+            any(outside or run["type"].isupper() or run[1] + run[3] == "BI" for run in runs)
             or (outside and has_header)
-            or has_punctuation
+            or (has_punctuation and (len(outside) > _FEW_LINES or all(is_tag(tag) or tag[2:] for tag in types)))
             or (has_small_words and any(_TYPED.fullmatch(tag) for tag in types))
-            or (has_small_words and is_text and all(is_tag(tag) or (tag.isupper() and tag[2:]) for tag in types))
+            or (has_small_words and is_text and (are_types or (not types and tags is sample.columns[-1])))
         ):
             return True
     return False
@@ -157,7 +170,7 @@ def _holds_tags(column: Sequence[str]) -> bool:
 def _may_be_tags(column: Sequence[str]) -> bool:
     """Whether these are tags, if misspelt ones. Prose has words such as ``L-dopa`` too, but not so many."""
     prefixed = sum(_PREFIXED.match(tag) is not None for tag in column)
-    outside = column.count("O") + (column.count("o") + column.count("0") if prefixed else 0)
+    outside = sum(map(column.count, OUTSIDE)) if prefixed else column.count("O")
     if len(column) < 2:
         return False
     if outside + prefixed > len(column) / 2 and outside:

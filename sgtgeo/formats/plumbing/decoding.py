@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from io import BufferedReader
+from typing import Any
 
 import webencodings
 
@@ -16,6 +17,7 @@ INVALID = "\udcff"
 """Stands for bytes that are not valid in the encoding, so that a reader can skip just the record that has them."""
 codecs.register_error("sgtgeo", lambda error: (INVALID, getattr(error, "end", 0)))
 
+GZIP = b"\x1f\x8b"
 _CHUNK_BYTES = 1 << 16
 # Repetitive text of this size is harmless, however well it compresses.
 ANY_RATIO_BYTES = 32 << 20
@@ -31,16 +33,19 @@ _NOT_TEXT = {
 
 def text_chunks(stream: BufferedReader, name: str, options: ReadOptions) -> Iterator[str]:
     """The stream's text without its byte order mark. Line ends stay as they are."""
-    is_packed = stream.peek(2).startswith(b"\x1f\x8b")
+    is_packed = stream.peek(2).startswith(GZIP)
     chunks = _gunzip(stream, name, options) if is_packed else iter(lambda: stream.read1(_CHUNK_BYTES), b"")
-    encoding = options.encoding or "utf-8"
-    decoder = webencodings.IncrementalDecoder(webencodings.Encoding(encoding, codecs.lookup(encoding)), "sgtgeo")
+    encoding, codec = options.encoding or "utf-8", codecs.lookup(options.encoding or "utf-8")
+    decoder: Any = webencodings.IncrementalDecoder(webencodings.Encoding(encoding, codec), "sgtgeo")
+    if codec.name.startswith("utf-32"):
+        # webencodings would take its mark for that of UTF-16.
+        decoder = codec.incrementaldecoder("sgtgeo")
     try:
         for index, chunk in enumerate(chunks):
             for signature, kind in () if index else _NOT_TEXT.items():
                 if re.match(signature, chunk):
                     raise located(name, None, f"this is {kind}.")
-            yield decoder.decode(chunk)
+            yield decoder.decode(chunk).removeprefix("" if index else "\ufeff")
         yield decoder.decode(b"", final=True)
     except UnicodeError as error:
         raise located(name, None, f"this is not {encoding} ({first_line(error)}). Check --encoding.") from None

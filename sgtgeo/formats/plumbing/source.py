@@ -1,5 +1,6 @@
 """One input as a reader sees it: its text, its name for messages, and the user's options."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from io import BufferedReader, BytesIO
@@ -11,6 +12,8 @@ from sgtgeo.formats.plumbing.decoding import INVALID, text_chunks
 from sgtgeo.formats.plumbing.tally import Tally
 
 _HEAD_CHARS = 1 << 16
+# UTF-16 of most alphabets is valid UTF-8 too, with a control character beside each letter.
+_TWO_BYTES_A_LETTER = re.compile(r"(?s).?([\0-\x06\x0e])[^\0](?:\1|\0)")
 
 
 class Source:
@@ -45,7 +48,8 @@ class Source:
         ahead = ""
         while len(ahead) <= _HEAD_CHARS and (chunk := next(self._chunks, None)) is not None:
             ahead += chunk
-        if ahead.count("\0", 0, 4096) > 2 + len(ahead[:4096]) / 50:
+        is_wide = self.options.encoding is None and _TWO_BYTES_A_LETTER.match(ahead)
+        if is_wide or ahead.count("\0", 0, 4096) > 2 + len(ahead[:4096]) / 50:
             raise self.error(
                 None, "this looks like binary data. If it is text, name its --encoding, such as utf-16-le."
             )

@@ -13,6 +13,7 @@ _START = re.compile(
     r"""\s*(?:\[\s*)?(?:\{\s*(?:"[^"\n]*"\s*:|'\w+'\s*:|\})|\[\s*"(?:[^"\\]|\\.)*+"\s*,\s*\{)|\s*\[\s*\]\s*\Z"""
 )
 _LINE = re.compile(r"""\s*(?:[\]\[{}",]|[\]\[\d\s,.eE+-]*$|(?:true|false|null),?\s*$)""")
+_TEXT_FIELD = re.compile(r'(?i)"(?:\w*text|tokens|words|sentences|data|passages|entities)"\s*:')
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _ARRAY = re.compile(r"\[\s*+(?:[\[\]{]|\Z)")
 # The parser blames the start of a cut word or escape, which is at most this far from the cut.
@@ -26,8 +27,9 @@ def matches(source: Source) -> bool | None:
         return False
     if not source.is_prose:
         return True
+    has_text = source.options.text_column or _TEXT_FIELD.search(source.head)
     is_closed = source.head.rstrip()[-1] in "]}" or not source.is_short
-    return (is_closed and all(map(_LINE.match, source.head_lines))) or None
+    return (is_closed and has_text and all(map(_LINE.match, source.head_lines))) or None
 
 
 def records(source: Source) -> Iterator[Record]:

@@ -8,7 +8,7 @@ from sgtgeo.document import Document
 from sgtgeo.formats.annotations.mentions import Mention
 from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.source import Source, shown
-from sgtgeo.schema import LABEL_KEYS, START_KEYS, as_ranges, entity_fields, first_key
+from sgtgeo.schema import as_ranges, entity_fields, first_key, span_keys
 
 
 @dataclass(frozen=True)
@@ -128,5 +128,6 @@ def looks_like_mentions(value: object) -> bool:
     """Whether a field is a list that starts with offsets and a label."""
     first = value[0] if isinstance(value, list) and value else None
     if isinstance(first, dict):
-        return bool(first_key(first, START_KEYS) and first_key(first, LABEL_KEYS))
+        start, _, label = span_keys(first)
+        return bool(start and label)
     return isinstance(first, list) and len(first) >= 3 and isinstance(first[2], str) and bool(as_ranges([first[:2]]))

@@ -1,5 +1,6 @@
 """Records of tokens, with tags or with spans over them: GENIA, SpERT, GLiNER, DyGIE and the Hugging Face Hub."""
 
+import re
 from dataclasses import replace
 
 from sgtgeo.document import Document
@@ -17,6 +18,9 @@ _OUTER_KEYS = ("ner_tags", "ner", "tags", "labels", "ner_labels", "bio_tags", "l
 _NESTED_KEY = "nested_ner_tags"
 TAG_KEYS = (*_OUTER_KEYS, _NESTED_KEY)
 _LABEL_KEYS = tuple(dict.fromkeys([*_SPAN_KEYS[:2], "ner_tags", *_SPAN_KEYS, *TAG_KEYS]))
+_TAGS_NAME = re.compile("(?i)(?:^|_)(?:ner?|bio|iob2?|entity)(?:_|$)")
+_GENERAL_KEYS = ("tags", "labels")
+_PARTS_OF_SPEECH = frozenset({"NN", "NNS", "NNP", "VB", "VBD", "VBZ", "DT", "NOUN", "PROPN", "VERB", "PUNCT", "."})
 _DOCUMENT_KEYS = ("doc_id", "document_id", "doc_key", "orig_id", "org_id")
 _OWN_FIELDS = {"entity_mentions": ("sent_id",), "entities": ("relations", "pos", "ltokens", "rtokens")}
 
@@ -24,7 +28,9 @@ _OWN_FIELDS = {"entity_mentions": ("sent_id",), "entities": ("relations", "pos",
 def _token_key(record: Record) -> str | None:
     if isinstance(record.fields.get(record.source.options.text_column or ""), list):
         return record.source.options.text_column
-    return next(filter(record.has_list, TOKEN_KEYS), None)
+    if key := next(filter(record.has_list, TOKEN_KEYS), None):
+        return key
+    return "text" if record.has_list("text") and any(map(record.has_list, TAG_KEYS)) else None
 
 
 def _label_key(record: Record) -> str | None:
@@ -33,10 +39,17 @@ def _label_key(record: Record) -> str | None:
         if not isinstance(value, list):
             if value is not None and key in ("entity_mentions", "ner_tags"):
                 return key
+        elif key in _GENERAL_KEYS and not _PARTS_OF_SPEECH.isdisjoint(map(str, value)) and "O" not in value:
+            continue
         # Strings under these names may be tags, or else the mentions' words or the classes of the whole text.
         elif key not in (*_SPAN_KEYS, "label") or all(not isinstance(item, str) or is_tag(item) for item in value):
             return key
-    return None
+    lists = (key for key in record.fields if record.has_list(key) and _TAGS_NAME.search(key))
+    return next((key for key in lists if record.fields[key] and all(map(_is_tag, record.fields[key]))), None)
+
+
+def _is_tag(value: object) -> bool:
+    return isinstance(value, str) and is_tag(value)
 
 
 def _matches(record: Record) -> bool:
@@ -54,10 +67,7 @@ def _matches(record: Record) -> bool:
         return _count_tokens(record, tokens, values)
     # Beside a text, a field called "tags" or "labels" often describes the whole of it.
     is_for_each = isinstance(values, list) and 0 < len(values) == len(tokens)
-    return is_for_each and (
-        all(isinstance(tag, int) for tag in values)
-        or ("O" in values or all(isinstance(tag, str) and is_tag(tag) for tag in values))
-    )
+    return is_for_each and (all(isinstance(tag, int) for tag in values) or ("O" in values or all(map(_is_tag, values))))
 
 
 def _count_tokens(record: Record, tokens: list[str], spans: list[object]) -> bool:
@@ -99,7 +109,7 @@ def _read(sentences: list[Record]) -> Document:
     document = TokenDocument(first.source, first.id(id_key))
     for record in sentences:
         if (token_key := _token_key(record)) is None:
-            raise record.error("no list of 'tokens' in this record. Add it, or pass another --from.")
+            raise record.error(f"no list of 'tokens' in {shown(record.fields)}. Correct it, or pass another --from.")
         tokens, key, text = record.items(token_key, str), _label_key(record), record.fields.get(record.text_key)
         is_written = isinstance(text, str) and token_ranges(tokens, text) is not None
         document.add_sentence(record.line, tokens, _mentions(record, token_key, key), text if is_written else None)

@@ -45,7 +45,7 @@ def refuse_alone(source: Source) -> Iterator[Document]:
     raise source.error(None, "brat needs NAME.txt and NAME.ann side by side. Give their folder.")
 
 
-def read(text_source: Source, annotations: Source) -> Iterator[Document]:
+def read(text_source: Source, annotations: Source) -> Document:
     text, mentions, size = text_source.text(), [], 0
     # A line may refer to a mention that comes later.
     fields: dict[str, dict[str, Any]] = {}
@@ -69,7 +69,7 @@ def read(text_source: Source, annotations: Source) -> Iterator[Document]:
             annotations.count(number, _KINDS[line[0]], "left out")
     # brat counts a byte order mark as a character of the text.
     document = build_document(annotations, None, text, mentions, readings=[lambda at: at - 1], basis="unstated")
-    yield replace(document, entities=[_unwrapped(entity, text) for entity in document.entities])
+    return replace(document, entities=[_unwrapped(entity, text) for entity in document.entities])
 
 
 def _unwrapped(entity: Entity, text: str) -> Entity:

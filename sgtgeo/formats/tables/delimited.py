@@ -13,7 +13,7 @@ from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.formats.records.record import Record
 from sgtgeo.formats.records.spans import OTHER_TEXT_KEYS
-from sgtgeo.formats.records.tokens import TAG_KEYS, TOKEN_KEYS
+from sgtgeo.formats.records.tokens import TOKEN_KEYS
 from sgtgeo.formats.tables import mention_table
 from sgtgeo.formats.tables.rows import row_records
 
@@ -23,6 +23,8 @@ _NO_DELIMITER = "\x1f"
 _MAX_LINES_ABOVE_HEADER = 20
 # With one column, only its length tells a quoted text from rows that a stray quote has swallowed.
 _MAX_LINES_IN_A_CELL = 20
+_RULE = re.compile(r" *:?-+:? *")
+_ANNOTATED = re.compile(r"^\[|\b[BI]-\w")
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,22 @@ def matches(source: Source) -> bool | None:
     if source.options.text_column or names[: len(mention_table.COLUMNS)] == list(mention_table.COLUMNS):
         return len(texts) >= len(rows) / 2
     is_whole = len(rows) - len(texts) <= len(rows) / 50 and not _lines_above(source, header)
-    # A list such as "Ann, text" and "Bo, phone" has a cell called text too.
+    # A list such as "Ann, text" and "Bo, phone" has a cell called text too, and so may a table in Markdown.
     is_list = names[header.text_column] in map(str.lower, texts) or dialect["skipinitialspace"] or not names[-1]
+    is_typed = bool(texts) and (all(text[:1] == " " for text in texts) or _RULE.fullmatch(texts[0]) is not None)
+    # Without a column called text, only lists or tags in the cells show that the rows are records.
+    if "text" not in names and not any(_ANNOTATED.search(cell) for row in rows for cell in row):
+        return False
     if not is_whole or (source.is_short and not rows):
         return None if "id" in names and len(texts) > len(rows) / 2 else False
-    return "id" in names or not rows or (not is_list and any(" " in text.strip() for text in texts)) or None
+    if is_typed or "id" in names or not rows:
+        return not is_typed or None
+    is_table = not is_list and any(" " in text.strip() for text in texts)
+    if is_table and source.is_prose:
+        # Headings that a program wrote are single words in one letter case, but so are some lists' first lines.
+        is_table = not any(" " in name for name in names) and len({cell.islower() for cell in header.cells}) == 1
+        source.count(None, "file", "read as a table, a row a document; --from text keeps it whole", is_table)
+    return is_table or None
 
 
 def records(source: Source) -> Iterator[Record]:
@@ -221,7 +234,6 @@ def _names(headings: list[str]) -> list[str]:
     names: dict[str, None] = {}
     lower = [heading.lower() for heading in headings]
     known = {"id", "entities", *((*mention_table.COLUMNS, mention_table.MENTION_FIELDS) if "mention" in lower else ())}
-    known |= {*TOKEN_KEYS, *TAG_KEYS} if "text" not in lower else set()
     for number, heading in enumerate(headings, 1):
         name = heading.lower() if heading.lower() in known else heading or f"column_{number}"
         while name in names:

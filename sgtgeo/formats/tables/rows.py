@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from sgtgeo.formats.annotations.tags import is_tag
@@ -34,6 +35,9 @@ def row_records(source: Source, rows: Iterable[tuple[int, dict[str, Any]]]) -> I
 def _record(source: Source, line: int, cells: dict[str, Any]) -> Record:
     record = Record(source, line, dict(cells), sum(len(cell) for cell in cells.values() if isinstance(cell, str)))
     text_key, is_nested = record.text_key, False
+    if text_key not in cells:
+        cells = {k.lower() if k.lower() in _LIST_COLUMNS and k.lower() not in cells else k: v for k, v in cells.items()}
+        record = replace(record, fields=dict(cells))
     for key, value in cells.items():
         is_nested = is_nested or isinstance(value, list | dict)
         if key == text_key or (key in ("label", "entities") and "mention" in cells):
