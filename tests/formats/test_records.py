@@ -221,3 +221,13 @@ def test_offsets_that_cut_every_word_are_pointed_out(load, caplog):
     assert not caplog.text
     load(json_lines({"text": "Mira left Lund", "entities": [[0, 3, "PER"], [10, 13, "LOC"]]}))
     assert "ends are exclusive" in caplog.text
+
+
+@pytest.mark.parametrize("other", ["per", " PER ", "PER.", "\uff30ER"])
+def test_two_spellings_of_a_type_are_both_named(load, caplog, other):
+    text = json_lines({"text": "Mira Ole", "entities": [[0, 4, "PER"], [5, 8, other]]})
+    assert found(load(text, rename_types={other: "PER"})) == [("Mira", "PER"), ("Ole", "PER")]
+    assert not caplog.text
+    assert found(load(text)) == [("Mira", "PER"), ("Ole", other)]
+    assert "'PER'" in caplog.text
+    assert repr(other) in caplog.text
