@@ -24,7 +24,7 @@ def test_it_finds_the_same_entities_and_is_not_saved_with_the_model(tagger, tiny
     quick = Tagger.from_pretrained(tiny_model, settings={"precision": "int8"})
     exact, rounded = ([e for d in t.predict(corpus(10, seed=2)) for e in d.entities] for t in (tagger, quick))
     assert [entity.key for entity in rounded] == [entity.key for entity in exact]
-    assert [entity.score for entity in rounded] != pytest.approx([entity.score for entity in exact], abs=1e-5)
+    assert [1 - entity.score for entity in rounded] != pytest.approx([1 - entity.score for entity in exact], rel=1e-3)
     quick.save_pretrained(tmp_path)
     for name in ("model.safetensors", "sgtgeo.json", "README.md"):
         assert (tmp_path / name).read_bytes() == (tiny_model / name).read_bytes()
