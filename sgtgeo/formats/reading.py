@@ -79,7 +79,9 @@ def read(
         [False, True]
     """
     keywords = {name: value for name, value in locals().items() if name in ReadOptions.__annotations__}
-    chosen = ReadOptions(**keywords | (dict.fromkeys(["rename_types", "empty_documents"]) if text_only else {}))
+    if text_only:
+        keywords.update(rename_types=None, empty_documents=None)
+    chosen = ReadOptions(**keywords)
     tally = Tally()
     _check_format(chosen, [name for name, kind in FORMATS.items() if kind.shape or not frames.is_table(source)])
     if frames.is_table(source):
