@@ -108,7 +108,7 @@ class Settings(BaseModel):
     node_features: Literal["scores", "vectors"] = "scores"
     score_channels: Count = 32
     twin_dropout: Chance = 0.3
-    graph_share: Share | None = 0.25
+    from_vote: bool | None = None
     layers: Count = 2
     heads: Count = 4
     max_distance: Count = 32

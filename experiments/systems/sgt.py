@@ -14,7 +14,7 @@ from sgtgeo.text import segment
 _BATCH_TOKENS, _LEARNING_RATE = 768, 2e-3
 _DOCUMENTS_FOR_EDGES = 50
 _OF_THE_GRAPH = {
-    *("node_features", "score_channels", "twin_dropout", "graph_share"),
+    *("node_features", "score_channels", "twin_dropout", "from_vote"),
     *("layers", "heads", "max_distance", "bias_per_head", "pre_norm", "max_twins"),
 }
 

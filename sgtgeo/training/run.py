@@ -21,21 +21,20 @@ from sgtgeo.metrics import labelled_only
 from sgtgeo.metrics.offsets import refuse_misfits, trimmed
 from sgtgeo.model.build import build_model
 from sgtgeo.model.encoder import WordEncoder
-from sgtgeo.model.network import SpanModel
 from sgtgeo.model.storage import saving
 from sgtgeo.model.storage.migration import NEWER_SETTINGS
 from sgtgeo.model.trained import TrainedModel, fitted
-from sgtgeo.settings import Refine, Settings, choose_settings
+from sgtgeo.settings import Settings, choose_settings
 from sgtgeo.tagger import Tagger
 from sgtgeo.training import processes
 from sgtgeo.training.checkpoint import Checkpoint, data_digest, describe_run
 from sgtgeo.training.data import TrainingData, prepare
-from sgtgeo.training.dev import DevScorer
 from sgtgeo.training.distant import matched
 from sgtgeo.training.loop import fit
 from sgtgeo.training.processes import Process
 from sgtgeo.training.schedule import PACED, choose_pace, largest_batch
 from sgtgeo.training.texts import Corpus, Texts, outside
+from sgtgeo.training.ways import fit_ways
 
 logger = logging.getLogger(__name__)
 
@@ -220,19 +219,7 @@ def _learn(
         "dev": progress.best_dev,
         "epochs": progress.history,
     }
-    if data.dev:
-        begun = time.monotonic()
-        record["refine"] = _fit_each_way(network, data, settings, process, progress.history[progress.best_epoch - 1])
-        record["seconds"] = round(record["seconds"] + time.monotonic() - begun, 1)
+    begun = time.monotonic()
+    settings, on_dev = fit_ways(network, data, settings, process, progress)
+    record |= on_dev | {"seconds": round(record["seconds"] + time.monotonic() - begun, 1)}
     return TrainedModel(network, subwords, settings, scheme, *fitted(record, settings), record)
-
-
-def _fit_each_way(
-    network: SpanModel, data: TrainingData, settings: Settings, process: Process, own: dict[str, Any]
-) -> dict[Refine, dict[str, Any]]:
-    """The calibration, threshold and dev scores for each value of ``refine``. ``own`` is that of the settings."""
-    ways = {settings.way_to_refine: own}
-    for way in [way for way in settings.ways_to_refine if way not in ways]:
-        ways[way] = DevScorer(network, data, process, settings.model_copy(update={"refine": way}))().summary()
-    logger.info("dev F1 by refine: %s", ", ".join(f"{way} {100 * row['f1']:.2f}" for way, row in ways.items()))
-    return ways

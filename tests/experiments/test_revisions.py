@@ -16,7 +16,8 @@ PROBES = [
     ({"graph": "none"}, "scorer 1", (6.617422, 13.81921)),
     ({"graph": "none", **PAPER}, "scorer 1", (8.214348, 2.533943)),
     ({"graph": "none", "refine": "vote"}, "scorer 1, vote 2", (6.617422, 13.85691)),
-    ({}, "scorer 1, scores 2", (13.16368, 13.8998)),
+    ({}, "scorer 1, scores 3", (13.16368, 14.1681)),
+    ({"from_vote": True}, "scorer 1, scores 3", (13.16368, 13.8998)),
     (PAPER, "scorer 1, vectors 1", (7.759315, 3.688773)),
 ]
 

@@ -168,6 +168,8 @@ def test_logits_and_loss_with_scores_as_features(build, variant):
     revised = {node: first_pass[node] + correction for node, correction in corrections.items()}
     tagged = {node: votes[node] + correction / 4 for node, correction in corrections.items()}
 
+    torch.testing.assert_close(by_span(model, [data]), first_pass | revised)
+    refiner.from_vote = True
     torch.testing.assert_close(by_span(model, [data]), first_pass | tagged)
     model.refiner.train()
     for share in (1, 0.3):

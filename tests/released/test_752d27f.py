@@ -42,7 +42,7 @@ def test_a_model_opens_whole_and_is_saved_again_without_its_mentions(preset):
     Tagger.from_pretrained(preset).save_pretrained(preset)
     assert not Path(preset, "mentions.json").exists()
     assert_tags_as_it_did(preset, preset)
-    before["settings"] |= {"encoder": "./bert", "line_breaks": "space", "refine": None, "graph_share": None}
+    before["settings"] |= {"encoder": "./bert", "line_breaks": "space", "refine": None, "from_vote": False}
     after = json.loads(Path(preset, "sgtgeo.json").read_text())
     assert after == before | {"format_version": 3, "checksums": after["checksums"]}
     saved = load_file(f"{preset}/model.safetensors")

@@ -45,6 +45,22 @@ def test_each_way_s_dev_score_is_recorded(folder):
     assert recorded["vote"]["f1"] > recorded["none"]["f1"]
 
 
+def test_enough_dev_data_decides_whether_the_graph_starts_from_the_vote(folder, tiny_encoder, tmp_path, monkeypatch):
+    def stored(place):
+        config = json.loads((place / "sgtgeo.json").read_text())
+        return config["settings"]["from_vote"], config["training"]["dev"]["f1"]
+
+    monkeypatch.setattr("sgtgeo.training.ways._ENTITIES_TO_CHOOSE", 50)
+    # With nothing hidden and one epoch, the layers have not yet learnt what the vote knows.
+    for name, value in {"open": None, "without": False, "with": True}.items():
+        train(tiny_encoder, tmp_path / name, from_vote=value, twin_dropout=0, layers=1, score_channels=2)
+    assert stored(tmp_path / "open") == stored(tmp_path / "with")
+    assert stored(tmp_path / "with")[1] > stored(tmp_path / "without")[1]
+    assert Tagger.from_pretrained(tmp_path / "open").evaluate(twin_corpus(20, 1)).f1 == stored(tmp_path / "open")[1]
+    assert "| all types |" in (tmp_path / "open/README.md").read_text()
+    assert stored(folder)[0] is False
+
+
 @pytest.mark.parametrize(
     ("settings", "way", "message"),
     [

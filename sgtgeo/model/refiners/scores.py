@@ -2,7 +2,7 @@
 
 An encoder soon knows its training mentions by heart, and a graph that reads their vectors has nothing left to learn.
 So this one reads only their scores, and training lowers some of those until a mention needs its twins, as on new text.
-Such mistakes are only roughly like real ones, so tagging starts from the vote and adds a share of the correction.
+Such mistakes are only roughly like real ones, so on some corpora tagging does better to start from the vote.
 """
 
 from collections.abc import Callable
@@ -26,6 +26,7 @@ _USUAL_CONFIDENCE = 4.0
 _MIN_LOGIT = -7.0
 _LOGIT_LIMIT = 12.0
 _WIDTHS = 4
+_SHARE_AFTER_VOTE = 0.25
 
 _CONFIDENCE_RATE = 0.02
 # A first pass that is less sure than this still makes mistakes of its own on training text.
@@ -48,13 +49,14 @@ class ScoreRefiner(Refiner):
 
     Attributes:
         confidence: The running mean of the positive first-pass logits in training.
+        from_vote: In tagging, start from the vote and add only a share of the correction.
     """
 
     confidence: Tensor
 
-    def __init__(self, layers: GraphLayers, num_labels: int, *, twin_dropout: float, graph_share: float | None) -> None:
+    def __init__(self, layers: GraphLayers, num_labels: int, *, twin_dropout: float, from_vote: bool) -> None:
         super().__init__()
-        self._twin_dropout, self._graph_share = twin_dropout, graph_share
+        self._twin_dropout, self.from_vote = twin_dropout, from_vote
         self.layers = layers
         self.scores = nn.Linear(2 * num_labels, layers.channels)
         self.kinds = nn.Embedding(NUM_SHAPES * _WIDTHS, layers.channels)
@@ -68,7 +70,7 @@ class ScoreRefiner(Refiner):
     @classmethod
     def from_settings(cls, settings: Settings, num_labels: int) -> "ScoreRefiner":
         layers = GraphLayers.from_settings(settings, settings.score_channels)
-        return cls(layers, num_labels, twin_dropout=settings.twin_dropout, graph_share=settings.graph_share)
+        return cls(layers, num_labels, twin_dropout=settings.twin_dropout, from_vote=bool(settings.from_vote))
 
     def prepare(self, batch: Batch) -> _Inputs:
         first, last = batch.span_words.unbind(1)
@@ -87,8 +89,8 @@ class ScoreRefiner(Refiner):
                 own = self.hidden(own, phrases, num_nodes)
             features = self.features(own, inputs.kinds[graph.nodes])
             correction = self.output(self.norm(self.layers.run(features, graph)))
-            if not self.training and self._graph_share is not None:
-                own, correction = vote(own, phrases, num_nodes), self._graph_share * correction
+            if self.from_vote and not self.training:
+                own, correction = vote(own, phrases, num_nodes), _SHARE_AFTER_VOTE * correction
             logits.index_copy_(0, graph.nodes, own + correction)
         attention = partial(self.layers.attended, features, graph)
         return Scores(logits, first_pass.logits, graph.nodes, attention, self.layers.count_edges(graph))

@@ -1,7 +1,6 @@
 """The model card."""
 
 import json
-from typing import Any
 
 from sgtgeo.model.storage.sharing import is_folder
 from sgtgeo.model.trained import TrainedModel
@@ -33,7 +32,7 @@ def model_card(model: TrainedModel) -> str:
             "",
             "## Dev scores",
             "",
-            *(_dev_scores(run, model.threshold) if run["dev"] else ["None: it was trained without dev data."]),
+            *(_dev_scores(model) if run["dev"] else ["None: it was trained without dev data."]),
             "",
             "## Training",
             "",
@@ -45,9 +44,11 @@ def model_card(model: TrainedModel) -> str:
     )
 
 
-def _dev_scores(run: dict[str, Any], threshold: float) -> list[str]:
+def _dev_scores(model: TrainedModel) -> list[str]:
+    run, threshold = model.training, model.threshold
+    scored = run.get("refine", {}).get(model.settings.way_to_refine, run["epochs"][run["best_epoch"] - 1])
     changed = set(run.get("changed_since", ()))
-    if threshold != run["epochs"][run["best_epoch"] - 1]["threshold"]:
+    if threshold != scored["threshold"]:
         changed.add("threshold")
     if changed:
         return [

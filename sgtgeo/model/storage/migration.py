@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-NEWER_SETTINGS = {"line_breaks": "space", "refine": None, "graph_share": None}
+NEWER_SETTINGS = {"line_breaks": "space", "refine": None, "from_vote": False}
 # A model then had no scorer and refiner.
 _PARTS = {"graph": "refiner.layers", "score_features": "refiner"}
 
