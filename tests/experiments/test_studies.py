@@ -86,6 +86,16 @@ def test_each_tuned_peer_is_reported_at_its_best_settings_on_dev():
     assert {(run.corpus, run.system): run.model for run in reported if (run.corpus, run.system) in best} == best
 
 
+def test_the_tuned_arms_of_paper_have_its_best_rates_on_dev():
+    def rates(run):
+        return run.settings["learning_rate"], run.settings["encoder_learning_rate"]
+
+    store, tried = Store(PUBLISHED), read_study(STUDIES / "small/paper_tuning.toml").runs
+    best = max(tried, key=lambda run: float(store.rows()[run.id]["dev_f1"]))
+    arms = {run.arm: run for name in ("presets", "table3") for run in read_study(STUDIES / f"small/{name}.toml").runs}
+    assert rates(arms["paper, tuned rate"]) == rates(arms["paper, distant"]) == rates(best)
+
+
 def test_the_viterbi_rows_decode_the_reported_token_classifiers():
     runs = read_study(STUDIES / "small/peers.toml").runs
     stock = {run.id for run in runs if run.system == "token_classifier"}
