@@ -8,7 +8,6 @@ import sys
 import time
 
 import pytest
-from safetensors import safe_open
 
 import sgtgeo
 from sgtgeo import SgtgeoError
@@ -19,8 +18,10 @@ TRAIN, DEV = corpus(30), corpus(5, seed=1)
 
 
 def progress(checkpoint):
-    with safe_open(checkpoint, "pt") as file:
-        return json.loads(file.metadata()["sgtgeo"])["progress"]
+    """From one reading: safetensors opens a path twice, and a running job may replace the file in between."""
+    content = checkpoint.read_bytes()
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    return json.loads(header["__metadata__"]["sgtgeo"])["progress"]
 
 
 def record(folder):
