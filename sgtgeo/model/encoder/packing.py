@@ -24,11 +24,17 @@ def can_pack(transformer: PreTrainedModel) -> bool:
 
 def encode_packed(transformer: Any, embeddings: Tensor, call: Pass) -> Tensor:
     """``[1, rows, channels]`` from ``[1, rows, width]``. ``transformer`` has the attention ``IMPLEMENTATION``."""
+    return transformer(
+        inputs_embeds=embeddings, position_ids=positions(transformer, call), layout=call
+    ).last_hidden_state
+
+
+def positions(transformer: Any, call: Pass) -> Tensor:
+    """``[1, rows]``: each token's in its window."""
     assert call.cell_of_row is not None
     # RoBERTa and its kin count positions from after the padding index.
     reserved = transformer.embeddings.position_embeddings.padding_idx
-    positions = call.cell_of_row % call.is_token.size(1) + (0 if reserved is None else reserved + 1)
-    return transformer(inputs_embeds=embeddings, position_ids=positions[None], layout=call).last_hidden_state
+    return call.cell_of_row[None] % call.is_token.size(1) + (0 if reserved is None else reserved + 1)
 
 
 def _attention(

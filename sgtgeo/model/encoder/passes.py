@@ -19,6 +19,8 @@ SHORT_WINDOW = 128
 
 # A CPU is quickest while a call's activations stay in its cache.
 _CPU_TOKENS = 2048
+# Attention is then much of the work, and fewer windows need less padding.
+_INT8_TOKENS = 512
 _CPU_STEP = 32
 _CPU_PADDING_SHARE = 0.1
 # Packed windows are padded only for attention. This many idle pairs of tokens cost about as much as another call.
@@ -75,6 +77,7 @@ class Planner:
     max_tokens: int
     on_cpu: bool
     in_bfloat16: bool
+    in_int8: bool = False
 
     def __call__(self, data: SpanGraphData) -> Passes:
         """``data`` is a graph or a batch of graphs, on the host."""
@@ -129,7 +132,8 @@ class Planner:
             return tokens <= _GPU_TOKENS and lines * length <= (4 if self.packs else 1) * _GPU_TOKENS
         cells = windows * longest
         if self.packs:
-            return tokens <= _CPU_TOKENS and longest * (cells - tokens) <= _CPU_PADDING_PAIRS
+            most = _INT8_TOKENS if self.in_int8 else _CPU_TOKENS
+            return tokens <= most and longest * (cells - tokens) <= _CPU_PADDING_PAIRS
         return cells <= _CPU_TOKENS and tokens >= (1 - _CPU_PADDING_SHARE) * cells
 
     def _grid(self, windows: int, longest: int) -> tuple[int, int]:

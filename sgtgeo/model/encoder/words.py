@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -45,6 +45,9 @@ class WordEncoder(nn.Module):
         self._packs = packing.can_pack(transformer)
         if self._packs:
             transformer.set_attn_implementation(packing.IMPLEMENTATION)
+        self._run: Callable[[Any, Tensor, Pass], Tensor] = (
+            packing.encode_packed if self._packs else padded.encode_padded
+        )
         self.shapes = None
         if word_shapes:
             embeddings: Any = transformer.get_input_embeddings()
@@ -92,7 +95,7 @@ class WordEncoder(nn.Module):
     def use_precision(self, precision: str) -> None:
         """Call it once, on the device. ``auto`` is bf16 where the hardware has it and the encoder's code bears it."""
         if precision == "int8":
-            int8.quantize(self.transformer)
+            self._run = int8.quantize(self.transformer) or self._run
         self.precision = ("bf16" if has_bfloat16(self.device) else "fp32") if precision == "auto" else precision
         if self.precision != "bf16":
             return
@@ -118,7 +121,8 @@ class WordEncoder(nn.Module):
     def prepare(self, data: SpanGraphData) -> Passes:
         """What ``forward`` takes, from a graph or a batch on the host. It does not touch the device."""
         in_bfloat16 = self.precision == "bf16" or torch.is_autocast_enabled("cpu")
-        return Planner(self._packs, self._pad_id, self._max_tokens, self.device.type == "cpu", in_bfloat16)(data)
+        on_cpu, in_int8 = self.device.type == "cpu", isinstance(self._run, int8.Int8Layers)
+        return Planner(self._packs, self._pad_id, self._max_tokens, on_cpu, in_bfloat16, in_int8)(data)
 
     def forward(self, passes: Passes) -> Tensor:
         """``[num_words, channels]``."""
@@ -134,5 +138,4 @@ class WordEncoder(nn.Module):
         embeddings = self.transformer.get_input_embeddings()(call.ids)
         if self.shapes is not None:
             embeddings = embeddings + self.shapes(call.shapes)
-        encode = packing.encode_packed if self._packs else padded.encode_padded
-        return encode(self.transformer, embeddings, call).flatten(0, 1).index_select(0, call.piece_rows)
+        return self._run(self.transformer, embeddings, call).flatten(0, 1).index_select(0, call.piece_rows)
