@@ -20,6 +20,7 @@ from sgtgeo.formats.options import BadInput, ReadOptions
 from sgtgeo.formats.plumbing.files import File, find_files
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.formats.records.label_studio import TaskFields
 from sgtgeo.formats.registry import FORMATS
 from sgtgeo.formats.standoff import brat
 from sgtgeo.formats.tables import frames
@@ -166,6 +167,8 @@ def _numbered(source: Source, documents: Iterator[Document], stem: str) -> Itera
         document.id = document.id or f"{stem}-{number + source.skipped}"
         if source.column_types:
             document.meta = Cells(document.meta, source.column_types)
+        elif project := source.learnt.get("project"):
+            document.meta = TaskFields(document.meta, project)
         yield document
 
 

@@ -36,7 +36,7 @@ class Language(NamedTuple):
 @cache
 def language(code: str) -> Language:
     """The language of a code such as ``de`` or ``pt-BR``. An unknown one has only international abbreviations."""
-    code = _plain(code)
+    code = plain_code(code)
     rules = getattr(import_module(f"yasbd.rules.{code}"), f"{code.title()}Rules") if code in _with_rules() else Rules
     listed = stopwords.get_stopwords(code) if code in stopwords.LANGUAGE_MAPPING else []
     abbreviations = [entry for kind in _ABBREVIATION_KINDS for entry in getattr(rules, f"{kind}_ABBRVS")]
@@ -50,11 +50,11 @@ def language(code: str) -> Language:
 
 def known_codes() -> list[str]:
     """The languages that have function words or abbreviations of their own."""
-    return sorted({*_with_rules(), *map(_plain, stopwords.LANGUAGE_MAPPING)})
+    return sorted({*_with_rules(), *map(plain_code, stopwords.LANGUAGE_MAPPING)})
 
 
 def warn_if_unknown(code: str) -> None:
-    if _plain(code) not in known_codes():
+    if plain_code(code) not in known_codes():
         logger.warning(
             "language %r is not known, so its abbreviations may end sentences, and its function words become "
             "candidates. The known codes are: %s.",
@@ -63,7 +63,8 @@ def warn_if_unknown(code: str) -> None:
         )
 
 
-def _plain(code: str) -> str:
+def plain_code(code: str) -> str:
+    """``pt`` for ``pt-BR``."""
     plain = code.strip().lower().replace("_", "-").partition("-")[0]
     return _ALIASES.get(plain, plain)
 

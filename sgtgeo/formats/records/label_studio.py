@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sgtgeo.document import Document, Entity
@@ -17,10 +17,33 @@ from sgtgeo.schema import plain, whole_number
 
 _ANNOTATION_KEYS = ("annotations", "completions")
 _PASSED_OVER = "passed over for the task's ground truth or last one"
-_EXPORT_KEYS = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time")
+_EXPORT_KEYS = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "review")
 _STORED = re.compile(
     r"(?:/data/(?:upload|local-files)/|(?:s3|gs|azure-blob)://).*|https?://\S+\.(?:txt|html?)(?:\?\S*)?"
 )
+
+
+@dataclass
+class Project:
+    """The names in a project's labelling configuration, as far as its export shows them.
+
+    Attributes:
+        field: The field of ``data`` that holds the text.
+        labels: The name of its ``Labels`` tag.
+        text: The name of its ``Text`` tag.
+    """
+
+    field: str = "text"
+    labels: str | None = None
+    text: str = "text"
+
+
+class TaskFields(dict[str, Any]):
+    """A task's other fields, which remember its project. With a ``score`` it is written as a task of that project."""
+
+    def __init__(self, values: dict[str, Any], project: Project | None, score: float | None = None) -> None:
+        super().__init__(values)
+        self.project, self.score = project or Project(), score
 
 
 def _matches(record: Record) -> bool:
@@ -48,6 +71,8 @@ def _read(records: list[Record]) -> Document:
             mentions = None
     key = _text_key(data)
     text = data.text(key)
+    project = _project(record)
+    project.field, project.labels = key, next(iter(used), project.labels)
     if _is_address(text, mentions or []):
         raise record.error(
             f"this task holds a file's address, {shown(text)}, in place of its text. "
@@ -67,6 +92,11 @@ def _read(records: list[Record]) -> Document:
 
 
 SHAPE = Shape(_matches, _read, task=_flat_task)
+
+
+def _project(record: Record) -> Project:
+    """One for the whole file, since a task that is still to do shows only its ``field``."""
+    return record.source.learnt.setdefault("project", Project())
 
 
 def _flat_choice(records: list[Record]) -> Record:
@@ -104,28 +134,34 @@ def _unescaped(mention: Mention, text: str) -> Mention:
 
 
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
-    """Tasks for the stock template: ``<Labels name="label" toName="text">``, ``<Text value="$text">``."""
+    """By default for the stock template: ``<Labels name="label" toName="text">``, ``<Text value="$text">``."""
     return json_array(_task(document, tally) for document in documents)
 
 
 def _task(document: Document, tally: Tally) -> dict[str, Any]:
     count_lost(document, tally, "attention", "splits")
-    data = {"text": document.text} | ({} if document.id is None else {"id": document.id})
+    meta = document.meta
+    project, score = (meta.project, meta.score) if isinstance(meta, TaskFields) else (Project(), None)
+    project = Project() if score is None else project
+    data = {project.field: document.text} | ({} if document.id is None else {"id": document.id})
     task: dict[str, Any] = {"data": data | passed_fields(document, data, tally)}
     if document.labelled:
-        results = [_result(index, entity) for index, entity in enumerate(continuous(document, tally))]
-        task["predictions"] = [{"model_version": "sgtgeo", "result": results}]
+        results = [_result(index, entity, project) for index, entity in enumerate(continuous(document, tally))]
+        task["predictions"] = [
+            {"model_version": "sgtgeo", "result": results} | ({} if score is None else {"score": score})
+        ]
     return task
 
 
-def _result(index: int, entity: Entity) -> dict[str, Any]:
+def _result(index: int, entity: Entity, project: Project) -> dict[str, Any]:
     value = {
         "start": int(entity.start),
         "end": int(entity.end),
         "text": entity.text,
         "labels": [entity.label],
     }
-    result = {"id": f"e{index}", "from_name": "label", "to_name": "text", "type": "labels", "value": value}
+    names = {"from_name": project.labels or "label", "to_name": project.text}
+    result = {"id": f"e{index}", **names, "type": "labels", "value": value}
     optional = {"score": entity.score, "meta": entity.meta or None}
     return result | {key: plain(item) for key, item in optional.items() if item is not None}
 
@@ -169,8 +205,10 @@ def _region_mentions(task: Record, results: list[dict[str, Any]]) -> list[Mentio
             fields[str(result["id"])][str(result.get("from_name"))] = own
         else:
             task.source.count(task.line, "result", "left out for marking no entity, as relations and choices do")
-    mentions = []
+    mentions, project = [], _project(task)
     for region in regions:
+        if isinstance(region.get("from_name"), str) and isinstance(region.get("to_name"), str):
+            project.labels, project.text = region["from_name"], region["to_name"]
         meta = (region["meta"] if isinstance(region.get("meta"), dict) else {}) | fields.get(str(region.get("id")), {})
         found = _mentions(task, {"score": region.get("score")} | region["value"])
         mentions += [replace(mention, meta=mention.meta | meta) for mention in found]

@@ -1,0 +1,74 @@
+"""The documents that a review hands back, each with the reason why."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from sgtgeo.document import Document, Entity
+from sgtgeo.metrics.repeats import overruled, text_key
+from sgtgeo.review.choice import choose
+from sgtgeo.review.mistakes import Doubt, doubts
+from sgtgeo.tagger import Tagger
+
+_LOWEST_SCORE = 0.05
+
+
+class Item(NamedTuple):
+    """A piece of work. ``document`` is as it goes to a labelling tool, and ``score`` is higher the more it matters."""
+
+    document: Document
+    score: float
+    reason: str
+
+
+class Review(NamedTuple):
+    """Both lists have the most pressing first. Several mistakes may be in one document."""
+
+    mistakes: list[Item]
+    to_label: list[Item]
+
+    def documents(self) -> Iterator[Document]:
+        """Each once, with its reasons a line each in the field ``review``, and its highest ``review_score``."""
+        by_document = defaultdict(list)
+        for item in (*self.mistakes, *self.to_label):
+            by_document[id(item.document)].append(item)
+        for items in by_document.values():
+            fields = {"review": "\n".join(item.reason for item in items), "review_score": round(items[0].score, 4)}
+            yield replace(items[0].document, meta=items[0].document.meta | fields)
+
+
+def review(tagger: Tagger, documents: Iterable[Document], top: int) -> Review:
+    """Up to ``top`` likely mistakes in the labelled documents, and up to ``top`` of the others, marked by the model."""
+    labelled, bare = list[Document](), list[Document]()
+    for document in documents:
+        (labelled if document.labelled else bare).append(document)
+    # As in training, a correction takes the place of what it corrects. A copy would vouch for its own labels.
+    left_out = overruled("the files", labelled)
+    labelled = list({text_key(d.text): d for place, d in enumerate(labelled) if place not in left_out}.values())
+    found = doubts(labelled, _proposed(tagger, labelled), tagger.labels, tagger._model.settings)[:top]
+    chosen = choose(_proposed(tagger, bare), labelled, top)
+    marked = tagger.predict(bare[choice.place] for choice in chosen)
+    return Review(
+        [Item(labelled[doubt.place], doubt.score, _described(doubt)) for doubt in found],
+        [
+            Item(document, choice.score, f"unsure of: {', '.join(map(_in_line, choice.names)) or 'nothing new'}")
+            for choice, document in zip(chosen, marked, strict=True)
+        ],
+    )
+
+
+def _proposed(tagger: Tagger, documents: Sequence[Document]) -> list[Document]:
+    return tagger.predict(documents, threshold=_LOWEST_SCORE)
+
+
+def _described(doubt: Doubt) -> str:
+    def shown(entity: Entity | None) -> str:
+        return f'"{_in_line(entity.text)}" as {entity.label}' if entity else "nothing"
+
+    place = f"{doubt.mention.start}-{doubt.mention.end}"
+    return f"{doubt.kind} at {place}: {shown(doubt.marked)} -> {shown(doubt.suggested)} ({doubt.evidence})"
+
+
+def _in_line(name: str) -> str:
+    return " ".join(name.split())
