@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import logging
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from os import PathLike, fspath
 from pathlib import Path
@@ -13,11 +14,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.text.languages import plain_code
+
+logger = logging.getLogger(__name__)
 
 Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Chance = Annotated[float, Field(ge=0, lt=1)]
+Threshold = Annotated[float, Field(gt=0, lt=1)]
 Refine = Literal["graph", "vote", "none"]
 
 _PAPER: dict[str, Any] = {
@@ -46,16 +51,26 @@ _PAPER: dict[str, Any] = {
     "weight_decay": 0.0,
     "freeze_embeddings": False,
     "attention_dropout": True,
+    "small_data": False,
     "train_section_words": None,
     "matching": "exact",
     "matched_share": 1.0,
     "renamed_copies": 0,
 }
 
+# By whether the device is a CPU, and whether the language is English.
+_USUAL_ENCODERS = {
+    (True, True): "sentence-transformers/all-MiniLM-L6-v2",
+    (True, False): "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    (False, True): "FacebookAI/roberta-base",
+    (False, False): "FacebookAI/xlm-roberta-base",
+}
+
 # No weight depends on these, so they may differ between training and tagging.
 TAGGING_SETTINGS = (
     "refine",
     "threshold",
+    "thresholds",
     "decoding",
     "precision",
     "candidates",
@@ -120,7 +135,8 @@ class Settings(BaseModel):
     max_width: Count | None = None
     decoding: Literal["auto", "flat", "nested"] = "auto"
     calibration: bool = True
-    threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
+    threshold: Threshold | None = None
+    thresholds: dict[str, Threshold] | None = None
 
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     epochs: Count | None = None
@@ -131,7 +147,9 @@ class Settings(BaseModel):
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
     freeze_embeddings: bool = True
     attention_dropout: bool = False
-    holdout: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    small_data: bool | None = None
+    holdout: Chance | None = None
+    unlabelled_words: Annotated[int, Field(ge=0)] | None = 300_000
     train_section_words: Count | None = 2_000
     checkpoint_minutes: Annotated[float, Field(ge=0)] = 5
 
@@ -176,9 +194,12 @@ class Settings(BaseModel):
 def make_settings(values: Mapping[str, Any], place: str = "settings") -> Settings:
     """Settings from values that may be strings, as a command line gives them; ``"null"`` is ``None``.
 
+    ``thresholds.TYPE`` is one entry of ``thresholds``.
+
     Raises:
         SgtgeoError: A name is unknown or a value invalid; the message starts with ``place``.
     """
+    values = _with_thresholds(values)
     for name in values:
         if name not in Settings.model_fields:
             near = get_close_matches(name, Settings.model_fields, n=1)
@@ -188,10 +209,42 @@ def make_settings(values: Mapping[str, Any], place: str = "settings") -> Setting
         return Settings.model_validate({name: None if v == "null" else v for name, v in values.items()})
     except ValidationError as error:
         problem = error.errors()[0]
-        subject = f"{problem['loc'][0]}={problem['input']!r}: " if problem["loc"] else ""
+        subject = f"{'.'.join(map(str, problem['loc']))}={problem['input']!r}: " if problem["loc"] else ""
         cause = problem["msg"].removeprefix("Value error, ").replace("Input", "the value")
         hint = " No value is written null." if str(problem["input"]).lower() in ("none", "") else ""
         raise SgtgeoError(f"{place}: {subject}{cause}.{hint}") from None
+
+
+def _with_thresholds(values: Mapping[str, Any]) -> dict[str, Any]:
+    prefix = "thresholds."
+    by_type = {name.removeprefix(prefix): value for name, value in values.items() if str(name).startswith(prefix)}
+    others = {name: value for name, value in values.items() if not str(name).startswith(prefix)}
+    earlier = others.get("thresholds")
+    return others | (
+        {"thresholds": {**(earlier if isinstance(earlier, Mapping) else {}), **by_type}} if by_type else {}
+    )
+
+
+def check_thresholds(thresholds: Mapping[str, float] | None, labels: Sequence[str]) -> None:
+    """Refuse a threshold for a type that is not among the model's ``labels``."""
+    if unknown := sorted((thresholds or {}).keys() - set(labels)):
+        raise SgtgeoError(f"thresholds: the model has no type {unknown[0]!r}. It has: {', '.join(labels)}.")
+
+
+def with_usual_encoder(settings: Settings, device_type: str) -> Settings:
+    """Unless one is set, the encoder that suits the device and the language. The choice is logged."""
+    if "encoder" in settings.model_fields_set or settings.preset == "paper":
+        return settings
+    is_cpu, is_english = device_type == "cpu", plain_code(settings.language) == "en"
+    encoder = _USUAL_ENCODERS[is_cpu, is_english]
+    if is_cpu:
+        larger = _USUAL_ENCODERS[False, is_english]
+        logger.info(
+            "encoder: %s, since it trains in minutes on a CPU. --encoder %s is larger and slower", encoder, larger
+        )
+    else:
+        logger.info("encoder: %s, since there is a GPU. --encoder names another", encoder)
+    return settings.model_copy(update={"encoder": encoder})
 
 
 def _read_settings(path: str | PathLike[str]) -> dict[str, Any]:

@@ -26,9 +26,10 @@ from sgtgeo.model.known_names import KnownNames
 from sgtgeo.model.loader import worker_count
 from sgtgeo.model.storage import loading, saving
 from sgtgeo.model.trained import TrainedModel, fitted
-from sgtgeo.settings import TAGGING_SETTINGS, make_settings
+from sgtgeo.settings import TAGGING_SETTINGS, check_thresholds, make_settings
 
 Texts = str | Document | Iterable[str | Document]
+Thresholds = float | Mapping[str, float] | None
 
 _CHARACTERS_A_TOKEN = 5
 
@@ -69,15 +70,18 @@ class Tagger:
 
             tagger = sgtgeo.Tagger.from_pretrained("model", device="cpu", settings={"threshold": 0.8})
         """
-        changes = dict(settings or {})
-        make_settings(changes)
-        if fixed := [name for name in changes if name not in TAGGING_SETTINGS]:
+        asked = make_settings(settings or {})
+        changes = {name: getattr(asked, name) for name in sorted(asked.model_fields_set)}
+        if fixed := [name for name in (settings or {}) if name.partition(".")[0] not in TAGGING_SETTINGS]:
             raise SgtgeoError(
                 f"settings: {fixed[0]} is fixed by training. For tagging there are: {', '.join(TAGGING_SETTINGS)}."
             )
         place, entries = choose_device(device), [] if names is None else entries_of(names, "names")
         stored = loading.load(model)
+        if asked.thresholds:
+            changes["thresholds"] = (stored.settings.thresholds or {}) | asked.thresholds
         chosen = make_settings(stored.settings.model_dump() | changes)
+        check_thresholds(chosen.thresholds, stored.scheme.labels)
         if chosen.precision == "int8" and not device:
             place = choose_device("cpu")
         stored.network.to(place).encoder.use_precision(chosen.precision)
@@ -112,10 +116,10 @@ class Tagger:
 
     @property
     def threshold(self) -> float:
-        """The lowest score of an entity that is returned."""
+        """The lowest score of an entity that is returned, unless the setting ``thresholds`` has one for its type."""
         return self._model.threshold
 
-    def predict(self, texts: Texts, *, attention: bool = False, threshold: float | None = None) -> list[Document]:
+    def predict(self, texts: Texts, *, attention: bool = False, threshold: Thresholds = None) -> list[Document]:
         """One new ``Document`` for each input, in order. A single text gives a list of one.
 
         A document keeps its id and other fields; its entities are replaced, and are never looked at.
@@ -123,7 +127,7 @@ class Tagger:
         Args:
             attention: Fill in ``Entity.attention``. It stays empty for a span that is not a graph node,
                 under the variant ``full``, and where no graph layers run.
-            threshold: For this call, in place of the model's.
+            threshold: For this call, in place of the model's: one for all types, or some by type.
 
         Example::
 
@@ -131,7 +135,7 @@ class Tagger:
         """
         return list(self.stream(texts, attention=attention, threshold=threshold))
 
-    def stream(self, texts: Texts, *, attention: bool = False, threshold: float | None = None) -> Iterator[Document]:
+    def stream(self, texts: Texts, *, attention: bool = False, threshold: Thresholds = None) -> Iterator[Document]:
         """``predict``, a batch at a time, so that memory does not grow with the number of texts.
 
         Example::
@@ -140,7 +144,10 @@ class Tagger:
         """
         model, builder = self._model, self._builder
         network = model.network.refined_by(model.settings.way_to_refine)
-        threshold = make_settings({"threshold": threshold}, "predict").threshold or model.threshold
+        asked = make_settings({"thresholds" if isinstance(threshold, Mapping) else "threshold": threshold}, "predict")
+        check_thresholds(asked.thresholds, model.scheme.labels)
+        by_type = None if asked.threshold else (model.settings.thresholds or {}) | (asked.thresholds or {})
+        find = Finder(network, model.scheme, model.calibration, asked.threshold or model.threshold, attention, by_type)
         documents, to_tag = tee(_documents(texts))
         batches = prepare_batches(
             network,
@@ -150,9 +157,8 @@ class Tagger:
             lambda document: len(document.text) // _CHARACTERS_A_TOKEN,
             0 if builder.runs_models else worker_count(network.encoder.device),
         )
-        results = Finder(network, model.scheme, model.calibration, threshold, attention)(batches)
         unparsed = 0
-        for found, document in zip(results, documents, strict=True):
+        for found, document in zip(find(batches), documents, strict=True):
             unparsed += found.unparsed
             entities = self._names.beside(found.entities, document) if self._names else found.entities
             yield replace(document, entities=entities, meta=copy(document.meta), labelled=True)

@@ -21,6 +21,8 @@ SENTENCES = [
     "Nothing else happened.",
 ]
 SMALL = {"boundary_channels": 16, "span_channels": 32, "layers": 2, "heads": 2, "precision": "fp32"}
+# Every corpus here is small, and most tests are of what happens to a large one.
+SMALL |= {"small_data": False}
 # `auto` would give so small an encoder no context, unlike the default encoder.
 QUICK = SMALL | {"context": "both", "epochs": 12, "batch_tokens": 96, "learning_rate": 1e-2, "freeze_embeddings": False}
 

@@ -21,7 +21,7 @@ def train(
     dev: Annotated[
         list[Path] | None,
         typer.Option(
-            "--dev", metavar="FILE", help="Data to choose the epoch on. By default a part of FILE, unless --dictionary."
+            "--dev", metavar="FILE", help="Data to choose the epoch on. By default a part of FILE, if that is large."
         ),
     ] = None,
     encoder: Encoder = None,
@@ -33,6 +33,16 @@ def train(
         Path | None,
         typer.Option("--dictionary", metavar="FILE", help="Label the text by these names: TYPE, a tab, NAME a line."),
     ] = None,
+    unlabelled: Annotated[
+        list[Path] | None, typer.Option("--unlabelled", metavar="FILE", help="Bare text to learn from. Repeatable.")
+    ] = None,
+    partial: Annotated[bool, typer.Option("--partial", help="What FILE does not mark is unknown.")] = False,
+    init: Annotated[
+        str | None, typer.Option("--init", metavar="MODEL", help="Go on from this model or token classifier.")
+    ] = None,
+    log_to: Annotated[
+        list[str] | None, typer.Option("--log-to", metavar="NAME", help="A tracker, such as tensorboard. Repeatable.")
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the stopped run of this command.")] = False,
     overwrite: Overwrite = False,
     device: Device = None,
@@ -41,7 +51,8 @@ def train(
 ) -> None:
     """Train a model on annotated files, or on bare text with a dictionary."""
     # A dictionary takes the place of the files' own labels, so no fault in those is a reason to stop.
-    lenient: dict[str, Any] = {"skip_bad_mentions": True, "empty_documents": "unlabelled"} if dictionary else {}
+    lenient: dict[str, Any] = {"skip_bad_mentions": True, "empty_documents": "unlabelled"}
+    lenient = lenient if dictionary and not unlabelled else {}
     settings, data, dev_data = assigned(assignments), reader(files, **lenient), reader(dev) if dev else None
     entries = None if dictionary is None else read_dictionary(dictionary, reader.keywords.get("encoding"))
     quiet_libraries()
@@ -55,6 +66,10 @@ def train(
         seed=seed,
         trees=trees or (),
         dictionary=entries,
+        unlabelled=reader(unlabelled, text_only=True) if unlabelled else None,
+        partial=partial,
+        init=init,
+        log_to=log_to or (),
         resume=resume,
         overwrite=overwrite,
         device=device,

@@ -79,6 +79,7 @@ class Subwords:
         self._unknown = self._marker("unk", "pad", "sep", "eos")
         self._prefixless = _without_prefix_space(self._backend)
         self._known = lru_cache(_WORDS_KEPT)(self._split_word)
+        self.mask_id = self._marker("mask", "unk", "pad", "sep", "eos")
         self.pad_id = self._marker("pad", "sep", "eos")
         self.max_tokens = min(tokenizer.model_max_length, _usable_positions(config) or tokenizer.model_max_length)
 

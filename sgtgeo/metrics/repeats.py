@@ -8,10 +8,12 @@ from sgtgeo.document import Document
 
 logger = logging.getLogger(__name__)
 
+TEXT_KEY_BYTES = 16
+
 
 def text_key(text: str) -> bytes:
     """Equal for texts that differ only in white space, as a text and its tokenised copy do."""
-    return blake2b(_squeezed(text).encode("utf-8", "surrogatepass"), digest_size=16).digest()
+    return blake2b(_squeezed(text).encode("utf-8", "surrogatepass"), digest_size=TEXT_KEY_BYTES).digest()
 
 
 def overruled(name: str, documents: Iterable[Document]) -> set[int]:

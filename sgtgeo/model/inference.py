@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple, TypeVar
@@ -91,7 +91,7 @@ def _prepare(model: SpanModel, items: list[SpanGraphData | int]) -> Work:
 
 @dataclass(frozen=True)
 class Finder:
-    """Finds the entities with a calibrated probability of at least ``threshold``.
+    """Finds the entities with a calibrated probability of at least ``threshold``, or their type's in ``thresholds``.
 
     A batch waits for the device three times at most: for the size of the pruned graph, for the number of proposals,
     and for the proposals.
@@ -102,6 +102,7 @@ class Finder:
     calibration: Calibration
     threshold: float
     attention: bool = False
+    thresholds: Mapping[str, float] | None = None
 
     def __call__(self, batches: Iterable[Work]) -> Iterator[Found]:
         """A result for each document of ``prepare_batches``, in order and a batch at a time."""
@@ -116,10 +117,14 @@ class Finder:
     @torch.inference_mode()
     def _entities(self, parcel: Parcel[_Graphs]) -> list[tuple[int, Entity]]:
         scores = self.model(parcel.open(self.model.encoder.device).inputs)
-        rows, labels = (scores.logits >= self.calibration.logit(self.threshold) - _LOGIT_MARGIN).nonzero().unbind(1)
+        lowest = self.calibration.logit(min(self._by_label())) - _LOGIT_MARGIN
+        rows, labels = (scores.logits >= lowest).nonzero().unbind(1)
         attention = scores.attention() if self.attention and scores.attention else None
         proposals = Parcel((rows, labels, scores.logits[rows, labels], attention)).open(HOST)
         return self._decode(parcel.open(HOST), *proposals)
+
+    def _by_label(self) -> list[float]:
+        return [(self.thresholds or {}).get(label, self.threshold) for label in self.scheme.labels]
 
     def _decode(
         self, graphs: _Graphs, rows: Tensor, labels: Tensor, logits: Tensor, attention: Attention | None
@@ -127,7 +132,7 @@ class Finder:
         scheme, spans = self.scheme, graphs.inputs.spans
         probabilities = self.calibration(logits)
         ranked = probabilities.argsort(descending=True, stable=True)
-        ranked = ranked[probabilities[ranked] >= self.threshold]
+        ranked = ranked[probabilities[ranked] >= torch.tensor(self._by_label(), dtype=torch.float64)[labels[ranked]]]
         kept = ranked[
             list(select_spans(spans[rows[ranked]].tolist(), nested=scheme.nested, multi_label=scheme.multi_label))
         ]

@@ -15,8 +15,8 @@ class Gold(NamedTuple):
     Attributes:
         rows: ``[num_gold]`` places among the spans.
         labels: ``[num_gold]``.
-        log_unlabelled: ``[num_spans]``, the log of the chance that an entity there lacks its label. ``None`` if all
-            have theirs.
+        log_unlabelled: ``[num_spans, 1 or num_labels]``, the log of the chance that an entity there lacks its label.
+            ``None`` if all have theirs.
     """
 
     rows: Tensor
@@ -33,7 +33,8 @@ class Gold(NamedTuple):
         is_scored = scored[rows] == gold
         log_unlabelled = None
         if (batch.labelled_share < 1).any():
-            log_unlabelled = (1 - batch.labelled_share).log().float()[batch.word_offsets_batch[spans[:, 0]]]
+            shares = batch.labelled_share.view(batch.num_graphs, -1)
+            log_unlabelled = (1 - shares).log().float()[batch.word_offsets_batch[spans[:, 0]]]
         return cls(torch.from_numpy(rows[is_scored]), batch.gold_label[torch.from_numpy(is_scored)], log_unlabelled)
 
 
@@ -57,4 +58,4 @@ def span_loss(logits: Tensor, gold: Gold, rows: Tensor | None = None) -> Tensor:
     if log_unlabelled is None:
         return loss
     # -log(1 - c sigmoid(z)) is softplus(z) - softplus(z + log(1 - c)).
-    return loss - (functional.softplus(logits + log_unlabelled[:, None]) * ~targets).sum()
+    return loss - (functional.softplus(logits + log_unlabelled) * ~targets).sum()

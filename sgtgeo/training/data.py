@@ -1,9 +1,11 @@
 """What a run learns from and is scored on."""
 
 import logging
+import math
 import random
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -14,70 +16,129 @@ from sgtgeo.graph.transform import warn_of_unparsed
 from sgtgeo.metrics.repeats import text_key
 from sgtgeo.model.reach import warn_of_misses
 from sgtgeo.model.scheme import Scheme, infer_scheme
+from sgtgeo.settings import Settings
+from sgtgeo.text import segment
 from sgtgeo.training.examples import Example, PackedGraph
-from sgtgeo.training.texts import Texts
+from sgtgeo.training.renaming import swapped_copies
+from sgtgeo.training.supervision import Supervision
 
 logger = logging.getLogger(__name__)
 
 # Below this, one entity is over a point of recall.
 _FEW_DEV_ENTITIES = 100
+_USUAL_HOLDOUT = 0.1
+# Under small_data.
+_COPIES = 3
+_SECTIONS, _SHORTEST_SECTION = 15, 100
+_LABELLED_TO_BARE = 0.15
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """``dev`` may be empty."""
+    """``dev`` may be empty.
+
+    Attributes:
+        examples: The training files' own.
+        added: What is learnt beside them: copies, and bare text with guesses or matches.
+        bare_tokens: Those of the bare text in ``added``.
+        unscored: Types that the dev data has no true labels for.
+    """
 
     examples: list[Example]
+    added: list[Example]
     dev: list[Example]
     scheme: Scheme
+    unscored: frozenset[str] = frozenset()
+    bare_tokens: int = 0
 
     @property
     def graphs(self) -> list[PackedGraph]:
-        return [graph for example in self.examples for graph in example.graphs]
+        """Those of one epoch."""
+        return [graph for example in (*self.examples, *self.added) for graph in example.graphs]
 
 
-def prepare(
-    texts: Texts, dev: Texts | None, builder: ToSpanGraph, *, labelled_share: float, holds_out: bool
-) -> TrainingData:
-    """Build the graphs.
-
-    Args:
-        labelled_share: The chance that an entity of ``texts`` has its label.
-        holds_out: A part of ``texts`` becomes the dev data.
-    """
-    settings = builder.settings
-    examples = _examples(texts, builder, settings.train_section_words, labelled_share)
+def prepare(given: Supervision, builder: ToSpanGraph) -> TrainingData:
+    """Build the graphs, and hold some out if there is no dev data and the labels allow it."""
+    settings, (texts, shares) = builder.settings, given.main
+    section_words = settings.train_section_words
+    # A document is at least one step, and a few of them would make too few steps. Context would be cut as well.
+    is_open = given.is_small and settings.epochs is None and settings.batch_tokens is None
+    if is_open and settings.context == "none":
+        short = max(sum(segment(document, settings).num_words for document in texts) // _SECTIONS, _SHORTEST_SECTION)
+        section_words = min(section_words or short, short)
+    examples = _examples(texts, builder, section_words, shares)
     if not any(example.has_gold for example in examples):
         raise SgtgeoError("training data: no entity is whole words of one sentence. `sgtgeo inspect` gives the causes.")
-    corpora, dev_examples = {texts.name: examples}, []
-    if dev is not None:
-        dev_examples = corpora[dev.name] = _examples(dev, builder, settings.section_words, 1.0)
-    warn_of_unparsed(sum(graph.unparsed for example in examples + dev_examples for graph in example.graphs))
-    if holds_out:
-        examples, dev_examples = hold_out(examples, settings.holdout, settings.seed)
-        logger.info("no dev data, so %d of %d texts are held out", len(dev_examples), len(examples + dev_examples))
-    if 0 < (count := sum(example.entities for example in dev_examples)) < _FEW_DEV_ENTITIES:
+    corpora, dev = {texts.name: examples}, []
+    if given.dev is not None:
+        dev = corpora[given.dev.name] = _examples(given.dev, builder, settings.section_words, shares)
+    warn_of_unparsed(sum(graph.unparsed for example in examples + dev for graph in example.graphs))
+    if holds_out := _share_held_out(given, settings):
+        examples, dev = hold_out(examples, holds_out, settings.seed)
+        logger.info("no dev data, so %d of %d texts are held out", len(dev), len(examples + dev))
+    if 0 < (count := sum(example.entities for example in dev)) < _FEW_DEV_ENTITIES:
         logger.warning(
             "dev data: only %d entities, so the dev scores, and the epoch, calibration and threshold that they choose, "
             "are unreliable. %s",
             *(count, "Give a larger --dev, or raise holdout" if holds_out else "Give a larger --dev"),
         )
     graphs = (graph for example in examples for graph in example.open_graphs())
-    scheme = infer_scheme(graphs, texts.labels, max_width=settings.max_width, decoding=settings.decoding)
+    scheme = infer_scheme(graphs, builder.labels, max_width=settings.max_width, decoding=settings.decoding)
     for name, corpus in corpora.items():
         opened = ((example.document(), list(example.open_graphs())) for example in corpus)
         warn_of_misses(name, opened, scheme)
-    return TrainingData(examples, dev_examples, scheme)
+
+    added = []
+    if given.is_small and settings.epochs is None and settings.candidates == "runs":
+        # A copy of a part of a text would have the other parts too, without their entities.
+        whole = [example.document() for example in examples if example.text_key == example.document_key]
+        added = _examples(swapped_copies(whole, _COPIES, settings.seed), builder, section_words, shares)
+    data = TrainingData(
+        examples, added, dev, scheme, given.kept_types.difference(given.dev.labels if given.dev else ())
+    )
+    if given.matches:
+        matches, shares = given.matches
+        data = _with_bare_text(data, _examples(matches, builder, settings.train_section_words, shares))
+    return data
 
 
-def _examples(texts: Texts, builder: ToSpanGraph, section_words: int | None, labelled_share: float) -> list[Example]:
+def with_guesses(data: TrainingData, guessed: Sequence[Document], builder: ToSpanGraph) -> TrainingData:
+    """Also with those documents, and with a copy of each in which the guessed names have changed places."""
+    settings = builder.settings
+    documents = chain(guessed, swapped_copies(guessed, int(settings.candidates == "runs"), settings.seed))
+    shares = dict.fromkeys(builder.labels, 1.0)
+    return _with_bare_text(data, _examples(documents, builder, settings.train_section_words, shares))
+
+
+def _with_bare_text(data: TrainingData, bare: list[Example]) -> TrainingData:
+    """People's labels are repeated, so that they keep their weight."""
+    labelled, tokens = data.examples + data.added, sum(example.tokens for example in bare)
+    times = math.ceil(_LABELLED_TO_BARE * tokens / sum(example.tokens for example in labelled))
+    return replace(data, added=data.added + labelled * (times - 1) + bare, bare_tokens=tokens)
+
+
+def _share_held_out(given: Supervision, settings: Settings) -> float:
+    if given.dev is not None or given.kind != "full":
+        return 0.0
+    if settings.holdout is None and given.is_small:
+        logger.info(
+            "the labels are few, so all are trained on and there are no dev scores. `sgtgeo evaluate` gives some"
+        )
+        return 0.0
+    return _USUAL_HOLDOUT if settings.holdout is None else settings.holdout
+
+
+def _examples(
+    documents: Iterable[Document], builder: ToSpanGraph, section_words: int | None, shares: Mapping[str, float]
+) -> list[Example]:
+    by_label = tuple(shares.get(label, 0.0) for label in builder.labels)
     return [
         Example(
             document,
-            (PackedGraph(graph, labelled_share) for graph in builder.sections(document, section_words)),
+            (PackedGraph(graph, by_label) for graph in builder.sections(document, section_words)),
             text_key(document.text),
         )
-        for document in texts
+        for document in documents
     ]
 
 

@@ -1,6 +1,6 @@
 """Scoring a model on dev data, and fitting its calibration and threshold there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import tee
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 from accelerate.utils import gather_object
 from numpy.typing import NDArray
 
-from sgtgeo.document import Entity
+from sgtgeo.document import Document, Entity
 from sgtgeo.metrics import Report, score
 from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.inference import Finder, Work, prepare_batches
@@ -19,7 +19,6 @@ from sgtgeo.model.trained import USUAL_THRESHOLD
 from sgtgeo.settings import Settings
 from sgtgeo.text.segmentation import Flags
 from sgtgeo.training.data import TrainingData
-from sgtgeo.training.examples import Example
 from sgtgeo.training.processes import Process
 
 _THRESHOLDS = [step / 20 for step in range(2, 19)]
@@ -48,6 +47,7 @@ class DevScorer:
 
     def __init__(self, model: SpanModel, data: TrainingData, process: Process, settings: Settings) -> None:
         self._model, self._scheme, self._examples = model.refined_by(settings.way_to_refine), data.scheme, data.dev
+        self._unscored = data.unscored
         self._calibrate, self._threshold = settings.calibration, settings.threshold
         self._own = range(process.index, len(data.dev), process.count)
         self._workers = worker_count(process.device)
@@ -55,21 +55,27 @@ class DevScorer:
         self._kept = list(self._batches()) if is_small and process.device.type != "cpu" else None
 
     def __call__(self) -> DevScores:
-        examples = self._examples
         # Decoding goes down the scores, so a higher threshold only cuts the result at the lowest short.
         found = self._tag(Calibration(), _LOWEST_SCORE)
-        scores, correct = _outcomes(examples, found)
+        scores, correct = _outcomes(self._gold(), found)
         calibration = Calibration.fit(scores, correct) if self._calibrate else Calibration()
         scores = calibration.rescale(scores)
-        threshold = self._threshold or fit_threshold(scores, correct, sum(example.entities for example in examples))
+        threshold = self._threshold or fit_threshold(scores, correct, sum(len(d.entities) for d in self._gold()))
         if threshold < calibration.rescale(np.array([_LOWEST_SCORE]))[0]:
             found = self._tag(calibration, threshold)
         else:
             is_kept = iter(scores >= threshold)
             found = [[entity for entity in entities if next(is_kept)] for entities in found]
-        gold, texts = tee(example.document() for example in examples)
+        gold, texts = tee(self._gold())
         predicted = (replace(document, entities=entities) for document, entities in zip(texts, found, strict=True))
         return DevScores(score(gold, predicted), calibration, threshold)
+
+    def _gold(self) -> Iterator[Document]:
+        for document in (example.document() for example in self._examples):
+            yield replace(document, entities=self._scored(document.entities)) if self._unscored else document
+
+    def _scored(self, entities: list[Entity]) -> list[Entity]:
+        return [entity for entity in entities if entity.label not in self._unscored]
 
     def _batches(self) -> Iterator[Work]:
         examples = self._examples
@@ -80,12 +86,12 @@ class DevScorer:
     def _tag(self, calibration: Calibration, threshold: float) -> list[list[Entity]]:
         results = Finder(self._model, self._scheme, calibration, threshold)(self._kept or self._batches())
         by_index = dict(gather_object([(i, found.entities) for i, found in zip(self._own, results, strict=True)]))
-        return [by_index[index] for index in range(len(self._examples))]
+        return [self._scored(by_index[index]) for index in range(len(self._examples))]
 
 
-def _outcomes(examples: Sequence[Example], found: Sequence[Sequence[Entity]]) -> tuple[NDArray[np.float64], Flags]:
+def _outcomes(gold: Iterable[Document], found: Sequence[Sequence[Entity]]) -> tuple[NDArray[np.float64], Flags]:
     """Each found entity's score, and whether it is right."""
-    keys = ({entity.key for entity in example.document().entities} for example in examples)
+    keys = ({entity.key for entity in document.entities} for document in gold)
     scores = [entity.score for entities in found for entity in entities]
     correct = [entity.key in own for entities, own in zip(found, keys, strict=True) for entity in entities]
     return np.array(scores, dtype=np.float64), np.array(correct, dtype=bool)

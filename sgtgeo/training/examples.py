@@ -5,7 +5,7 @@ The pickles never leave this process's memory.
 
 import pickle
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import torch
 
 from sgtgeo.document import Document
 from sgtgeo.graph import SpanGraphData
+from sgtgeo.metrics.repeats import TEXT_KEY_BYTES
 
 
 def pack(value: Any) -> bytes:
@@ -24,24 +25,41 @@ def unpack(packed: bytes) -> Any:
 
 
 class PackedGraph:
-    """A graph with its sizes. ``labelled_share`` is the chance that an entity of its text has its label."""
+    """A graph with its sizes.
 
-    __slots__ = ("_arrays", "edges", "gold", "labelled_share", "nodes", "sentences", "tokens", "unparsed", "words")
+    Args:
+        labelled_share: The chance that an entity of its text has its label, for all types or for each.
+    """
 
-    def __init__(self, graph: SpanGraphData, labelled_share: float) -> None:
-        self.labelled_share = labelled_share
+    __slots__ = (
+        "_arrays",
+        "_share",
+        "edges",
+        "gold",
+        "is_partial",
+        "nodes",
+        "sentences",
+        "tokens",
+        "unparsed",
+        "words",
+    )
+
+    def __init__(self, graph: SpanGraphData, labelled_share: float | Sequence[float]) -> None:
+        self._share = labelled_share
+        shares = np.atleast_1d(labelled_share)
+        self.is_partial = bool(((shares > 0) & (shares < 1)).any())
         self.tokens, self.words, self.gold = len(graph.token_ids), len(graph.word_offsets), len(graph.gold_label)
         self.nodes, self.edges, self.unparsed = graph.num_nodes, graph.num_edges, int(graph.sentence_unparsed.sum())
         self.sentences = len(graph.sentence_start)
         self._arrays = pack({name: _narrowed(value) for name, value in graph.items() if name != "num_nodes"})
 
     def open(self) -> SpanGraphData:
-        """The graph as it was given, with its ``labelled_share`` as a tensor of ``[1]``."""
+        """The graph as it was given, with its ``labelled_share`` as a tensor of ``[1]`` or ``[1, num_labels]``."""
         tensors = {
             name: torch.from_numpy(np.frombuffer(data, narrow).astype(wide).reshape(shape))
             for name, (data, narrow, wide, shape) in unpack(self._arrays).items()
         }
-        share = torch.tensor([self.labelled_share], dtype=torch.float64)
+        share = torch.tensor([self._share], dtype=torch.float64)
         return SpanGraphData(**tensors, num_nodes=self.nodes, labelled_share=share)
 
 
@@ -63,6 +81,11 @@ class Example:
         self.entities = len(document.entities)
         self.graphs = list(graphs)
         self.text_key = text_key
+
+    @property
+    def document_key(self) -> bytes:
+        """The ``text_key`` of the whole text. That of a part has its number after it."""
+        return self.text_key[:TEXT_KEY_BYTES]
 
     @property
     def has_gold(self) -> bool:

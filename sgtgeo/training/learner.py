@@ -10,6 +10,7 @@ from sgtgeo.model.loss import Gold
 from sgtgeo.model.network import Inputs, SpanModel, collate
 from sgtgeo.model.parcel import Parcel
 from sgtgeo.training.examples import PackedGraph
+from sgtgeo.training.masking import mask
 from sgtgeo.training.processes import Process, averaging_gradients
 from sgtgeo.training.schedule import rate_share
 
@@ -31,6 +32,7 @@ class Learner:
 
     Args:
         optimizer: At its peak rates.
+        mask_id: The token that stands in for some of the subwords, if any is to.
     """
 
     def __init__(
@@ -42,9 +44,10 @@ class Learner:
         steps: int,
         warmup: float,
         seed: int,
+        mask_id: int | None = None,
     ) -> None:
         self._model, self._optimizer, self._process = model, optimizer, process
-        self._steps, self._warmup, self._seed = steps, warmup, seed
+        self._steps, self._warmup, self._seed, self._mask_id = steps, warmup, seed, mask_id
         self._weights: dict[str, Tensor] = {name: w for name, w in model.named_parameters() if w.requires_grad}
         self._weights |= model.refiner.named_buffers("refiner")
         self._groups = model.refiner.weight_groups(model.scorer)
@@ -52,11 +55,13 @@ class Learner:
         self._peaks = [group["lr"] for group in optimizer.param_groups]
         self._forward = averaging_gradients(process, model)
 
-    def prepare(self, batches: Sequence[Sequence[PackedGraph]]) -> Parcel[Lesson]:
+    def prepare(self, number: int, batches: Sequence[Sequence[PackedGraph]]) -> Parcel[Lesson]:
         """The host's work for a step that learns from ``batches`` as from one. Process ``i`` takes the ``i``-th."""
         # A process that is left without a batch must still take part in the exchange of gradients.
         is_idle = self._process.index >= len(batches)
         batch = collate([graph.open() for graph in (batches[0][:1] if is_idle else batches[self._process.index])])
+        if self._mask_id is not None:
+            mask(batch, self._mask_id, self._seed_of(number))
         inputs = self._model.prepare(batch)
         sentences = sum(graph.sentences for graphs in batches for graph in graphs)
         return Parcel(Lesson(inputs, Gold.among(inputs.spans, batch), 0.0 if is_idle else 1 / sentences))
@@ -64,7 +69,7 @@ class Learner:
     def step(self, number: int, prepared: Parcel[Lesson]) -> Tensor:
         """Returns the loss a sentence. It stays on the device, since reading it would wait for the step to end."""
         process, refiner = self._process, self._model.refiner
-        torch.manual_seed(self._seed + 7919 * (1 + number * process.count + process.index))
+        torch.manual_seed(self._seed_of(number))
         inputs, gold, weight = prepared.open(process.device)
         scores = self._forward(inputs)
         loss = refiner.loss(scores, gold) * weight
@@ -78,6 +83,9 @@ class Learner:
         self._optimizer.zero_grad()
         refiner.after_step(scores, lambda values: process.total(values * (weight > 0)))
         return process.total(loss.detach())
+
+    def _seed_of(self, number: int) -> int:
+        return self._seed + 7919 * (1 + number * self._process.count + self._process.index)
 
     def keep_as_best(self) -> None:
         self._best = {name: weight.detach().to("cpu", copy=True) for name, weight in self._weights.items()}

@@ -23,6 +23,7 @@ from sgtgeo.training.dev import DevScorer
 from sgtgeo.training.learner import Learner
 from sgtgeo.training.processes import Process
 from sgtgeo.training.schedule import Pace, make_optimizer, shuffled_batches
+from sgtgeo.training.tracking import Log
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +44,9 @@ def fit(
     checkpoint: Checkpoint | None,
     run: Mapping[str, Any],
     resume: bool,
+    log: Log,
+    mask_id: int | None,
+    saves_end: bool,
 ) -> Progress:
     """Train ``model``, already on the device, and leave it in evaluation mode at its best dev epoch.
 
@@ -51,6 +55,8 @@ def fit(
     Args:
         run: What the checkpoint records of this run.
         resume: Go on from ``checkpoint``, which exists and has been checked.
+        mask_id: As for ``Learner``.
+        saves_end: Write the checkpoint after the last epoch, however long that takes.
     """
     graphs = data.graphs
 
@@ -63,13 +69,15 @@ def fit(
     lengths = list(map(len, epochs()))
     model.encoder.freeze_embeddings(settings.freeze_embeddings)
     optimizer = make_optimizer(model, pace, settings.weight_decay)
-    learner = Learner(model, optimizer, process, steps=sum(lengths), warmup=settings.warmup, seed=settings.seed)
+    learner = Learner(
+        model, optimizer, process, steps=sum(lengths), warmup=settings.warmup, seed=settings.seed, mask_id=mask_id
+    )
     progress = _starting_point(learner, checkpoint, resume, lengths)
     saver = _Saver(checkpoint if process.is_main else None, run, learner, progress)
     score_dev = DevScorer(model, data, process, settings)
     lessons = ahead(
-        lambda batches: learner.prepare([[graphs[index] for index in batch] for batch in batches]),
-        islice(chain.from_iterable(epochs()), progress.step, None),
+        lambda step: learner.prepare(step[0], [[graphs[index] for index in batch] for batch in step[1]]),
+        islice(enumerate(chain.from_iterable(epochs())), progress.step, None),
         min(worker_count(process.device), _MOST_WORKERS),
     )
     between_readings = 1 if process.device.type == "cpu" else _STEPS_BETWEEN_READINGS
@@ -88,6 +96,8 @@ def fit(
                     progress.epoch_loss = _finite(loss.item(), f"epoch {epoch}, step {step}")
                     description = f"epoch {epoch}/{pace.epochs}  loss {progress.epoch_loss / step:.3f}"
                     bar.update(task, completed=progress.step, description=description)
+                if step % _STEPS_BETWEEN_READINGS == 0:
+                    log({"train/loss_in_epoch": progress.epoch_loss / step}, progress.step)
                 if is_due:
                     saver.save()
             model.eval()
@@ -106,8 +116,9 @@ def fit(
             else:
                 progress.best_epoch = epoch
             progress.history.append(row)
+            log({f"{'train' if name == 'loss' else 'dev'}/{name}": row[name] for name in row}, progress.step)
             progress.epoch_loss = 0.0
-            saver.end_epoch()
+            saver.end_epoch(always=saves_end and epoch == pace.epochs)
             minutes_left = progress.seconds / 60 * (sum(lengths) / progress.step - 1)
             logger.info(
                 "epoch %d/%d  loss %.3f%s  %.1f min left", epoch, pace.epochs, row["loss"], scores, minutes_left
@@ -145,9 +156,9 @@ class _Saver:
         self._saved = time.monotonic()
         self._saving_seconds = self._saved - begun
 
-    def end_epoch(self) -> None:
+    def end_epoch(self, always: bool) -> None:
         self._progress.seconds = time.monotonic() - self._started
-        if self.unsaved_seconds() >= _TRAINING_TO_SAVING * self._saving_seconds:
+        if always or self.unsaved_seconds() >= _TRAINING_TO_SAVING * self._saving_seconds:
             self.save()
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import torch
 from accelerate import DistributedType, PartialState
@@ -13,6 +14,8 @@ from torch.nn.parallel import DistributedDataParallel
 
 from sgtgeo.device import DeviceName, choose_device
 from sgtgeo.errors import SgtgeoError
+
+Result = TypeVar("Result")
 
 _SUPPORTED = (DistributedType.NO, DistributedType.MULTI_CPU, DistributedType.MULTI_GPU)
 _SHARDED = (DistributedType.DEEPSPEED, DistributedType.FSDP, DistributedType.MEGATRON_LM)
@@ -78,15 +81,17 @@ def averaging_gradients(process: Process, model: torch.nn.Module) -> torch.nn.Mo
     return DistributedDataParallel(model, devices, find_unused_parameters=True, broadcast_buffers=False)
 
 
-def on_main_process(process: Process, work: Callable[[], None]) -> None:
-    """The others wait for ``work``, and all raise the ``SgtgeoError`` that it raises."""
-    failures = []
+def on_main_process(process: Process, work: Callable[[], Result]) -> Result:
+    """The others wait for ``work``. All get its result, or raise the ``SgtgeoError`` that it raises."""
+    if process.count == 1:
+        return work()
+    outcomes: list[tuple[Any, str | None]] = []
     if process.is_main:
         try:
-            work()
+            outcomes.append((work(), None))
         except SgtgeoError as error:
-            if process.count == 1:
-                raise
-            failures.append(str(error))
-    for failure in gather_object(failures):
+            outcomes.append((None, str(error)))
+    [(result, failure)] = gather_object(outcomes)
+    if failure is not None:
         raise SgtgeoError(failure)
+    return result

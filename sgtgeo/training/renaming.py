@@ -1,42 +1,88 @@
 """Copies of labelled text with other names in it.
 
-They teach the dictionary's names that the text lacks, and that a name's place counts for more than its spelling.
+They teach that a name's place counts for more than its spelling, and a dictionary's names that the text lacks.
 """
 
 import random
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import cycle
+from typing import NamedTuple
 
 from sgtgeo.document import Document, Entity, Range
+
+
+class _Name(NamedTuple):
+    """A mention that lies in no other. ``marks`` are its own start, end and type, and those of any within it."""
+
+    text: str
+    marks: tuple[tuple[int, int, str], ...]
+
+    @property
+    def label(self) -> str:
+        return self.marks[0][2]
 
 
 def renamed_copies(
     documents: Sequence[Document], types: Mapping[str, str], copies: int, seed: int
 ) -> Iterator[Document]:
-    """``copies`` of each document, whose entities don't overlap. All names in ``types`` take their turn."""
-    names = defaultdict(list)
-    for name in random.Random(seed).sample(sorted(types), len(types)):
-        names[types[name]].append(name)
-    turns = {label: cycle(of_type) for label, of_type in names.items()}
+    """``copies`` of each document. All the names in ``types`` take their turn."""
+    return _copies(documents, [_Name(name, ((0, len(name), types[name]),)) for name in types], copies, seed)
+
+
+def swapped_copies(documents: Sequence[Document], copies: int, seed: int) -> Iterator[Document]:
+    """``copies`` of each document, in which the documents' own names change places."""
+    names = {name for document in documents for _, name in _outermost(document) if name and not name.text.isupper()}
+    return _copies(documents, names, copies, seed)
+
+
+def _copies(documents: Sequence[Document], names: Iterable[_Name], copies: int, seed: int) -> Iterator[Document]:
+    by_type, ordered = defaultdict(list), sorted(names)
+    for name in random.Random(seed).sample(ordered, len(ordered)):
+        by_type[name.label].append(name)
+    turns = {label: cycle(of_type) for label, of_type in by_type.items()}
     return (_renamed(document, turns) for _ in range(copies) for document in documents)
 
 
-def _renamed(document: Document, turns: Mapping[str, Iterator[str]]) -> Document:
-    """Repeats of a name stay repeats. A name in capitals stays as it is, since no other would pass for an acronym."""
-    chosen: dict[tuple[str, str], str] = {}
-    parts, entities, shifts, done = [], [], [0], 0
+def _outermost(document: Document) -> Iterator[tuple[list[Entity], _Name | None]]:
+    """Each group of entities that overlap, and its name if the first holds all the others and none has a gap."""
+    groups: list[list[Entity]] = []
+    reach = 0
     for entity in document.entities:
-        name, key = entity.text, (entity.label, entity.text.casefold())
-        if not name.isupper() and entity.label in turns:
-            name = chosen[key] = chosen.get(key) or next(turns[entity.label])
-            name = name[0].upper() + name[1:] if entity.text.istitle() else name
-        parts += [document.text[done : entity.start], name]
-        entities.append(Entity(entity.start + shifts[-1], entity.start + shifts[-1] + len(name), entity.label))
-        shifts.append(entities[-1].end - entity.end)
-        done = entity.end
-    ends = [entity.end for entity in document.entities]
+        if entity.start >= reach:
+            groups.append([])
+        groups[-1].append(entity)
+        reach = max(reach, entity.end)
+    for group in groups:
+        first = group[0]
+        marks = tuple((entity.start - first.start, entity.end - first.start, entity.label) for entity in group)
+        is_whole = all(entity.end <= first.end and not entity.fragments for entity in group)
+        yield group, _Name(first.text, marks) if is_whole else None
+
+
+def _renamed(document: Document, turns: Mapping[str, Iterator[_Name]]) -> Document:
+    """Repeats of a name stay repeats. A name in capitals stays as it is, since no other would pass for an acronym."""
+    chosen: dict[tuple[str, str], _Name] = {}
+    parts, entities, shifts, done = [], list[Entity](), [0], 0
+    starts, ends = list[int](), list[int]()
+    for group, name in _outermost(document):
+        first, shift = group[0], shifts[-1]
+        if name is None:
+            for entity in group:
+                gaps = tuple((start + shift, end + shift) for start, end in entity.fragments)
+                entities.append(Entity(entity.start + shift, entity.end + shift, entity.label, fragments=gaps))
+            continue
+        if not first.text.isupper() and first.label in turns:
+            key = first.label, first.text.casefold()
+            name = chosen[key] = chosen.get(key) or next(turns[first.label])
+            if first.text.istitle() and len(capital := name.text[0].upper()) == 1:
+                name = name._replace(text=capital + name.text[1:])
+        parts += [document.text[done : first.start], name.text]
+        entities += [Entity(first.start + shift + a, first.start + shift + b, label) for a, b, label in name.marks]
+        shifts.append(shift + len(name.text) - len(first.text))
+        starts.append(first.start)
+        ends.append(done := first.end)
 
     def moved(ranges: Sequence[Range] | None) -> list[Range] | None:
         """Without those that start or end inside a name."""
@@ -49,7 +95,7 @@ def _renamed(document: Document, turns: Mapping[str, Iterator[str]]) -> Document
 
     def is_inside(offset: int) -> bool:
         following = bisect_right(ends, offset)
-        return following < len(ends) and document.entities[following].start < offset
+        return following < len(ends) and starts[following] < offset
 
     text = "".join([*parts, document.text[done:]])
     return Document(text, entities, document.id, sentences=moved(document.sentences), words=moved(document.words))

@@ -26,6 +26,12 @@ _LEARNING_RATE = 2e-3
 _RATE_TIMES_SIZE = 2e-4 * 6 * 384
 _MAX_ENCODER_RATE = 1e-3
 
+# Under small_data: passes over the labelled text or a copy of it, in batches so small that the steps are enough.
+_SMALL_PASSES, _SMALL_MOST_PASSES = 20, 100
+_SMALL_FEWEST_TOKENS, _SMALL_MOST_TOKENS = 60_000, 1_200_000
+_SMALL_STEPS, _SMALLEST_BATCH = 400, 192
+_BARE_PASSES, _BARE_MOST_TOKENS = 6, 300_000
+
 # A GPU takes as long for a small batch as for a large one. So it gets the largest that leaves this many steps,
 _GPU_STEPS, _GPU_STEPS_IN_EPOCH = 600, 32
 # with more epochs, and with rates that grow as the square root of the batch, up to a limit.
@@ -51,21 +57,40 @@ def largest_batch(device: torch.device) -> int:
     return min(torch.cuda.get_device_properties(device).total_memory // _GPU_BYTES_A_TOKEN, 16384)
 
 
+def is_mostly_partial(graphs: Sequence[PackedGraph]) -> bool:
+    """Whether most of the text may have entities that lack their labels."""
+    return sum(graph.tokens if graph.is_partial else -graph.tokens for graph in graphs) > 0
+
+
 def choose_pace(
-    settings: Settings, graphs: Sequence[PackedGraph], *, encoder_size: int, most_tokens: int, processes: int
+    settings: Settings,
+    graphs: Sequence[PackedGraph],
+    *,
+    encoder_size: int,
+    most_tokens: int,
+    processes: int,
+    own_tokens: int = 0,
+    bare_tokens: int = 0,
 ) -> Pace:
     """The settings' own values, and for those left open what suits the data and the device.
 
     Args:
         encoder_size: Its layers times its channels.
         most_tokens: From ``largest_batch``.
+        own_tokens: Under ``small_data``, those of the labelled text without its copies.
+        bare_tokens: Likewise, those of the bare text with its copies.
     """
     tokens, batch = sum(graph.tokens for graph in graphs), settings.batch_tokens or _CPU_BATCH_TOKENS
-    is_mostly_partial = 2 * sum(graph.tokens for graph in graphs if graph.labelled_share < 1) > tokens
-    steps, fewest = (_STEPS_ON_PARTIAL_LABELS, 1) if is_mostly_partial else (_STEPS, _MIN_EPOCHS)
+    steps, fewest = (_STEPS_ON_PARTIAL_LABELS, 1) if is_mostly_partial(graphs) else (_STEPS, _MIN_EPOCHS)
     batches = len(next(shuffled_batches([graph.tokens for graph in graphs], batch, settings.seed)))
     epochs, factor = min(max(round(steps / batches), fewest), _MAX_EPOCHS), 1.0
-    if settings.batch_tokens is None:
+    if settings.small_data:
+        fewest = min(_SMALL_FEWEST_TOKENS, _SMALL_MOST_PASSES * own_tokens)
+        wanted = min(max(_SMALL_PASSES * own_tokens, fewest), _SMALL_MOST_TOKENS)
+        wanted += min(_BARE_PASSES * bare_tokens, _BARE_MOST_TOKENS)
+        epochs = settings.epochs or max(round(wanted / tokens), 1)
+        batch = settings.batch_tokens or min(max(epochs * tokens // _SMALL_STEPS, _SMALLEST_BATCH), batch)
+    elif settings.batch_tokens is None:
         longer = settings.epochs or min(round(epochs * _GPU_EPOCHS_FACTOR), _MAX_EPOCHS)
         in_step = tokens / max(_GPU_STEPS / longer, _GPU_STEPS_IN_EPOCH)
         if most_tokens > batch and in_step > batch:

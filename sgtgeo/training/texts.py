@@ -26,17 +26,28 @@ def _line_keys(document: Document) -> list[bytes]:
     return [text_key(line) for line in lines if len(line) >= _TELLING_CHARACTERS]
 
 
-def outside(dev: Iterable[Document], documents: Iterable[Document]) -> Iterator[Document]:
-    """The training documents whose text is not also dev data.
+class Known:
+    """Holds a document whose text is that of one of ``documents``.
 
-    Sentences that were grouped into documents on reading may be grouped otherwise in dev, so most of them are enough.
+    Sentences that were grouped into documents on reading may be grouped otherwise there, so most of them are enough.
     """
-    dev_keys = {key for document in dev for key in (text_key(document.text), *_line_keys(document))}
-    kept = left_out = 0
+
+    def __init__(self, documents: Iterable[Document]) -> None:
+        self._keys = {key for document in documents for key in (text_key(document.text), *_line_keys(document))}
+
+    def __contains__(self, document: Document) -> bool:
+        if not self._keys:
+            return False
+        lines = _line_keys(document)
+        shared = sum(key in self._keys for key in lines)
+        return text_key(document.text) in self._keys or (shared >= _TELLING_LINES and 2 * shared > len(lines))
+
+
+def outside(dev: Iterable[Document], documents: Iterable[Document]) -> Iterator[Document]:
+    """The training documents whose text is not also dev data."""
+    known, kept, left_out = Known(dev), 0, 0
     for document in documents:
-        lines = _line_keys(document) if dev_keys else []
-        shared = sum(key in dev_keys for key in lines)
-        if text_key(document.text) in dev_keys or (shared >= _TELLING_LINES and 2 * shared > len(lines)):
+        if document in known:
             left_out += 1
         else:
             kept += 1

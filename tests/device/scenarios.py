@@ -45,7 +45,7 @@ def play(encoder_folder, values, device):
         for d, share in zip(corpus(5), [1, 1, 1, 1, 0.3], strict=True)
         for g in builder.sections(d, None)
     ]
-    steps = [waits_of(lambda n=n: learner.step(n, learner.prepare([graphs[n:]]))) for n in range(3)]
+    steps = [waits_of(lambda n=n: learner.step(n, learner.prepare(n, [graphs[n:]]))) for n in range(3)]
     find = Finder(model.eval(), SCHEME, Calibration(), 1e-3, attention=True)
     found, tagging = waits_of(
         lambda: list(find(prepare_batches(model, corpus(6, seed=1), lambda d: builder.sections(d, None), len)))

@@ -33,7 +33,7 @@ def study(**changes):
 
 def pace(run, tokens=300, most_tokens=768):
     """The steps and the rates for 500 documents of ``tokens``, on a device that has room for ``most_tokens``."""
-    graphs = [SimpleNamespace(tokens=tokens, labelled_share=1)] * 500
+    graphs = [SimpleNamespace(tokens=tokens, is_partial=False)] * 500
     chosen = choose_pace(Settings(**run.settings), graphs, encoder_size=2304, most_tokens=most_tokens, processes=1)
     steps = chosen.epochs * len(next(shuffled_batches([tokens] * 500, chosen.batch_tokens, 0)))
     return steps, chosen.learning_rate, chosen.encoder_learning_rate

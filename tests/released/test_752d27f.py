@@ -43,6 +43,7 @@ def test_a_model_opens_whole_and_is_saved_again_without_its_mentions(preset):
     assert not Path(preset, "mentions.json").exists()
     assert_tags_as_it_did(preset, preset)
     before["settings"] |= {"encoder": "./bert", "line_breaks": "space", "refine": None, "from_vote": False}
+    before["settings"] |= {"thresholds": None, "small_data": False, "unlabelled_words": 0}
     after = json.loads(Path(preset, "sgtgeo.json").read_text())
     assert after == before | {"format_version": 3, "checksums": after["checksums"]}
     saved = load_file(f"{preset}/model.safetensors")

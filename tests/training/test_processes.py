@@ -73,7 +73,7 @@ def test_they_learn_what_one_process_learns_from_their_batches_joined(launched):
     batches = next(shuffled_batches([graph.tokens for graph in graphs], 1, settings.seed))
     optimizer = make_optimizer(model, Pace(1, 1, 2e-3, 1e-3), settings.weight_decay)
     learner = Learner(model, optimizer, Process(torch.device("cpu")), steps=4, warmup=0, seed=settings.seed)
-    lessons = [learner.prepare([[graphs[i] for [i] in batches[2 * n : 2 * n + 2]]]) for n in range(4)]
+    lessons = [learner.prepare(n, [[graphs[i] for [i] in batches[2 * n : 2 * n + 2]]]) for n in range(4)]
     losses = [learner.step(number, lesson).item() for number, lesson in enumerate(lessons)]
 
     record = json.loads((folder / "model/sgtgeo.json").read_text())["training"]

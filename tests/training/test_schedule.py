@@ -9,7 +9,7 @@ from sgtgeo.training.schedule import Pace, choose_pace, shuffled_batches
 
 def pace(documents, most_tokens, share=1, processes=1, **values):
     """For documents of 384 tokens and an encoder of MiniLM's size."""
-    graphs = [SimpleNamespace(tokens=384, labelled_share=share)] * documents
+    graphs = [SimpleNamespace(tokens=384, is_partial=share < 1)] * documents
     return choose_pace(Settings(**values), graphs, encoder_size=6 * 384, most_tokens=most_tokens, processes=processes)
 
 

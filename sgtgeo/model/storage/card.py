@@ -1,6 +1,7 @@
 """The model card."""
 
 import json
+from typing import Any
 
 from sgtgeo.model.storage.sharing import is_folder
 from sgtgeo.model.trained import TrainedModel
@@ -36,6 +37,7 @@ def model_card(model: TrainedModel) -> str:
             "",
             "## Training",
             "",
+            *_origins(run),
             f"{run['words']:,} words with {run['entities']:,} {labelled}; preset `{model.settings.preset}`, graph "
             f"`{model.settings.graph}`, seed {model.settings.seed}; {run['seconds'] / 60:.1f} minutes on "
             f"{run['device']} in {run['precision']}. `sgtgeo.json` has every setting and each epoch's scores.",
@@ -44,12 +46,28 @@ def model_card(model: TrainedModel) -> str:
     )
 
 
+def _origins(run: dict[str, Any]) -> list[str]:
+    """A model of 752d27f records none of these."""
+    sentences = {
+        f"Trained on {run.get('date')}, on {run.get('documents', 0):,} documents.": "date" in run,
+        "It goes on from an earlier model.": run.get("continued"),
+        "Not all entities of its text were marked.": run.get("supervision") == "partial",
+        "It also learnt from a dictionary's matches in bare text.": run.get("with_dictionary"),
+        f"It also learnt from a first model's guesses in {run.get('bare_documents', 0):,} bare documents.": run.get(
+            "bare_documents"
+        ),
+    }
+    return [sentence for sentence, holds in sentences.items() if holds]
+
+
 def _dev_scores(model: TrainedModel) -> list[str]:
     run, threshold = model.training, model.threshold
     scored = run.get("refine", {}).get(model.settings.way_to_refine, run["epochs"][run["best_epoch"] - 1])
     changed = set(run.get("changed_since", ()))
     if threshold != scored["threshold"]:
         changed.add("threshold")
+    if model.settings.thresholds:
+        changed.add("thresholds")
     if changed:
         return [
             f"None for this model, whose threshold is {threshold:g}: {', '.join(f'`{n}`' for n in sorted(changed))} "

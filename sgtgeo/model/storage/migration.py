@@ -6,7 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-NEWER_SETTINGS = {"line_breaks": "space", "refine": None, "from_vote": False}
+NEWER_SETTINGS = {
+    "line_breaks": "space",
+    "refine": None,
+    "from_vote": False,
+    "thresholds": None,
+    "small_data": False,
+    "unlabelled_words": 0,
+}
 # A model then had no scorer and refiner.
 _PARTS = {"graph": "refiner.layers", "score_features": "refiner"}
 

@@ -1,0 +1,75 @@
+"""``--init``: what a run takes over from an earlier model."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.model.network import SpanModel
+from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.trained import TrainedModel
+from sgtgeo.settings import Settings, make_settings
+
+# The weights have a shape or a meaning only under these.
+_FIXED = (
+    *("encoder", "word_shapes", "inside_words", "boundary_channels", "span_channels", "node_features"),
+    *("score_channels", "layers", "heads", "max_distance", "bias_per_head", "pre_norm", "attention_dropout"),
+)
+# These were chosen for the earlier run's data and machine.
+_OF_A_RUN = {
+    *("seed", "epochs", "batch_tokens", "learning_rate", "encoder_learning_rate", "holdout", "small_data"),
+    *("unlabelled_words", "precision", "max_width", "from_vote", "threshold", "thresholds", "checkpoint_minutes"),
+}
+
+
+def has_own_layers(model: TrainedModel) -> bool:
+    """False for a token classifier, of which only the encoder is of use."""
+    return not model.training.get("borrowed")
+
+
+def inherited_settings(model: TrainedModel, asked: Settings) -> Settings:
+    """The model's, but for those of its run and those that are set in ``asked``.
+
+    Raises:
+        SgtgeoError: One that is set does not fit the model's weights.
+    """
+    stored, given = model.settings, asked.model_dump(include=asked.model_fields_set)
+    fixed = _FIXED if has_own_layers(model) else ("encoder",)
+    clashes = [name for name in fixed if given.get(name, getattr(stored, name)) != getattr(stored, name)]
+    if has_own_layers(model) and (given.get("graph", stored.graph) == "none") != (stored.graph == "none"):
+        clashes.append("graph")
+    for name in clashes:
+        raise SgtgeoError(
+            f"settings: {name} is {getattr(stored, name)!r} in the model of --init, whose weights depend on it. "
+            "Leave it out, or train without --init."
+        )
+    kept = stored.model_dump(exclude=_OF_A_RUN) if has_own_layers(model) else {"encoder": stored.encoder}
+    return make_settings(kept | given)
+
+
+def widened(scheme: Scheme, model: TrainedModel, settings: Settings) -> Scheme:
+    """``scheme``, which a few new documents gave, with all that the model's allows."""
+    old = model.scheme if has_own_layers(model) else scheme
+    return Scheme(
+        scheme.labels,
+        settings.max_width or max(scheme.max_width, old.max_width),
+        scheme.nested or (old.nested and settings.decoding == "auto"),
+        scheme.multi_label or old.multi_label,
+    )
+
+
+@torch.no_grad()
+def take_weights(network: SpanModel, labels: Sequence[str], model: TrainedModel) -> None:
+    """Copy the model's into ``network``, whose ``labels`` include its own. Those of a new type stay as they are."""
+    places = torch.tensor([labels.index(label) for label in model.scheme.labels])
+    weights: dict[str, Tensor] = network.state_dict()
+    for name, old in model.network.state_dict().items():
+        new = weights[name]
+        if new.shape == old.shape:
+            new.copy_(old)
+            continue
+        # One dimension has one or more blocks, each with an entry for every type.
+        [axis] = (axis for axis in range(new.dim()) if new.size(axis) != old.size(axis))
+        blocks = torch.arange(0, new.size(axis), len(labels))
+        new.index_copy_(axis, (blocks[:, None] + places).flatten().to(new.device), old.to(new.device))
