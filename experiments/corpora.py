@@ -1,8 +1,11 @@
 """Where each corpus's files lie in a data folder."""
 
 import hashlib
-from dataclasses import dataclass, field
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
@@ -21,16 +24,52 @@ _PATTERNS = {
 _USUAL = {"train": ["train*"], "dev": ["dev*", "valid*"], "test": ["test*"]}
 
 
+class Draw(NamedTuple):
+    """The labels that a run has, drawn from the training split by ``seed``. It gets no dev data.
+
+    Attributes:
+        documents: How many are labelled. A smaller draw is a part of a larger one.
+        bare_text: It gets the others as bare text.
+        halved: Half of the entities are taken out.
+    """
+
+    documents: int
+    bare_text: bool
+    halved: bool
+    seed: int
+
+    def of(self, documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
+        """The labelled documents, and the others as they were."""
+        generator = random.Random(self.seed)
+        shuffled = generator.sample(documents, len(documents))
+        labelled = shuffled[: self.documents]
+        if self.halved:
+            labelled = [replace(d, entities=[e for e in d.entities if generator.random() < 0.5]) for d in labelled]
+        return labelled, shuffled[self.documents :]
+
+
 @dataclass(frozen=True)
 class Corpus:
-    """Files or folders for each split, and the trees and the dictionary if a run uses them."""
+    """Files or folders for each split, and the trees, the dictionary and the draw if a run uses them."""
 
     splits: dict[str, Path]
     trees: list[Path] = field(default_factory=list)
     dictionary: Path | None = None
+    draw: Draw | None = None
 
     def read(self, split: str) -> list[Document]:
-        """Without the documents that nobody has labelled, which no system may take for having no entities."""
+        """Without the documents that nobody has labelled, which no system may take for having no entities.
+
+        Of ``train`` it gives only the draw's, if there is one.
+        """
+        documents = self._labelled(split)
+        return self.draw.of(documents)[0] if self.draw and split == "train" else documents
+
+    def bare_text(self) -> list[Document]:
+        others = self.draw.of(self._labelled("train"))[1] if self.draw and self.draw.bare_text else []
+        return [replace(document, entities=[], labelled=False) for document in others]
+
+    def _labelled(self, split: str) -> list[Document]:
         documents = [document for document in sgtgeo.read(self.splits[split]) if document.labelled]
         if not documents:
             raise SgtgeoError(f"{self.splits[split]}: no document here is labelled. Give an annotated file.")
@@ -48,7 +87,7 @@ class Corpus:
 
 def find_corpus(root: Path, name: str, *, trees: bool, dictionary: bool) -> Corpus:
     """The corpus in ``root/name``, with ``trees/*.ptb`` and ``dictionary/dict_core.txt`` where those are asked for."""
-    folder = root / name
+    folder = root / (name.replace("-", "/") if name.startswith("crossner-") else name)
     splits = {split: _only(folder, _PATTERNS.get(name, {}).get(split, []) + _USUAL[split]) for split in SPLITS}
     return Corpus(
         splits,

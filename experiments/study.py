@@ -9,8 +9,9 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
+from experiments.corpora import Draw
 from experiments.revisions import revision_of
 from experiments.systems import MODULES, load_system, trainer_of
 from sgtgeo import SgtgeoError
@@ -38,7 +39,9 @@ class _Choices(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     system: Annotated[str, Field(pattern=r"^\w+(\.\w+)*$")] = "sgtgeo"
-    supervision: Literal["full", "distant"] = "full"
+    supervision: Literal["full", "distant", "partial"] = "full"
+    documents: PositiveInt | None = None
+    bare_text: bool = False
     seeds: Annotated[list[int], Field(min_length=1)] = [0]
     gold_trees: bool = False
     score_test: bool = True
@@ -65,10 +68,11 @@ class Run:
     gold_trees: bool
     score_test: bool
     settings: dict[str, Any]
+    draw: Draw | None = None
 
     @property
     def revision(self) -> str:
-        return revision_of(self.system, self.settings)
+        return revision_of(self.system, self.settings, self.draw)
 
 
 @dataclass(frozen=True)
@@ -143,6 +147,11 @@ def _run(corpus: str, arm: str, choices: _Choices, seed: int, place: str) -> Run
         raise SgtgeoError(f"{place}: give seeds, a list, instead of seed.")
     if choices.supervision == "distant" and trainer_of(choices.system) in MODULES.keys() - {"sgtgeo", "dictionary"}:
         raise SgtgeoError(f"{place}: {choices.system} can't be distantly supervised.")
+    draw, is_partial = None, choices.supervision == "partial"
+    if choices.documents and choices.supervision != "distant":
+        draw = Draw(choices.documents, choices.bare_text, is_partial, seed)
+    elif choices.documents or choices.bare_text or is_partial:
+        raise SgtgeoError(f"{place}: bare_text and partial need documents, and distant supervision takes none of them.")
     # As runs.csv will give them back, with lists for tuples.
     settings = json.loads(json.dumps(system.resolve({**values, "seed": seed}, place)))
     if choices.supervision == "full":
@@ -150,7 +159,8 @@ def _run(corpus: str, arm: str, choices: _Choices, seed: int, place: str) -> Run
     gold_trees = choices.gold_trees and settings.get("candidates") == "trees"
     usual = system.resolve({"preset": settings["preset"]} if "preset" in settings else {}, place)
     changed = {name: value for name, value in settings.items() if value != usual.get(name) and name != "seed"}
-    identity = json.dumps([choices.supervision, gold_trees, settings.get("preset"), changed], sort_keys=True)
+    drawn = [draw.documents, draw.bare_text] if draw else []
+    identity = json.dumps([choices.supervision, gold_trees, settings.get("preset"), changed, *drawn], sort_keys=True)
     digest, name = hashlib.sha256(identity.encode()).hexdigest()[:8], choices.system
     id, model = (f"{corpus}-{owner}-{digest}-{seed}" for owner in (name, trainer_of(name)))
-    return Run(id, model, corpus, arm, name, choices.supervision, seed, gold_trees, choices.score_test, settings)
+    return Run(id, model, corpus, arm, name, choices.supervision, seed, gold_trees, choices.score_test, settings, draw)

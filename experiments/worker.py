@@ -41,12 +41,13 @@ def work(run: Run, corpus: Corpus, store: Store, models: Path, commit: str, devi
 
 def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str, at_once: int = 1) -> None:
     """``at_once`` is the number of runs that share the device, which makes this one's times its own kind."""
+    corpus = replace(corpus, draw=run.draw)
     place = machine.describe() + (f", {at_once} runs at once" if at_once > 1 else "")
     system, data = load_system(run.system), corpus.digest()
     settings = json.dumps(run.settings, separators=(",", ":"))
     # What is left there from other data, other code or another preset's values must not be taken for this run's.
     trainer = trainer_of(run.system)
-    made_from = data + settings + revision_of(trainer, run.settings)
+    made_from = data + settings + revision_of(trainer, run.settings, run.draw)
     folder = models / f"{run.model}-{hashlib.sha256(made_from.encode()).hexdigest()[:8]}"
     folder.mkdir(parents=True, exist_ok=True)
     # Runs that share a model may be in different shards.

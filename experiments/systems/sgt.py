@@ -8,11 +8,13 @@ from typing import Any
 import sgtgeo
 from experiments.corpora import Corpus
 from sgtgeo import Document
-from sgtgeo.settings import make_settings
+from sgtgeo.settings import Settings, make_settings
 from sgtgeo.text import segment
 
 _BATCH_TOKENS, _LEARNING_RATE = 768, 2e-3
 _DOCUMENTS_FOR_EDGES = 50
+# Most runs have dev data and many labels. The others have a revision for what these do when they are not stated.
+_OF_OTHER_DATA = ("small_data", "holdout", "unlabelled_words", "thresholds")
 _OF_THE_GRAPH = {
     *("node_features", "score_channels", "twin_dropout", "from_vote"),
     *("layers", "heads", "max_distance", "bias_per_head", "pre_norm", "max_twins"),
@@ -27,13 +29,17 @@ def resolve(values: Mapping[str, Any], place: str) -> dict[str, Any]:
     settings = make_settings({"batch_tokens": _BATCH_TOKENS, **values}, place)
     if settings.batch_tokens and not settings.learning_rate:
         settings = settings.model_copy(update={"learning_rate": _LEARNING_RATE})
-    return settings.model_dump(exclude=_OF_THE_GRAPH if settings.graph == "none" else set())
+    usual = Settings(preset=settings.preset)
+    unstated = {name for name in _OF_OTHER_DATA if getattr(settings, name) == getattr(usual, name)}
+    return settings.model_dump(exclude=unstated | (_OF_THE_GRAPH if settings.graph == "none" else set()))
 
 
 def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     tagger = sgtgeo.train(
-        corpus.splits["train"],
-        dev=None if corpus.dictionary else corpus.splits["dev"],
+        corpus.read("train") if corpus.draw else corpus.splits["train"],
+        dev=None if corpus.dictionary or corpus.draw else corpus.splits["dev"],
+        unlabelled=corpus.bare_text() or None,
+        partial=bool(corpus.draw and corpus.draw.halved),
         dictionary=corpus.dictionary,
         out=folder,
         settings=settings,

@@ -35,7 +35,10 @@ resolve = Settings.resolve
 
 
 def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Keeps the best dev epoch. Those of the first half, when the rate is still high, are not scored."""
+    """Keeps the best dev epoch. Those of the first half, when the rate is still high, are not scored.
+
+    A run with a draw has no dev data, and keeps the last.
+    """
     documents, dev = corpus.read("train"), corpus.read("dev")
     names, unit = common.tag_names(documents), settings["unit"]
     transformers.set_seed(settings["seed"])
@@ -54,7 +57,7 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
     class KeepBest(transformers.TrainerCallback):
         def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
             epoch = round(state.epoch)
-            if 2 * epoch <= settings["epochs"]:
+            if 2 * epoch <= settings["epochs"] or corpus.draw:
                 logger.info("epoch %d", epoch)
                 return
             scores.append(sgtgeo.score(dev, Pipeline(model.eval(), tokenizer)(dev)).f1)
@@ -75,6 +78,9 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
         [window for document in documents for window in _windows(document, unit, tokenizer, names)],
         callbacks=[KeepBest()],
     ).train()
+    if corpus.draw:
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
     return {
         "context": unit,
         "epochs": settings["epochs"],
