@@ -174,3 +174,21 @@ def test_mistakes(tagger, tiny_model):
         tagger.predict(["a", None])
     with pytest.raises(SgtgeoError, match="layers is fixed by training"):
         Tagger.from_pretrained(tiny_model, settings={"layers": 3})
+
+
+def test_each_type_can_have_a_threshold_of_its_own(tiny_model, tagger, tmp_path):
+    def types(tagger, **options):
+        return {entity.label for document in tagger.predict(corpus(5), **options) for entity in document.entities}
+
+    never = 1 - 1e-12
+    assert types(tagger, threshold={"PERSON": never}) == {"ORG", "PLACE"}
+    Tagger.from_pretrained(tiny_model, settings={"thresholds.ORG": str(never)}).save_pretrained(tmp_path)
+    strict = Tagger.from_pretrained(tmp_path, settings={"thresholds": {"PLACE": never}})
+    assert types(strict) == {"PERSON"}
+    assert types(strict, threshold={"ORG": 0.5}) == {"ORG", "PERSON"}
+    assert types(strict, threshold=0.5) == {"ORG", "PERSON", "PLACE"}
+    assert types(Tagger.from_pretrained(tiny_model, settings={"threshold": never, "thresholds.ORG": 0.5})) == {"ORG"}
+    with pytest.raises(SgtgeoError, match="no type 'Org'"):
+        tagger.predict("Anja left.", threshold={"Org": 0.5})
+    with pytest.raises(SgtgeoError, match=r"thresholds\.ORG=2"):
+        tagger.predict("Anja left.", threshold={"ORG": 2})

@@ -1,5 +1,7 @@
 """Other libraries: whether they are there, their threads, and what they print."""
 
+import atexit
+import gc
 import logging
 import math
 import os
@@ -12,6 +14,7 @@ from sgtgeo.cli.terminal import MessageHandler
 from sgtgeo.errors import SgtgeoError
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def share_cores() -> None:
@@ -26,6 +29,13 @@ def share_cores() -> None:
         quota, period = map(int, _CPU_QUOTA.read_text().split())
         if (cores := math.ceil(quota / period)) < len(os.sched_getaffinity(0)):
             os.environ.setdefault("OMP_NUM_THREADS", str(cores))
+
+
+def collect_seldom() -> None:
+    """Spare the garbage collector's many searches through all that torch imports, at the start and at the exit."""
+    if "torch" not in sys.modules:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
 
 
 def require(extra: str, purpose: str, *modules: str) -> None:

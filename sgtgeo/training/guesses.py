@@ -1,4 +1,4 @@
-"""Labels that a model guesses: for bare text, and for the types that new files do not mark."""
+"""Labels that are guessed: for bare text, for the twins of partial labels, and for types that files do not mark."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -13,6 +13,8 @@ from sgtgeo.text.occurrences import Occurrences
 from sgtgeo.text.segmentation import Splitting, segment
 
 _LOWEST_SCORE = 0.1
+# A name that is marked in fewer of its documents is more often a common word.
+_MARKED_SHARE = 0.25
 
 
 def agreed_guesses(tagger: Tagger, documents: Sequence[Document]) -> list[Document]:
@@ -20,6 +22,16 @@ def agreed_guesses(tagger: Tagger, documents: Sequence[Document]) -> list[Docume
     model = tagger._model
     proposed = tagger.predict(documents, threshold=min(_LOWEST_SCORE, tagger.threshold))
     return agree(proposed, tagger.threshold, model.scheme, model.settings)
+
+
+def with_marked_twins(documents: Sequence[Document], splitting: Splitting) -> Iterator[Document]:
+    """Partly labelled documents, in which a name that is often marked is marked wherever it overlaps no other mark."""
+    sure = [replace(d, entities=[replace(e, score=1.0) for e in d.entities if not e.fragments]) for d in documents]
+    flat = Scheme((), 0, nested=False, multi_label=False)
+    for document, agreed in zip(documents, agree(sure, _MARKED_SHARE, flat, splitting), strict=True):
+        taken = {place for entity in document.entities for place in range(entity.start, entity.end)}
+        twins = [entity for entity in agreed.entities if taken.isdisjoint(range(entity.start, entity.end))]
+        yield replace(document, entities=[*document.entities, *twins])
 
 
 def agree(proposed: Sequence[Document], threshold: float, scheme: Scheme, splitting: Splitting) -> list[Document]:

@@ -20,7 +20,7 @@ from sgtgeo.tagger import Tagger
 from sgtgeo.text import segment
 from sgtgeo.training.distant import matched
 from sgtgeo.training.examples import pack, unpack
-from sgtgeo.training.guesses import with_kept_types
+from sgtgeo.training.guesses import with_kept_types, with_marked_twins
 from sgtgeo.training.texts import Corpus, Known, Texts, outside
 
 logger = logging.getLogger(__name__)
@@ -137,6 +137,9 @@ def read_supervision(
             "--unlabelled: it has no text that is not training or dev data, or unlabelled_words is 0. "
             "Give other text, or leave it out."
         )
+    if partial:
+        texts = Texts(_NAME, with_marked_twins(list(texts), settings))
+        logger.info("twins of marked names that are marked too: %d", sum(len(d.entities) for d in texts) - entities)
     main = Part.of(texts, settings.matched_share if partial else 1.0)
     return Supervision("partial" if partial else "full", main, matches, chosen, dev_texts, keys, is_small)
 

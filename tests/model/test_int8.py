@@ -5,19 +5,28 @@ import torch
 
 import sgtgeo
 from sgtgeo import SgtgeoError, Tagger
-from sgtgeo.model.encoder.int8 import quantize
-from tests.tiny import corpus
+from sgtgeo.graph import ToSpanGraph
+from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.encoder.int8 import Int8Layers
+from sgtgeo.model.network import collate
+from tests.tiny import corpus, save_encoder
 
 
-@pytest.mark.parametrize("bias", [True, False])
+@pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta", "modernbert", "t5"])
 @torch.no_grad()
-def test_a_layer_is_off_by_no_more_than_rounding(bias):
-    torch.manual_seed(0)
-    layers, x = torch.nn.Sequential(torch.nn.Linear(64, 24, bias=bias)), torch.randn(3, 5, 64)
-    layers[0].weight[0] = 0
-    expected = layers(x)
-    quantize(layers)
-    assert 0 < (layers(x) - expected).abs().max() < 0.05
+def test_word_vectors_are_off_by_no_more_than_rounding(tmp_path, family):
+    builder = ToSpanGraph(save_encoder(tmp_path, family), settings={"context": "none"})
+    encoder = WordEncoder.pretrained(str(tmp_path), builder.subwords, word_shapes=True, attention_dropout=False).eval()
+    # As they start, the layers are so close to doing nothing that a wrong one would pass.
+    if family != "t5":
+        for name, weight in encoder.named_parameters():
+            weight += 0 if "embeddings" in name else 0.15 * torch.randn_like(weight)
+    batch = collate([builder.compact(document) for document in corpus(30)])
+    expected = encoder(encoder.prepare(batch))
+    encoder.use_precision("int8")
+    error = (encoder(encoder.prepare(batch)) - expected).norm(dim=1) / expected.norm(dim=1)
+    assert 0 < error.max() < 0.12
+    assert isinstance(encoder._run, Int8Layers) == (family not in ("modernbert", "t5"))
 
 
 def test_it_finds_the_same_entities_and_is_not_saved_with_the_model(tagger, tiny_model, tmp_path):
