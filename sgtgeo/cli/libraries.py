@@ -1,6 +1,5 @@
 """Other libraries: whether they are there, their threads, and what they print."""
 
-import atexit
 import gc
 import logging
 import math
@@ -32,10 +31,9 @@ def share_cores() -> None:
 
 
 def collect_seldom() -> None:
-    """Spare the garbage collector's many searches through all that torch imports, at the start and at the exit."""
+    """Spare the garbage collector's many searches through all that torch imports."""
     if "torch" not in sys.modules:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)
 
 
 def require(extra: str, purpose: str, *modules: str) -> None:

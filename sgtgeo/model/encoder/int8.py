@@ -55,7 +55,7 @@ class Int8Layers:
     """The layers of a transformer like BERT. Its embeddings stay in PyTorch."""
 
     def __init__(self, transformer: Any) -> None:
-        config, constants, nodes = transformer.config, {}, ""
+        config, constants, nodes = transformer.config, dict[str, NDArray[Any]](), ""
         for number, layer in enumerate(transformer.encoder.layer):
             attention = layer.attention
             linears = {
