@@ -43,7 +43,7 @@ def review(
     chosen = list(found.documents())
     if format == "label-studio":
         projects = [document.meta.project for document in documents if isinstance(document.meta, TaskFields)]
-        project = max(projects, key=lambda project: project.labels is not None, default=None)
+        project = max(projects, key=lambda project: len(project.tags), default=None)
         for document in chosen:
             # Label Studio takes the tasks with the lowest score first.
             document.meta = TaskFields(document.meta, project, score=round(1 - document.meta["review_score"], 4))

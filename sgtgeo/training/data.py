@@ -29,7 +29,7 @@ _FEW_DEV_ENTITIES = 100
 _USUAL_HOLDOUT = 0.1
 # Under small_data.
 _COPIES = 3
-_SECTIONS, _SHORTEST_SECTION = 15, 100
+_SECTIONS, _SHORTEST_SECTION, _SHORTEST_WITH_CONTEXT = 15, 100, 250
 _LABELLED_TO_BARE = 0.15
 
 
@@ -61,10 +61,10 @@ def prepare(given: Supervision, builder: ToSpanGraph) -> TrainingData:
     """Build the graphs, and hold some out if there is no dev data and the labels allow it."""
     settings, (texts, shares) = builder.settings, given.main
     section_words = settings.train_section_words
-    # A document is at least one step, and a few of them would make too few steps. Context would be cut as well.
-    is_open = given.is_small and settings.epochs is None and settings.batch_tokens is None
-    if is_open and settings.context == "none":
-        short = max(sum(segment(document, settings).num_words for document in texts) // _SECTIONS, _SHORTEST_SECTION)
+    # A document is at least one step, and a few of them would make too few steps.
+    if given.is_small and settings.epochs is None and settings.batch_tokens is None:
+        shortest = _SHORTEST_SECTION if settings.context == "none" else _SHORTEST_WITH_CONTEXT
+        short = max(sum(segment(document, settings).num_words for document in texts) // _SECTIONS, shortest)
         section_words = min(section_words or short, short)
     examples = _examples(texts, builder, section_words, shares)
     if not any(example.has_gold for example in examples):
@@ -93,9 +93,8 @@ def prepare(given: Supervision, builder: ToSpanGraph) -> TrainingData:
         # A copy of a part of a text would have the other parts too, without their entities.
         whole = [example.document() for example in examples if example.text_key == example.document_key]
         added = _examples(swapped_copies(whole, _COPIES, settings.seed), builder, section_words, shares)
-    data = TrainingData(
-        examples, added, dev, scheme, given.kept_types.difference(given.dev.labels if given.dev else ())
-    )
+    unmarked = given.kept_types.union(set(given.labels) - set(shares))
+    data = TrainingData(examples, added, dev, scheme, unmarked.difference(given.dev.labels if given.dev else ()))
     if given.matches:
         matches, shares = given.matches
         data = _with_bare_text(data, _examples(matches, builder, settings.train_section_words, shares))

@@ -1,6 +1,6 @@
 """Scoring a model on dev data, and fitting its calibration and threshold there."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import tee
 from typing import NamedTuple
@@ -47,7 +47,7 @@ class DevScorer:
 
     def __init__(self, model: SpanModel, data: TrainingData, process: Process, settings: Settings) -> None:
         self._model, self._scheme, self._examples = model.refined_by(settings.way_to_refine), data.scheme, data.dev
-        self._unscored = data.unscored
+        self._unscored, self._by_type = data.unscored, settings.thresholds
         self._calibrate, self._threshold = settings.calibration, settings.threshold
         self._own = range(process.index, len(data.dev), process.count)
         self._workers = worker_count(process.device)
@@ -61,8 +61,8 @@ class DevScorer:
         calibration = Calibration.fit(scores, correct) if self._calibrate else Calibration()
         scores = calibration.rescale(scores)
         threshold = self._threshold or fit_threshold(scores, correct, sum(len(d.entities) for d in self._gold()))
-        if threshold < calibration.rescale(np.array([_LOWEST_SCORE]))[0]:
-            found = self._tag(calibration, threshold)
+        if self._by_type or threshold < calibration.rescale(np.array([_LOWEST_SCORE]))[0]:
+            found = self._tag(calibration, threshold, self._by_type)
         else:
             is_kept = iter(scores >= threshold)
             found = [[entity for entity in entities if next(is_kept)] for entities in found]
@@ -83,8 +83,11 @@ class DevScorer:
             self._model, self._own, lambda i: examples[i].open_graphs(), lambda i: examples[i].tokens, self._workers
         )
 
-    def _tag(self, calibration: Calibration, threshold: float) -> list[list[Entity]]:
-        results = Finder(self._model, self._scheme, calibration, threshold)(self._kept or self._batches())
+    def _tag(
+        self, calibration: Calibration, threshold: float, by_type: Mapping[str, float] | None = None
+    ) -> list[list[Entity]]:
+        find = Finder(self._model, self._scheme, calibration, threshold, thresholds=by_type)
+        results = find(self._kept or self._batches())
         by_index = dict(gather_object([(i, found.entities) for i, found in zip(self._own, results, strict=True)]))
         return [self._scored(by_index[index]) for index in range(len(self._examples))]
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import tee
+from itertools import chain, groupby, tee
 
 from sgtgeo.document import Document, Entity
 from sgtgeo.model.decoding import select_spans
@@ -15,6 +15,8 @@ from sgtgeo.text.segmentation import Splitting, segment
 _LOWEST_SCORE = 0.1
 # A name that is marked in fewer of its documents is more often a common word.
 _MARKED_SHARE = 0.25
+# A long document counts as several, or one chance guess would stand for a whole book.
+_STRETCH_CHARACTERS = 5000
 
 
 def agreed_guesses(tagger: Tagger, documents: Sequence[Document]) -> list[Document]:
@@ -28,23 +30,31 @@ def with_marked_twins(documents: Sequence[Document], splitting: Splitting) -> It
     """Partly labelled documents, in which a name that is often marked is marked wherever it overlaps no other mark."""
     sure = [replace(d, entities=[replace(e, score=1.0) for e in d.entities if not e.fragments]) for d in documents]
     flat = Scheme((), 0, nested=False, multi_label=False)
-    for document, agreed in zip(documents, agree(sure, _MARKED_SHARE, flat, splitting), strict=True):
+    for document, agreed in zip(
+        documents, agree(sure, _MARKED_SHARE, flat, splitting, longest_first=True), strict=True
+    ):
         taken = {place for entity in document.entities for place in range(entity.start, entity.end)}
         twins = [entity for entity in agreed.entities if taken.isdisjoint(range(entity.start, entity.end))]
         yield replace(document, entities=[*document.entities, *twins])
 
 
-def agree(proposed: Sequence[Document], threshold: float, scheme: Scheme, splitting: Splitting) -> list[Document]:
+def agree(
+    proposed: Sequence[Document], threshold: float, scheme: Scheme, splitting: Splitting, *, longest_first: bool = False
+) -> list[Document]:
     """A name gets a type everywhere if its best score in a document reaches ``threshold`` on average.
 
     A document in which the name stands and is not proposed counts with a score of 0. A place within a longer
     entity, or across one's end, neither counts nor is marked, unless it is proposed itself.
+
+    Args:
+        longest_first: Of two places that clash the longer is marked, and not the one with the higher mean.
     """
     finder = Occurrences(e.text for document in proposed for e in document.entities if (e.score or 0) >= threshold)
     sums: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     spread: Counter[str] = Counter()
     places = [list(_open_places(document, finder, threshold, splitting)) for document in proposed]
-    for own in places:
+    stretches = (groupby(own, key=lambda place: place[0] // _STRETCH_CHARACTERS) for own in places)
+    for own in (list(stretch) for _, stretch in chain.from_iterable(stretches)):
         spread.update({name for _, _, name, _ in own})
         scored = sorted((entity.score or 0, name, entity.label) for _, _, name, found in own for entity in found)
         for (name, label), score in {(name, label): score for score, name, label in scored}.items():
@@ -53,6 +63,8 @@ def agree(proposed: Sequence[Document], threshold: float, scheme: Scheme, splitt
     def marked(document: Document, own: list[tuple[int, int, str, list[Entity]]]) -> Document:
         means = [(total / spread[name], a, b, label) for a, b, name, _ in own for label, total in sums[name].items()]
         ranked = [Entity(a, b, label) for mean, a, b, label in sorted(means, reverse=True) if mean >= threshold]
+        if longest_first:
+            ranked.sort(key=lambda entity: entity.start - entity.end)
         return replace(document, entities=_unclashing(ranked, scheme))
 
     return list(map(marked, proposed, places))

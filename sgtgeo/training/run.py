@@ -104,6 +104,11 @@ def train(
         given = read_supervision(data, dev, unlabelled, dictionary, chosen, partial=partial)
         if earlier:
             given = processes.on_main_process(process, lambda: given.keeping_types_of(earlier))
+        if destination and state == "stopped" and not (given.bare or destination.last.path.exists()):
+            raise SgtgeoError(
+                f"{destination.first.path}: that run had bare text, and this one has none. "
+                "Repeat its command, or pass --overwrite in place of --resume to start again."
+            )
         check_thresholds(chosen.thresholds, given.labels)
         builder = ToSpanGraph(
             initial.subwords if initial else None,

@@ -186,15 +186,27 @@ class _BareText:
         for document in given:
             if not document.text.strip() or document in known or (key := text_key(document.text)) in seen:
                 continue
-            if limit is not None and words >= limit:
-                logger.warning("bare text: only its first %s words are used. Raise unlabelled_words for more", words)
-                break
             seen.add(key)
-            documents.append(document)
-            words += segment(document, self._settings).num_words
+            text = segment(document, self._settings)
+            if limit is None or words + text.num_words <= limit:
+                documents.append(document)
+                words += text.num_words
+                continue
+            if fitting := int(text.bounds[text.bounds <= limit - words][-1]):
+                documents.append(_beginning(document, int(text.ends[fitting - 1])))
+                words += fitting
+            logger.warning("bare text: only its first %s words are used. Raise unlabelled_words for more", f"{words:,}")
+            break
         if documents:
             logger.info("bare text: %s documents with %s words", f"{len(documents):,}", f"{words:,}")
         return documents
+
+
+def _beginning(document: Document, end: int) -> Document:
+    sentences, words = (
+        ranges and [r for r in ranges if r[1] <= end] for ranges in (document.sentences, document.words)
+    )
+    return replace(document, text=document.text[:end], sentences=sentences, words=words)
 
 
 def _text_of(document: Document) -> Document:

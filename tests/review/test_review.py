@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 from hypothesis import given
@@ -94,7 +94,7 @@ def export(tmp_path):
     tasks = []
     for place, document in enumerate([*corpus(3, seed=2), *corpus(12)]):
         values = [{"start": e.start, "end": e.end, "labels": [e.label]} for e in document.entities[place == 5 :]]
-        results = [{"from_name": "ner", "to_name": "body", "type": "labels", "value": value} for value in values]
+        results = [{"from_name": f"of {value['labels'][0]}", "to_name": "body", "value": value} for value in values]
         annotations = [{"result": results}] if place >= 3 else []
         tasks.append({"id": place, "data": {"note": document.text}, "annotations": annotations})
     (tmp_path / "export.json").write_text(json.dumps(tasks))
@@ -111,7 +111,8 @@ def test_what_goes_back_to_label_studio_fits_its_project(tiny_model, export, tmp
     for task in tasks:
         [prediction] = task["predictions"]
         assert task["data"].keys() == {"note", "id", "review", "review_score"}
-        assert {(result["from_name"], result["to_name"]) for result in prediction["result"]} == {("ner", "body")}
+        for result in prediction["result"]:
+            assert (result["from_name"], result["to_name"]) == (f"of {result['value']['labels'][0]}", "body")
         assert prediction["score"] == pytest.approx(1 - task["data"]["review_score"])
     assert [document.text for document in sgtgeo.read(tmp_path / "next.json")] == [t["data"]["note"] for t in tasks]
 
@@ -127,6 +128,14 @@ def test_chosen_documents_come_marked_by_the_model(tiny_model, tagger, tmp_path,
     assert (len(chosen), keys[0]) == (3, keys[1])
     assert "To label: 3" in printed.err
     assert "\x1b" not in printed.err
+
+
+def test_a_project_whose_text_is_called_review_reads_before_and_after(tiny_model, tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([{"data": {"review": "Anja left Arden."}, "annotations": []}]))
+    run("review", tiny_model, tmp_path / "a.json", "--to", "label-studio", "--out", tmp_path / "b.json")
+    assert [asdict(d)["text"] for d in sgtgeo.read([tmp_path / "a.json", tmp_path / "b.json"])] == [
+        "Anja left Arden."
+    ] * 2
 
 
 def test_a_mention_with_a_gap_is_left_alone():

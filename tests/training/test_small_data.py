@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -159,10 +160,22 @@ def test_the_labels_of_bare_text_are_never_read(train, tmp_path):
     assert (tmp_path / "gold/model.safetensors").read_bytes() == (tmp_path / "bare/model.safetensors").read_bytes()
 
 
-def test_bare_text_past_the_limit_is_pointed_out(train, caplog):
-    train(corpus(2), {"epochs": 1, "unlabelled_words": 30}, unlabelled=corpus(9, seed=2))
-    assert "Raise unlabelled_words" in caplog.text
-    assert "bare text: 2 documents" in caplog.text
+@pytest.mark.parametrize("documents", [9, 1])
+def test_bare_text_past_the_limit_is_left_out_and_pointed_out(train, caplog, documents):
+    texts = [Document(f"Anja came {number} times. " * (9 // documents)) for number in range(documents)]
+    train(corpus(2), {"epochs": 1, "unlabelled_words": 32}, unlabelled=texts)
+    assert "only its first 30 words are used" in caplog.text
+    assert "with 30 words" in caplog.text
+
+
+def test_one_chance_guess_does_not_mark_a_whole_book():
+    book = proposed("[May]PERSON left. " + "It may rain. " * 2000, 0.9)
+    assert not agree([book], 0.5, Scheme((), 8, nested=False, multi_label=False), SplitBy())[0].entities
+
+
+def test_a_twin_of_a_partial_label_is_the_longest_name():
+    documents = [marked("[New York]PLACE grew."), *[marked("[York]PLACE fell.")] * 3, Document("I like New York.")]
+    assert list(with_marked_twins(documents, SplitBy()))[-1] == marked("I like [New York]PLACE.")
 
 
 def test_a_run_with_bare_text_goes_on_from_either_stage(train, tmp_path, monkeypatch):
@@ -184,6 +197,8 @@ def test_a_run_with_bare_text_goes_on_from_either_stage(train, tmp_path, monkeyp
     for _ in kills:
         with pytest.raises(KeyboardInterrupt):
             train(corpus(20), **arguments)
+        with pytest.raises(SgtgeoError, match=r"had bare text|digest was"):
+            train(corpus(20), **arguments | {"unlabelled": None})
     with pytest.raises(SgtgeoError, match="digest was"):
         train(corpus(20), **arguments | {"unlabelled": corpus(4, seed=3)})
     train(corpus(20), **arguments)
@@ -193,7 +208,9 @@ def test_a_run_with_bare_text_goes_on_from_either_stage(train, tmp_path, monkeyp
 
 def test_labels_and_a_dictionary_each_teach_their_own_types(train):
     names = [("PERSON", name) for name in PEOPLE]
-    tagger, _ = train(only(corpus(12), "PLACE"), {"renamed_copies": 1}, unlabelled=corpus(12, 2), dictionary=names)
+    others = {"unlabelled": corpus(12, 2), "dictionary": names, "dev": only(corpus(5, 1), "PLACE")}
+    tagger, record = train(only(corpus(12), "PLACE"), {"renamed_copies": 1}, **others)
+    assert list(record["dev"]["by_type"]) == ["PLACE"]
     by_type = tagger.evaluate(corpus(10, seed=3)).by_type
     assert min(by_type["PERSON"].f1, by_type["PLACE"].f1) > 0.8
 
@@ -234,6 +251,23 @@ def test_init_adds_a_type_and_keeps_those_that_the_files_do_not_mark(train, tmp_
     assert list(record["dev"]["by_type"]) == ["PERSON"]
     with pytest.raises(SgtgeoError, match="heads is 2 in the model of --init"):
         train(corpus(4), {"heads": 4}, "third", init=tmp_path / "first")
+
+
+def test_init_takes_a_token_classifier_s_encoder_and_types(train, tiny_encoder, tmp_path):
+    tags = dict(enumerate(["O", "B-WORD"]))
+    classifier = transformers.AutoModelForTokenClassification.from_pretrained(tiny_encoder, id2label=tags)
+    classifier.classifier.bias.data[1] = 9
+    classifier.save_pretrained(tmp_path / "classifier")
+    transformers.AutoTokenizer.from_pretrained(tiny_encoder).save_pretrained(tmp_path / "classifier")
+    train(only(corpus(12), "PERSON"), {"epochs": 6}, init=tmp_path / "classifier")
+    [tagged] = Tagger.from_pretrained(tmp_path / "model").predict("Mira Holt went to Arden.")
+    assert {("Mira Holt", "PERSON"), ("went", "WORD")} <= {(entity.text, entity.label) for entity in tagged.entities}
+
+
+def test_dev_scores_are_those_of_the_thresholds_that_are_set(train):
+    tagger, record = train(corpus(12), {"epochs": 6, "thresholds.PLACE": 1 - 1e-9}, dev=corpus(4, seed=1))
+    assert record["dev"]["by_type"]["PLACE"]["predicted"] == 0
+    assert record["dev"]["f1"] == tagger.evaluate(corpus(4, seed=1)).f1 > 0
 
 
 def test_the_weights_of_the_old_types_move_to_their_new_places(tagger):

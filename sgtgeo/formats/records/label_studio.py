@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sgtgeo.document import Document, Entity
@@ -17,7 +17,7 @@ from sgtgeo.schema import plain, whole_number
 
 _ANNOTATION_KEYS = ("annotations", "completions")
 _PASSED_OVER = "passed over for the task's ground truth or last one"
-_EXPORT_KEYS = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "review")
+_EXPORT_KEYS = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time")
 _STORED = re.compile(
     r"(?:/data/(?:upload|local-files)/|(?:s3|gs|azure-blob)://).*|https?://\S+\.(?:txt|html?)(?:\?\S*)?"
 )
@@ -28,20 +28,22 @@ class Project:
     """The names in a project's labelling configuration, as far as its export shows them.
 
     Attributes:
-        field: The field of ``data`` that holds the text.
-        labels: The name of its ``Labels`` tag.
-        text: The name of its ``Text`` tag.
+        text_field: The field of ``data`` that holds the text.
+        tags: For each type, the names of its ``Labels`` tag and of that tag's ``Text`` tag.
     """
 
-    field: str = "text"
-    labels: str | None = None
-    text: str = "text"
+    text_field: str = "text"
+    tags: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def tags_of(self, label: str) -> tuple[str, str]:
+        """A type that the export does not show is taken to be where the first one is."""
+        return self.tags.get(label) or next(iter(self.tags.values()), ("label", "text"))
 
 
 class TaskFields(dict[str, Any]):
     """A task's other fields, which remember its project. With a ``score`` it is written as a task of that project."""
 
-    def __init__(self, values: dict[str, Any], project: Project | None, score: float | None = None) -> None:
+    def __init__(self, values: dict[str, Any], project: Project | None = None, score: float | None = None) -> None:
         super().__init__(values)
         self.project, self.score = project or Project(), score
 
@@ -65,14 +67,15 @@ def _read(records: list[Record]) -> Document:
         basis, mentions = _task_mentions(record)
     else:
         data, basis = record, None
-        mentions = [m for key in used for region in record.annotations(key, dict) for m in _mentions(data, region)]
+        tagged = [(key, m) for key in used for region in record.annotations(key, dict) for m in _mentions(data, region)]
+        mentions = [mention for _, mention in tagged]
+        _project(record).tags |= {mention.label: (key, "text") for key, mention in tagged}
         # JSON-MIN has no field of regions for an annotation that found none.
         if _is_cancelled(record.fields) or (not used and record.fields.get("annotation_id") in (None, "")):
             mentions = None
     key = _text_key(data)
     text = data.text(key)
-    project = _project(record)
-    project.field, project.labels = key, next(iter(used), project.labels)
+    _project(record).text_field = key
     if _is_address(text, mentions or []):
         raise record.error(
             f"this task holds a file's address, {shown(text)}, in place of its text. "
@@ -95,7 +98,7 @@ SHAPE = Shape(_matches, _read, task=_flat_task)
 
 
 def _project(record: Record) -> Project:
-    """One for the whole file, since a task that is still to do shows only its ``field``."""
+    """One for the whole file, since a task that is still to do shows only the field of its text."""
     return record.source.learnt.setdefault("project", Project())
 
 
@@ -114,7 +117,9 @@ def _text_key(data: Record) -> str:
     """Each project names the field of its text, so the only string will do."""
     if data.has_text or data.source.options.text_column:
         return data.text_key
-    strings = [key for key, value in data.others(*_EXPORT_KEYS).items() if isinstance(value, str) and value]
+    # What `sgtgeo review` added, under the name that it could give it.
+    added = data.first_key("meta_review", "review") if "review_score" in data.fields else None
+    strings = [key for key, value in data.others(*_EXPORT_KEYS, added).items() if isinstance(value, str) and value]
     return strings[0] if len(strings) == 1 else data.text_key
 
 
@@ -143,7 +148,7 @@ def _task(document: Document, tally: Tally) -> dict[str, Any]:
     meta = document.meta
     project, score = (meta.project, meta.score) if isinstance(meta, TaskFields) else (Project(), None)
     project = Project() if score is None else project
-    data = {project.field: document.text} | ({} if document.id is None else {"id": document.id})
+    data = {project.text_field: document.text} | ({} if document.id is None else {"id": document.id})
     task: dict[str, Any] = {"data": data | passed_fields(document, data, tally)}
     if document.labelled:
         results = [_result(index, entity, project) for index, entity in enumerate(continuous(document, tally))]
@@ -160,7 +165,7 @@ def _result(index: int, entity: Entity, project: Project) -> dict[str, Any]:
         "text": entity.text,
         "labels": [entity.label],
     }
-    names = {"from_name": project.labels or "label", "to_name": project.text}
+    names = dict(zip(("from_name", "to_name"), project.tags_of(entity.label), strict=True))
     result = {"id": f"e{index}", **names, "type": "labels", "value": value}
     optional = {"score": entity.score, "meta": entity.meta or None}
     return result | {key: plain(item) for key, item in optional.items() if item is not None}
@@ -205,12 +210,12 @@ def _region_mentions(task: Record, results: list[dict[str, Any]]) -> list[Mentio
             fields[str(result["id"])][str(result.get("from_name"))] = own
         else:
             task.source.count(task.line, "result", "left out for marking no entity, as relations and choices do")
-    mentions, project = [], _project(task)
+    mentions = []
     for region in regions:
-        if isinstance(region.get("from_name"), str) and isinstance(region.get("to_name"), str):
-            project.labels, project.text = region["from_name"], region["to_name"]
         meta = (region["meta"] if isinstance(region.get("meta"), dict) else {}) | fields.get(str(region.get("id")), {})
         found = _mentions(task, {"score": region.get("score")} | region["value"])
+        if isinstance(region.get("from_name"), str) and isinstance(region.get("to_name"), str):
+            _project(task).tags |= {mention.label: (region["from_name"], region["to_name"]) for mention in found}
         mentions += [replace(mention, meta=mention.meta | meta) for mention in found]
     return mentions
 

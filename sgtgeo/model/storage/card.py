@@ -66,8 +66,6 @@ def _dev_scores(model: TrainedModel) -> list[str]:
     changed = set(run.get("changed_since", ()))
     if threshold != scored["threshold"]:
         changed.add("threshold")
-    if model.settings.thresholds:
-        changed.add("thresholds")
     if changed:
         return [
             f"None for this model, whose threshold is {threshold:g}: {', '.join(f'`{n}`' for n in sorted(changed))} "
