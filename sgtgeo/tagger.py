@@ -157,10 +157,10 @@ class Tagger:
             lambda document: len(document.text) // _CHARACTERS_A_TOKEN,
             0 if builder.runs_models else worker_count(network.encoder.device),
         )
-        unparsed = 0
+        unparsed, lowest = 0, min([model.threshold, *(model.settings.thresholds or {}).values()])
         for found, document in zip(find(batches), documents, strict=True):
             unparsed += found.unparsed
-            entities = self._names.beside(found.entities, document) if self._names else found.entities
+            entities = self._names.beside(found.entities, document, lowest) if self._names else found.entities
             yield replace(document, entities=entities, meta=copy(document.meta), labelled=True)
         warn_of_unparsed(unparsed)
 

@@ -18,7 +18,7 @@ from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.model.build import build_model
 from sgtgeo.training.initial import take_weights
 
-_DOCUMENTS, _AT_ONCE, _ROUNDS = 60, 20, 4
+_DOCUMENTS, _AT_ONCE, _ROUNDS = 80, 20, 3
 _MANY_TYPES = 287
 # As low as a trained model scores a type that the text lacks.
 _ABSENT_LOGIT = -20.0
@@ -57,8 +57,10 @@ def main() -> None:
     parser.add_argument("texts")
     options = parser.parse_args()
     texts = [document.text for document in islice(sgtgeo.read(options.texts, text_only=True), _DOCUMENTS)]
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        few, many = pool.apply(_peaks, (options.model, texts))
+    for name, given in (("these documents", texts), ("all of them as one", ["\n\n".join(texts)])):
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            few, many = pool.apply(_peaks, (options.model, given))
+        print(f"peak memory for {name}: {few:.2f} GiB, and {many:.2f} GiB with {_MANY_TYPES} types")
 
     taggers = {way: _load(options.model, way) for way in ("none", "vote", "graph")}
     # Where its weights lie in memory changes an encoder's speed by more than the graph costs.
@@ -76,7 +78,6 @@ def main() -> None:
         totals = {name: totals[name] + quickest[name] for name in taggers}
     for name, seconds in totals.items():
         print(f"{name:18}{seconds:6.2f} s  {seconds / totals['none'] - 1:+.0%}")
-    print(f"peak memory: {few:.2f} GiB, and {many:.2f} GiB with {_MANY_TYPES} types")
 
 
 if __name__ == "__main__":

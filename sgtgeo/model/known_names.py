@@ -25,14 +25,20 @@ class KnownNames:
             self._ids[label, name].update(filter(None, [id]))
         self.labels = {entry.label for entry in entries}
 
-    def beside(self, found: Sequence[Entity], document: Document) -> list[Entity]:
-        """``found`` with the matches. Of two that clash the longer stays, and on one span the match."""
+    def beside(self, found: Sequence[Entity], document: Document, threshold: float = 0) -> list[Entity]:
+        """``found`` with the matches. Of two that clash the longer stays, and on one span the match.
+
+        An entity that scores under ``threshold`` displaces nothing, so that a lower one only adds to the result.
+        """
         listed = []
         for entity, names in self._matcher.find_named(segment(document, self._settings)):
             ids = "|".join(sorted(set().union(*(self._ids[entity.label, name] for name in names))))
             listed.append(replace(entity, score=1.0, meta={CONCEPT_ID: ids} if ids else {}))
         keys = {entity.key for entity in listed}
-        ranked = sorted([*listed, *(e for e in found if e.key not in keys)], key=lambda e: e.start - e.end)
+        ranked = sorted(
+            [*listed, *(e for e in found if e.key not in keys)],
+            key=lambda e: ((e.score or 1) < threshold, e.start - e.end),
+        )
         spans = [(entity.start, entity.end - 1) for entity in ranked]
         return [
             ranked[i] for i in select_spans(spans, nested=self._scheme.nested, multi_label=self._scheme.multi_label)

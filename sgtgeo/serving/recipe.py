@@ -56,6 +56,7 @@ class Recipe:
 
     def load(self, number: int = 0, among: int = 1) -> Tagger:
         """The tagger of worker ``number``. Several workers divide the threads, and take the GPUs in turn."""
+        self._check_unchanged()
         import torch
 
         if self.set_up:
@@ -68,9 +69,12 @@ class Recipe:
         tagger = sgtgeo.Tagger.from_pretrained(
             self.folder, device=device, settings=self.settings, trees=self.trees, names=self.names or None
         )
+        self._check_unchanged()
+        return tagger
+
+    def _check_unchanged(self) -> None:
         if fingerprint(self.folder) != self.fingerprint:
             raise SgtgeoError(f"{self.folder}: the model has changed since this command began. Start it again.")
-        return tagger
 
     def may_use_gpu(self) -> bool:
         """Whether the model runs on a GPU where there is one."""

@@ -33,5 +33,13 @@ def test_code_that_gives_other_results_has_another_revision(tiny_encoder, settin
     assert found == pytest.approx(expected, rel=3e-5), "Raise the part's number in experiments/revisions.py, and here."
 
 
+def test_training_on_few_labels_that_gives_other_results_has_another_revision(tiny_encoder):
+    documents, settings = islice(sgtgeo.read(sample.TRAIN), 1), SMALL | {"small_data": None, "graph": "none"}
+    epochs = sgtgeo.train(documents, encoder=tiny_encoder, settings=settings, device="cpu")._model.training["epochs"]
+    found = REVISIONS["small"], len(epochs), epochs[2]["loss"]
+    assert found == pytest.approx((1, 25, 5.52026), rel=1e-4), "Raise the number in experiments/revisions.py, and here."
+
+
 def test_every_part_has_a_probe():
-    assert {part.split()[0] for _, revision, _ in PROBES for part in revision.split(", ")} == REVISIONS.keys()
+    probed = {part.split()[0] for _, revision, _ in PROBES for part in revision.split(", ")}
+    assert probed | {"small"} == REVISIONS.keys()

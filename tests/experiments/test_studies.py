@@ -1,6 +1,7 @@
 """The studies that ship, and the format."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -187,6 +188,20 @@ def test_lists_make_a_grid_of_arms():
     ]
     assert grid[0].id == study(arms={"c": {"layers": 1, "heads": 2}}).runs[0].id
     assert study(every={"layers": [1, 4]}, baseline="a, layers=4").baseline
+
+
+def test_a_draw_follows_the_seed_and_hides_the_labels_of_bare_text(data):
+    arms = {"few": {"documents": 2, "bare_text": True}, "half": {"documents": 3, "supervision": "partial"}, "all": {}}
+    runs = study(every={"seeds": [0, 1]}, arms=arms).runs
+    assert len({run.id for run in runs}) == 6
+    whole = find_corpus(data, "bc5cdr", trees=False, dictionary=False)
+    few, half, _, other, *_ = (replace(whole, draw=run.draw) for run in runs)
+    assert len(few.read("train")) == 2
+    assert few.read("train") != other.read("train")
+    assert sorted(d.text for d in few.read("train") + few.bare_text()) == sorted(d.text for d in whole.read("train"))
+    assert not any(document.labelled for document in few.bare_text())
+    kept, given = ({(d.text, e) for d in corpus.read("train")[:2] for e in d.entities} for corpus in (half, few))
+    assert set() < kept < given
 
 
 def test_a_run_has_one_id_however_it_is_written():

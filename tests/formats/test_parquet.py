@@ -73,6 +73,37 @@ def test_a_column_may_first_show_or_change_its_type_in_a_later_batch(tmp_path, m
     assert caplog.messages == ["1 column written as JSON text, for values of mixed types (first: 'mixed')."]
 
 
+def test_a_cell_that_python_cannot_hold_costs_only_its_row(tmp_path):
+    days, errors = arrow.array([0, -800_000, 1], arrow.date32()), []
+    pq.write_table(arrow.table({"text": ["a", "b", "c"], "day": days}), tmp_path / "in.parquet")
+    assert [d.id for d in read(tmp_path / "in.parquet", on_bad_record=errors.append)] == ["in-1", "in-3"]
+    assert [error.line for error in errors] == [2]
+
+
+def test_parts_are_given_one_schema(tmp_path):
+    documents = [
+        Document("a", id="a", meta={"author": None, "mixed": 1}),
+        Document(
+            "b", [Entity(0, 1, "X", meta={"concept_id": "Q1"})], "b", meta={"author": "Ada", "mixed": "x", "n": 2}
+        ),
+    ]
+    paths = [tmp_path / f"{number}.parquet" for number in range(2)]
+    for document, path in zip(documents, paths, strict=True):
+        write([document], path)
+    for _ in range(2):
+        parquet.give_one_schema(paths)
+        table = pq.read_table(tmp_path).to_pydict()
+        assert (table["author"], table["mixed"], table["n"]) == ([None, "Ada"], ["1", "x"], [None, 2])
+        assert table["entities"][1][0]["concept_id"] == "Q1"
+
+
+@pytest.mark.parametrize("value", [{"hashtags": ["ada"]}, ["#ada"], [{"tag": "ada"}]], ids=str)
+def test_a_column_of_the_user_s_own_that_is_called_entities_is_kept_in_tagging(tmp_path, value):
+    pq.write_table(arrow.table({"text": ["Ada left."], "entities": [value]}), tmp_path / "in.parquet")
+    write(read(tmp_path / "in.parquet", text_only=True), tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet")["meta_entities"].to_pylist() == [value]
+
+
 def test_pipes_and_no_documents(tmp_path, monkeypatch, capsysbinary):
     write([Document("Ada", [Entity(0, 3, "P")])], format="parquet")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(capsysbinary.readouterr().out)))

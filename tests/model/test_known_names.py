@@ -1,7 +1,7 @@
 import pytest
 
 import sgtgeo
-from sgtgeo import Tagger
+from sgtgeo import Document, Entity, Tagger
 from sgtgeo.cli import main
 from sgtgeo.formats.dictionary import Entry
 from sgtgeo.model.known_names import KnownNames
@@ -45,3 +45,9 @@ def test_names_join_a_model_s_entities_in_a_job(tiny_model, tmp_path):
         ("all day", "TIME", {"concept_id": "T7"}),
     ]
     assert Tagger.from_pretrained(tiny_model, names=names).labels == ("ORG", "PERSON", "PLACE", "TIME")
+
+
+def test_an_entity_under_the_threshold_displaces_no_name():
+    names = KnownNames([Entry("PERSON", "Holt")], Settings(), Scheme((), 8, nested=False, multi_label=False))
+    kept = [names.beside([Entity(0, 9, "ORG", score=score)], Document("Mira Holt"), 0.5) for score in (0.1, 0.9)]
+    assert [[entity.label for entity in entities] for entities in kept] == [["PERSON"], ["ORG"]]

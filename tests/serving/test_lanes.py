@@ -6,7 +6,7 @@ import pytest
 
 from sgtgeo import Document
 from sgtgeo.serving.batches import Asked
-from sgtgeo.serving.http.lanes import LONG_DOCUMENT_CHARACTERS, Lanes
+from sgtgeo.serving.http.lanes import LONG_DOCUMENT_CHARACTERS, Lanes, Unavailable
 from tests.serving.client import Held
 from tests.tiny import corpus
 
@@ -83,3 +83,17 @@ def test_other_options_get_another_batch_and_a_cancelled_request_none(held, behi
 
     asyncio.run(scenario())
     assert held.batches[1:] == [["a", "c"], ["b"]]
+
+
+def test_a_second_worker_that_cannot_start_leaves_the_server_healthy(worker):
+    workers = [worker]
+    lanes = Lanes(workers.pop)
+
+    async def scenario():
+        with pytest.raises(Unavailable):
+            await lanes.tag([Document(" " * (LONG_DOCUMENT_CHARACTERS + 1))], Asked())
+        assert not lanes.is_broken
+        assert (await lanes.tag([Document("Anja left.")], Asked()))[0]
+
+    asyncio.run(scenario())
+    lanes.close()

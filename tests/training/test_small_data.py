@@ -259,9 +259,9 @@ def test_init_takes_a_token_classifier_s_encoder_and_types(train, tiny_encoder, 
     classifier.classifier.bias.data[1] = 9
     classifier.save_pretrained(tmp_path / "classifier")
     transformers.AutoTokenizer.from_pretrained(tiny_encoder).save_pretrained(tmp_path / "classifier")
-    train(only(corpus(12), "PERSON"), {"epochs": 6}, init=tmp_path / "classifier")
+    train(only(corpus(12), "PERSON"), {"small_data": False, "holdout": 0}, init=tmp_path / "classifier")
     [tagged] = Tagger.from_pretrained(tmp_path / "model").predict("Mira Holt went to Arden.")
-    assert {("Mira Holt", "PERSON"), ("went", "WORD")} <= {(entity.text, entity.label) for entity in tagged.entities}
+    assert {("Mira Holt", "PERSON"), ("went", "WORD")} <= {(e.text, e.label) for e in tagged.entities}
 
 
 def test_dev_scores_are_those_of_the_thresholds_that_are_set(train):

@@ -80,7 +80,7 @@ def main() -> int:
         return counts
 
     with server(options.model, "--set", "precision=fp32") as (process, port):
-        counts = Counter({("long", send_good(port, long)): 1})
+        counts = Counter({("long", send_good(port, long)): 1, ("good", send_good(port, short[0])): 1})
         before, end = megabytes(process), time.monotonic() + 60 * options.minutes
         with ThreadPoolExecutor(options.clients) as threads:
             counts = sum(threads.map(client, range(options.clients)), counts)

@@ -1,6 +1,6 @@
 """Words a second with two workers, on Ray and through the server, beside one worker. It needs two idle cores.
 
-python -m experiments.benchmarks.serving.speed TEXTS MODEL [--batches 6]
+python -m experiments.benchmarks.serving.speed TEXTS MODEL [--batches 10]
 """
 
 import re
@@ -35,7 +35,7 @@ _RUNS = {
 
 
 def time_predict(arguments: Sequence[object], variables: dict[str, str], spaced_words: int) -> tuple[float, float]:
-    """Seconds from the first batch to the finished output, as the command reports them, and seconds in all."""
+    """Seconds from the first batch to the last, as the command reports them, and seconds in all."""
     began = time.perf_counter()
     with running("predict", *arguments, variables=variables) as process:
         messages = finish(process)
@@ -66,7 +66,7 @@ def time_server(model: Path, documents: Sequence[Document]) -> tuple[float, list
 
 def main() -> None:
     parser = parser_of(__doc__)
-    parser.add_argument("--batches", type=int, default=6, help="of a job; the texts are repeated to fill them")
+    parser.add_argument("--batches", type=int, default=10, help="of a job; the texts are repeated to fill them")
     options = parser.parse_args()
     texts = cycle(Document(document.text) for document in sgtgeo.read(options.texts, text_only=True))
     documents = list(chain.from_iterable(islice(in_batches(texts, batch_characters(False)), options.batches)))

@@ -9,7 +9,7 @@ from sgtgeo.document import Document
 from sgtgeo.formats.annotations.mentions import build_document
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.record import Record, Shape
-from sgtgeo.schema import document_fields, passed_through
+from sgtgeo.schema import document_fields, entity_fields, passed_through
 
 # JSON allows these as they are, but they steer terminals, end lines for some tools, or have no UTF-8 form.
 _ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -33,6 +33,10 @@ def _matches(record: Record) -> bool:
 def _read(records: list[Record]) -> Document:
     (record,) = records
     text, fields = record.text(), document_fields(record.fields, record.text_key)
+    given = record.fields.get("entities")
+    if record.source.options.text_only and given and not (isinstance(given, list) and entity_fields(given[0])):
+        # A field of the user's own, such as a post's hashtags.
+        fields["meta"]["entities"] = given
     return build_document(record.source, record.line, text, record.mentions(record.annotations("entities")), **fields)
 
 

@@ -2,9 +2,11 @@
 
 import json
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BytesIO
+from itertools import chain
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -12,6 +14,7 @@ from sgtgeo.document import Document
 from sgtgeo.errors import first_line
 from sgtgeo.formats.annotations.fitting import encodable
 from sgtgeo.formats.plumbing.extras import imported
+from sgtgeo.formats.plumbing.output import open_file
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.jsonl import passed_fields, to_json
@@ -37,10 +40,10 @@ def matches(source: Source) -> bool:
 
 
 def records(source: Source) -> Iterator[Record]:
-    return row_records(source, enumerate(_rows(source), 1))
+    return row_records(source, _rows(source))
 
 
-def _rows(source: Source) -> Iterator[dict[str, Any]]:
+def _rows(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
     arrow, parquet = imported("pyarrow", "parquet"), imported("pyarrow.parquet", "parquet")
     # The index of a file is at its end.
     stream = source.stream if source.stream.seekable() else BytesIO(source.stream.read())
@@ -52,12 +55,30 @@ def _rows(source: Source) -> Iterator[dict[str, Any]]:
             features = (
                 {} if source.options.tag_names else json.loads(schema.metadata[b"huggingface"])["info"]["features"]
             )
+        first = 1
         for batch in file.iter_batches(_READ_ROWS, use_threads=False):
-            for row in batch.to_pylist():
+            for number, row in _in_python(source, batch, first):
                 row = {key: cell for key, cell in row.items() if cell is not None or key not in _SPLITS}
-                yield with_names(row, features) if features else row
-    except (arrow.ArrowException, OSError, UnicodeError, OverflowError) as error:
+                yield number, with_names(row, features) if features else row
+            first += len(batch)
+    except (arrow.ArrowException, OSError, UnicodeError) as error:
         raise source.error(None, f"not a whole Parquet file ({first_line(error)}). Copy it again.") from None
+
+
+def _in_python(source: Source, batch: Any, first: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The rows, numbered from ``first``. One with a value that Python lacks, such as the year 0, is a bad record."""
+    try:
+        rows = batch.to_pylist()
+    except (OverflowError, ValueError) as error:
+        if len(batch) == 1:
+            source.skip(
+                source.error(first, f"a cell can't be read ({first_line(error)}). Correct it, or drop its column.")
+            )
+        else:
+            for place in range(len(batch)):
+                yield from _in_python(source, batch.slice(place, 1), first + place)
+    else:
+        yield from enumerate(rows, first)
 
 
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[bytes]:
@@ -84,6 +105,25 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[bytes]:
                 writer.write_table(arrow.Table.from_arrays(columns, schema=schema))
         output.seek(0)
         yield from iter(lambda: output.read(1 << 20), b"")
+
+
+def give_one_schema(paths: Sequence[Path]) -> None:
+    """Rewrite those of these files that lack a column or a field of the others. A reader of a folder would drop it."""
+    arrow, parquet = imported("pyarrow", "parquet"), imported("pyarrow.parquet", "parquet")
+    schemas, types = list(map(parquet.read_schema, paths)), dict[str, Any]()
+    for field in chain.from_iterable(schemas):
+        types[field.name] = _common(arrow, types.get(field.name, field.type), field.type)
+    common = arrow.schema({key: arrow.string() if found is None else found for key, found in types.items()})
+    for path in (path for path, schema in zip(paths, schemas, strict=True) if not schema.equals(common)):
+        table, columns, content = parquet.read_table(path), [], BytesIO()
+        for field in common:
+            column = table[field.name] if field.name in table.schema.names else arrow.nulls(len(table), field.type)
+            columns.append(
+                column if column.type == field.type else _column(arrow, column.to_pylist(), types[field.name])
+            )
+        parquet.write_table(arrow.Table.from_arrays(columns, schema=common), content)
+        with open_file(path) as sink:
+            sink(content.getvalue())
 
 
 def _batches(documents: Iterable[Document], tally: Tally) -> Iterator[tuple[list[dict[str, Any]], dict[str, Any]]]:

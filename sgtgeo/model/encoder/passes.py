@@ -78,6 +78,7 @@ class Planner:
     on_cpu: bool
     in_bfloat16: bool
     in_int8: bool = False
+    is_tagging: bool = False
 
     def __call__(self, data: SpanGraphData) -> Passes:
         """``data`` is a graph or a batch of graphs, on the host."""
@@ -146,7 +147,9 @@ class Planner:
         return windows, length if self.packs else min(length, self.max_tokens)
 
     def _rows(self, tokens: int) -> int:
-        step = (_CPU_STEP if self.in_bfloat16 else 1) if self.on_cpu else _GPU_ROW_STEP
+        # In float32 only GELU keeps plans, which a server that runs for long would pile up.
+        is_rounded = self.in_bfloat16 or (self.is_tagging and not self.in_int8)
+        step = (_CPU_STEP if is_rounded else 1) if self.on_cpu else _GPU_ROW_STEP
         return tokens + -tokens % step
 
 

@@ -122,7 +122,9 @@ class WordEncoder(nn.Module):
         """What ``forward`` takes, from a graph or a batch on the host. It does not touch the device."""
         in_bfloat16 = self.precision == "bf16" or torch.is_autocast_enabled("cpu")
         on_cpu, in_int8 = self.device.type == "cpu", isinstance(self._run, int8.Int8Layers)
-        return Planner(self._packs, self._pad_id, self._max_tokens, on_cpu, in_bfloat16, in_int8)(data)
+        return Planner(self._packs, self._pad_id, self._max_tokens, on_cpu, in_bfloat16, in_int8, not self.training)(
+            data
+        )
 
     def forward(self, passes: Passes) -> Tensor:
         """``[num_words, channels]``."""

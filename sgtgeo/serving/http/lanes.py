@@ -133,8 +133,8 @@ class Lanes:
 
     @property
     def is_broken(self) -> bool:
-        """Whether the model could not be loaded again when that was last tried."""
-        return self._short.is_broken or self._long.is_broken
+        """Whether the model could not be loaded again for short documents. Nothing else makes a server useless."""
+        return self._short.is_broken
 
     async def tag(self, documents: Sequence[Document], asked: Asked) -> list[Result]:
         """A result for each document, in order.

@@ -1,8 +1,10 @@
 """Listening, and stopping."""
 
+import json
 import logging
 import signal
 import socket
+import zlib
 from contextlib import closing
 from functools import partial
 
@@ -60,4 +62,6 @@ def _listen(host: str, port: int, token: str | None) -> socket.socket:
 
 def _version(recipe: Recipe) -> str:
     changes = [f"{name}={value}" for name, value in sorted(recipe.settings.items())]
+    if recipe.names:
+        changes.append(f"names={zlib.crc32(json.dumps(recipe.names).encode()):08x}")
     return " ".join([f"sgtgeo-{recipe.fingerprint[:12]}", *changes])

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import write
+from sgtgeo.formats.tables.parquet import give_one_schema
 from sgtgeo.formats.writing import output_format
 from sgtgeo.serving.batches import Asked, Failure, in_batches
 from sgtgeo.serving.jobs.job import Job, batch_characters
@@ -99,6 +100,8 @@ def run(job: Job, address: str) -> None:
                 f"{job.out}: the cluster did not read and write the files that this machine sees. "
                 "Every node needs the input and the output's folder at the same path, unchanged while the job runs."
             )
+        if format == "parquet":
+            give_one_schema(list(map(plan.path, range(parts))))
         _publish(state.results, job.out.resolve())
     progress.finish()
     bad.report()

@@ -39,7 +39,7 @@ class Progress:
         self._survey, self._clock = survey, clock
         self._earlier = self._tagged = Amount()
         self._pause = _FIRST_PAUSE
-        self._started = self._shown = clock()
+        self._started = self._shown = self._latest = clock()
 
     def recall(self, amount: Amount) -> None:
         """Count what an earlier run tagged, which says nothing of the speed."""
@@ -52,7 +52,8 @@ class Progress:
 
     def add(self, amount: Amount) -> None:
         self._tagged = self._tagged.plus(amount)
-        if (now := self._clock()) - self._shown < self._pause:
+        now = self._latest = self._clock()
+        if now - self._shown < self._pause:
             return
         self._shown, self._pause = now, min(2 * self._pause, _LONGEST_PAUSE)
         seconds, done = now - self._started, self._earlier.plus(self._tagged)
@@ -65,7 +66,7 @@ class Progress:
 
     def finish(self) -> None:
         if self._pause > _FIRST_PAUSE:
-            seconds, tagged = self._clock() - self._started, self._tagged
+            seconds, tagged = self._latest - self._started, self._tagged
             rate = f"{tagged.words / seconds:,.0f} words a second"
             logger.info("%s", f"tagged {tagged.documents:,} documents in {_duration(seconds)}, {rate}")
 
