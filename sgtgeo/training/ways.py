@@ -19,7 +19,7 @@ _ENTITIES_TO_CHOOSE = 1000
 # Slope, shift and threshold, as the dev sets of BC5CDR and CrossNER gave them.
 _OF_FEW_LABELS = 0.45, -0.3, 0.35
 _OF_GUESSES = 0.45, -0.3, 0.45
-_OF_PARTIAL_LABELS = 0.45, 0.0, 0.5
+_OF_PARTIAL_LABELS = 0.3, -1.2, 0.25
 
 
 def fit_ways(

@@ -41,7 +41,7 @@ def test_bare_text_and_names_give_a_model(train, tmp_path):
     [tagged] = sgtgeo.Tagger.from_pretrained(tmp_path).predict("Dov went to Port Vell.")
     assert [(entity.text, entity.label) for entity in tagged.entities] == [("Dov", "PERSON"), ("Port Vell", "PLACE")]
     stored = json.loads((tmp_path / "sgtgeo.json").read_text())
-    assert (stored["threshold"], stored["training"]["best_epoch"], stored["training"]["dev"]) == (0.5, 4, None)
+    assert (stored["threshold"], stored["training"]["best_epoch"], stored["training"]["dev"]) == (0.25, 4, None)
     assert "dictionary matches" in (tmp_path / "README.md").read_text()
 
 
