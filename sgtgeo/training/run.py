@@ -21,7 +21,7 @@ from sgtgeo.training import processes
 from sgtgeo.training.checkpoint import data_digest
 from sgtgeo.training.data import TrainingData, prepare, with_guesses
 from sgtgeo.training.guesses import agreed_guesses
-from sgtgeo.training.initial import inherited_settings, widened
+from sgtgeo.training.initial import has_own_layers, inherited_settings, widened
 from sgtgeo.training.resuming import Destination
 from sgtgeo.training.stage import Stages
 from sgtgeo.training.supervision import Supervision, read_supervision
@@ -121,7 +121,10 @@ def train(
         if initial:
             prepared = replace(prepared, scheme=widened(prepared.scheme, initial, chosen))
         digest = _digest(given, prepared) if destination else ""
-        stages = Stages(builder.settings, builder.subwords, initial, process, digest, state == "stopped", overwrite)
+        keeps = bool(initial and has_own_layers(initial) and given.kept_types)
+        stages = Stages(
+            builder.settings, builder.subwords, initial, keeps, process, digest, state == "stopped", overwrite
+        )
         with tracking(trackers if process.is_main else (), folder, builder.settings) as log:
             if given.bare:
                 model = _learn_twice(stages, prepared, given, builder, destination, log, started)

@@ -27,6 +27,9 @@ from sgtgeo.training.ways import fit_ways
 
 logger = logging.getLogger(__name__)
 
+# The encoder moves less, so that it keeps what it knows of those types beyond the new texts.
+_RATE_SHARE_TO_KEEP = 0.25
+
 
 @dataclass(frozen=True)
 class Stages:
@@ -35,6 +38,7 @@ class Stages:
     Attributes:
         settings: With the pace still open.
         initial: The model to go on from.
+        keeps_types: It has types that the data does not mark.
         digest: Of the data, for the checkpoints.
         resume: Go on from a stage's checkpoint if there is one.
         overwrite: Do so even if an earlier release read its data in another way.
@@ -43,6 +47,7 @@ class Stages:
     settings: Settings
     subwords: Subwords
     initial: TrainedModel | None
+    keeps_types: bool
     process: Process
     digest: str
     resume: bool
@@ -69,6 +74,8 @@ class Stages:
             own_tokens=sum(example.tokens for example in data.examples),
             bare_tokens=data.bare_tokens,
         )
+        if self.keeps_types and settings.encoder_learning_rate is None:
+            pace = pace._replace(encoder_learning_rate=_RATE_SHARE_TO_KEEP * pace.encoder_learning_rate)
         settings = settings.model_copy(update=pace._asdict())
         entities = sum(example.entities for example in data.examples)
         kind, device = "nested" if scheme.nested else "flat", process.device.type
