@@ -99,7 +99,6 @@ def train(
         initial = earlier._model if earlier else None
         chosen = inherited_settings(initial, chosen) if initial else chosen
         chosen = destination.as_begun(chosen) if destination and state == "stopped" else chosen
-        chosen = with_usual_encoder(chosen, process.device.type)
 
         given = read_supervision(data, dev, unlabelled, dictionary, chosen, partial=partial)
         if earlier:
@@ -110,6 +109,7 @@ def train(
                 "Repeat its command, or pass --overwrite in place of --resume to start again."
             )
         check_thresholds(chosen.thresholds, given.labels)
+        chosen = with_usual_encoder(chosen, process.device.type)
         builder = ToSpanGraph(
             initial.subwords if initial else None,
             settings=chosen.model_copy(update={"small_data": given.is_small}),

@@ -144,7 +144,8 @@ def test_predict_tags_every_text_whatever_its_annotations(command, tiny_model):
     for name, text in ANNOTATED.items():
         Path("in", name).write_text(text)
     status, out, messages = command("predict", tiny_model, "in")
-    assert (status, messages) == (0, "")
+    kept = "warning: 1 field written as 'meta_entities', since the format uses its name (first: odd-1).\n"
+    assert (status, messages) == (0, kept)
     assert [json.loads(line)["text"] for line in out.splitlines()] == ["Bo ran"] * (len(ANNOTATED) - 1)
 
 
