@@ -44,7 +44,7 @@ def demo(
             dev=sample.DEV,
             out=out,
             encoder=_ENCODER,
-            settings=_SETTINGS,
+            settings=_SETTINGS | {"small_data": False},
             resume=is_stopped and not overwrite,
             overwrite=overwrite,
             device=device,

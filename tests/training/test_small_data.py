@@ -245,10 +245,17 @@ def test_partial_labels_do_not_teach_to_miss(train):
 def test_init_adds_a_type_and_keeps_those_that_the_files_do_not_mark(train, tmp_path):
     train(only(corpus(30), "PLACE", "ORG"), out="first")
     dev = only(corpus(6, seed=1), "PERSON")
-    tagger, record = train(only(corpus(12, seed=4), "PERSON"), init=tmp_path / "first", dev=dev)
+    # An encoder that began at random has more to learn than the rate for keeping types allows.
+    rate = {"encoder_learning_rate": 1e-3}
+    tagger, record = train(only(corpus(12, seed=4), "PERSON"), rate, init=tmp_path / "first", dev=dev)
     assert tagger.labels == ("ORG", "PERSON", "PLACE")
     assert min(counts.f1 for counts in tagger.evaluate(corpus(10, seed=2)).by_type.values()) > 0.85
     assert list(record["dev"]["by_type"]) == ["PERSON"]
+    rates = [
+        train(data, {"epochs": 1}, name, init=tmp_path / "first")[0]._model.settings.encoder_learning_rate
+        for name, data in (("all", corpus(4)), ("some", only(corpus(4), "PLACE")))
+    ]
+    assert rates[0] == 4 * rates[1]
     with pytest.raises(SgtgeoError, match="heads is 2 in the model of --init"):
         train(corpus(4), {"heads": 4}, "third", init=tmp_path / "first")
 
