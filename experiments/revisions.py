@@ -7,7 +7,7 @@ from experiments.corpora import Draw
 from experiments.systems import trainer_of
 
 # Raise a part's number when its code gives other results. tests/experiments/test_revisions.py notices that.
-REVISIONS = {"scorer": 1, "scores": 3, "vectors": 1, "vote": 2, "small": 1}
+REVISIONS = {"scorer": 1, "scores": 3, "vectors": 1, "vote": 2, "small": 2}
 
 
 def revision_of(system: str, settings: Mapping[str, Any], draw: Draw | None = None) -> str:

@@ -191,6 +191,11 @@ class Document:
             previous_end = end
 
 
+def bare(document: Document) -> Document:
+    """Only what a model reads, and the id. The other fields may be anything, and stay out of other processes."""
+    return Document(document.text, id=document.id, sentences=document.sentences, words=document.words, labelled=False)
+
+
 def _record(entity: Entity) -> dict[str, Any]:
     record = {"start": int(entity.start), "end": int(entity.end), "label": entity.label, "text": entity.text}
     optional = {"score": entity.score, "fragments": entity.fragments or None, "attention": entity.attention or None}

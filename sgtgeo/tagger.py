@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sgtgeo.device import DeviceName, choose_device
-from sgtgeo.document import Document
+from sgtgeo.document import Document, bare
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
 from sgtgeo.formats.corpus import iter_corpus
@@ -151,8 +151,7 @@ class Tagger:
         documents, to_tag = tee(_documents(texts))
         batches = prepare_batches(
             network,
-            # Only what shapes the graph goes to a worker. The other fields may be anything.
-            (Document(d.text, id=d.id, sentences=d.sentences, words=d.words) for d in to_tag),
+            map(bare, to_tag),
             lambda document: builder.sections(document, model.settings.section_words),
             lambda document: len(document.text) // _CHARACTERS_A_TOKEN,
             0 if builder.runs_models else worker_count(network.encoder.device),
@@ -188,7 +187,7 @@ class Tagger:
 
             sgtgeo.Tagger.from_pretrained("model", settings={"threshold": 0.8}).save_pretrained("strict-model")
         """
-        if self._model.training.get("borrowed"):
+        if self._model.is_borrowed:
             name = self._model.settings.encoder
             raise SgtgeoError(f"{name}: a token classifier can't be saved as an sgtgeo model. Load it by that name.")
         saving.save(self._model, Path(folder).expanduser())

@@ -49,13 +49,13 @@ def corpus(count, seed=0):
     return [marked(" ".join(sentence() for _ in range(4)), f"d{index}") for index in range(count)]
 
 
-def save_encoder(folder, family="bert", positions=64):
+def save_encoder(folder, family="bert", positions=64, layers=2):
     """Write a randomly initialised encoder of a real architecture, with its kind of tokenizer."""
     tokenizer = _tokenizer(family)
     sizes = {
         "vocab_size": len(tokenizer),
         "hidden_size": 32,
-        "num_hidden_layers": 2,
+        "num_hidden_layers": layers,
         "num_attention_heads": 2,
         "intermediate_size": 64,
         "max_position_embeddings": positions,

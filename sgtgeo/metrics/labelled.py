@@ -30,7 +30,7 @@ def labelled_only(documents: Iterable[Document], name: str) -> Iterator[Document
         if document.labelled:
             kept += 1
             yield document
-    _report(kept, total, name)
+    report_left_out(kept, total, name)
 
 
 def labelled_pairs(pairs: Iterable[Pair], gold_name: str, predicted_name: str) -> Iterator[Pair]:
@@ -46,7 +46,7 @@ def labelled_pairs(pairs: Iterable[Pair], gold_name: str, predicted_name: str) -
             kept += 1
             untagged += not predicted.labelled
             yield gold, predicted
-    _report(kept, total, gold_name)
+    report_left_out(kept, total, gold_name)
     if kept and untagged == kept:
         raise SgtgeoError(f"{predicted_name}: no document is tagged. Give a tagger's output for these texts.")
     if untagged:
@@ -55,7 +55,8 @@ def labelled_pairs(pairs: Iterable[Pair], gold_name: str, predicted_name: str) -
         )
 
 
-def _report(kept: int, total: int, name: str) -> None:
+def report_left_out(kept: int, total: int, name: str) -> None:
+    """Warn if only some of the documents are labelled, and refuse if none is."""
     if total and not kept:
         raise SgtgeoError(
             f"{name}: no document is labelled, so there are no entities to learn from or score against. "

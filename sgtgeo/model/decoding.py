@@ -1,6 +1,15 @@
 """Greedy decoding."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+
+from sgtgeo.document import Entity
+from sgtgeo.model.scheme import Scheme
+
+
+def unclashing(ranked: Sequence[Entity], scheme: Scheme) -> list[Entity]:
+    """The entities that clash with none kept before them."""
+    spans = ((entity.start, entity.end - 1) for entity in ranked)
+    return [ranked[index] for index in select_spans(spans, nested=scheme.nested, multi_label=scheme.multi_label)]
 
 
 def select_spans(ranked: Iterable[tuple[int, int]], *, nested: bool, multi_label: bool) -> Iterator[int]:

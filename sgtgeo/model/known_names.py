@@ -7,7 +7,7 @@ from dataclasses import replace
 from sgtgeo.document import Document, Entity
 from sgtgeo.formats.annotations.mentions import CONCEPT_ID
 from sgtgeo.formats.dictionary import Entry
-from sgtgeo.model.decoding import select_spans
+from sgtgeo.model.decoding import unclashing
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.settings import Settings
 from sgtgeo.text import segment
@@ -39,7 +39,4 @@ class KnownNames:
             [*listed, *(e for e in found if e.key not in keys)],
             key=lambda e: ((e.score or 1) < threshold, e.start - e.end),
         )
-        spans = [(entity.start, entity.end - 1) for entity in ranked]
-        return [
-            ranked[i] for i in select_spans(spans, nested=self._scheme.nested, multi_label=self._scheme.multi_label)
-        ]
+        return unclashing(ranked, self._scheme)

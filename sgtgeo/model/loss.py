@@ -59,3 +59,22 @@ def span_loss(logits: Tensor, gold: Gold, rows: Tensor | None = None) -> Tensor:
         return loss
     # -log(1 - c sigmoid(z)) is softplus(z) - softplus(z + log(1 - c)).
     return loss - (functional.softplus(logits + log_unlabelled) * ~targets).sum()
+
+
+def word_targets(batch: Batch, num_labels: int) -> Tensor:
+    """On the host: ``[num_words, 1 + num_labels]``, for "in no entity" and for each type, the log of how well it fits.
+
+    A word within gold entities fits their types. Any other fits "in no entity", and a type as far as labels may lack.
+    """
+    steps = torch.zeros(len(batch.word_offsets) + 1, num_labels, dtype=torch.long)
+    for words, step in ((batch.gold_words[:, 0], 1), (batch.gold_words[:, 1] + 1, -1)):
+        steps.index_put_((words, batch.gold_label), torch.tensor(step), accumulate=True)
+    is_inside = steps.cumsum(0)[:-1] > 0
+    is_marked = is_inside.any(dim=1, keepdim=True)
+    lacking = 1 - batch.labelled_share.view(batch.num_graphs, -1)[batch.word_offsets_batch]
+    return torch.cat([~is_marked, torch.where(is_marked, is_inside, lacking)], dim=1).log().float()
+
+
+def word_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """Cross-entropy summed over words, from ``[num_words, num_labels]`` and ``word_targets``. "In no entity" has 0."""
+    return -(functional.pad(logits, (1, 0)).log_softmax(dim=1) + targets).logsumexp(dim=1).sum()

@@ -49,4 +49,5 @@ class SpanModel(nn.Module):
 
     def forward(self, inputs: Inputs) -> Scores:
         with self.encoder.autocast():
-            return self.refiner(self.scorer(inputs.spans, inputs.scorer), inputs.refiner)
+            first_pass = self.scorer(inputs.spans, inputs.scorer)
+            return self.refiner(first_pass, inputs.refiner)._replace(word_logits=first_pass.word_logits)

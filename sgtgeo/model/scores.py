@@ -14,11 +14,13 @@ class FirstPass(NamedTuple):
         node_vectors: Computes ``[num_nodes, channels]``, the span vectors of Eq. 3.
         classifier: ``[num_labels, channels]``, the weights that turn a change of such a vector into one of its logits.
             A scorer that has no span vectors gives neither.
+        word_logits: ``[num_words, num_labels]``, of each word's lying in an entity. Only in training, if there are any.
     """
 
     logits: Tensor
     node_vectors: Callable[[], Tensor] | None = None
     classifier: Tensor | None = None
+    word_logits: Tensor | None = None
 
 
 class Attention(NamedTuple):
@@ -37,6 +39,7 @@ class Scores(NamedTuple):
         revised: ``[num_revised]``, the spans that the refiner looked at; ``None`` if it has no such choice.
         attention: Computes what they attended to; ``None`` where there is no list of edges.
         num_edges: How many edges the graph layers ran on.
+        word_logits: Those of the first pass.
     """
 
     logits: Tensor
@@ -44,3 +47,4 @@ class Scores(NamedTuple):
     revised: Tensor | None = None
     attention: Callable[[], Attention] | None = None
     num_edges: int = 0
+    word_logits: Tensor | None = None

@@ -33,6 +33,11 @@ class TrainedModel:
     threshold: float
     training: dict[str, Any]
 
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether it is someone else's token classifier, which has none of sgtgeo's layers."""
+        return bool(self.training.get("borrowed"))
+
 
 def fitted(training: Mapping[str, Any], settings: Settings) -> tuple[Calibration, float]:
     """The calibration and the threshold for the settings' way to refine; plain ones if the record has none.

@@ -79,10 +79,5 @@ def weight(document: Document) -> int:
     return len(document.text) + 50
 
 
-def bare(document: Document) -> Document:
-    """Only what the model reads. The other fields may be anything, and stay out of other processes."""
-    return Document(document.text, id=document.id, sentences=document.sentences, words=document.words)
-
-
 def with_entities(document: Document, entities: list[Entity]) -> Document:
     return replace(document, entities=entities, labelled=True)

@@ -16,9 +16,9 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-from sgtgeo.document import Document
+from sgtgeo.document import Document, bare
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.serving.batches import Asked, Failure, Result, bare, tag_batch
+from sgtgeo.serving.batches import Asked, Failure, Result, tag_batch
 from sgtgeo.serving.recipe import Recipe
 
 # Batches under way for each worker, so that a slow one leaves the others something to do.

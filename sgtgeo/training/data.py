@@ -20,6 +20,7 @@ from sgtgeo.settings import Settings
 from sgtgeo.text import segment
 from sgtgeo.training.examples import Example, PackedGraph
 from sgtgeo.training.renaming import swapped_copies
+from sgtgeo.training.schedule import small_passes
 from sgtgeo.training.supervision import Supervision
 
 logger = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ logger = logging.getLogger(__name__)
 _FEW_DEV_ENTITIES = 100
 _USUAL_HOLDOUT = 0.1
 # Under small_data.
-_COPIES = 3
+_MOST_COPIES = 19
 _SECTIONS, _SHORTEST_SECTION, _SHORTEST_WITH_CONTEXT = 15, 100, 250
 _LABELLED_TO_BARE = 0.15
 
@@ -62,7 +63,7 @@ def prepare(given: Supervision, builder: ToSpanGraph) -> TrainingData:
     settings, (texts, shares) = builder.settings, given.main
     section_words = settings.train_section_words
     # A document is at least one step, and a few of them would make too few steps.
-    if given.is_small and settings.epochs is None and settings.batch_tokens is None:
+    if settings.small_data and settings.epochs is None and settings.batch_tokens is None:
         shortest = _SHORTEST_SECTION if settings.context == "none" else _SHORTEST_WITH_CONTEXT
         short = max(sum(segment(document, settings).num_words for document in texts) // _SECTIONS, shortest)
         section_words = min(section_words or short, short)
@@ -89,10 +90,11 @@ def prepare(given: Supervision, builder: ToSpanGraph) -> TrainingData:
         warn_of_misses(name, opened, scheme)
 
     added = []
-    if given.is_small and settings.epochs is None and settings.candidates == "runs":
+    if settings.small_data and settings.epochs is None and settings.candidates == "runs":
         # A copy of a part of a text would have the other parts too, without their entities.
         whole = [example.document() for example in examples if example.text_key == example.document_key]
-        added = _examples(swapped_copies(whole, _COPIES, settings.seed), builder, section_words, shares)
+        copies = min(small_passes(sum(example.tokens for example in examples)) - 1, _MOST_COPIES)
+        added = _examples(swapped_copies(whole, copies, settings.seed), builder, section_words, shares)
     unmarked = given.kept_types.union(set(given.labels) - set(shares))
     data = TrainingData(examples, added, dev, scheme, unmarked.difference(given.dev.labels if given.dev else ()))
     if given.matches:
@@ -105,7 +107,8 @@ def with_guesses(data: TrainingData, guessed: Sequence[Document], builder: ToSpa
     """Also with those documents, and with a copy of each in which the guessed names have changed places."""
     settings = builder.settings
     documents = chain(guessed, swapped_copies(guessed, int(settings.candidates == "runs"), settings.seed))
-    shares = dict.fromkeys(builder.labels, 1.0)
+    # A type that the first model never finds is not known to be absent.
+    shares = {entity.label: 1.0 for document in guessed for entity in document.entities}
     return _with_bare_text(data, _examples(documents, builder, settings.train_section_words, shares))
 
 
@@ -119,7 +122,7 @@ def _with_bare_text(data: TrainingData, bare: list[Example]) -> TrainingData:
 def _share_held_out(given: Supervision, settings: Settings) -> float:
     if given.dev is not None or given.kind != "full":
         return 0.0
-    if settings.holdout is None and given.is_small:
+    if settings.holdout is None and settings.small_data:
         logger.info(
             "the labels are few, so all are trained on and there are no dev scores. `sgtgeo evaluate` gives some"
         )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain, groupby, tee
 
 from sgtgeo.document import Document, Entity
-from sgtgeo.model.decoding import select_spans
+from sgtgeo.model.decoding import unclashing
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.tagger import Tagger
 from sgtgeo.text.occurrences import Occurrences
@@ -65,7 +65,7 @@ def agree(
         ranked = [Entity(a, b, label) for mean, a, b, label in sorted(means, reverse=True) if mean >= threshold]
         if longest_first:
             ranked.sort(key=lambda entity: entity.start - entity.end)
-        return replace(document, entities=_unclashing(ranked, scheme))
+        return replace(document, entities=unclashing(ranked, scheme))
 
     return list(map(marked, proposed, places))
 
@@ -90,10 +90,5 @@ def with_kept_types(tagger: Tagger, documents: Iterable[Document], types: Collec
     for document, tagged in zip(given, tagger.stream(to_tag), strict=True):
         own = document.entities
         guesses = [Entity(e.start, e.end, e.label) for e in tagged.entities if e.label in types]
-        added = [e for e in _unclashing([*own, *guesses], tagger._model.scheme) if e.label in types]
+        added = [e for e in unclashing([*own, *guesses], tagger._model.scheme) if e.label in types]
         yield replace(document, entities=[*own, *added])
-
-
-def _unclashing(ranked: Sequence[Entity], scheme: Scheme) -> list[Entity]:
-    spans = ((entity.start, entity.end - 1) for entity in ranked)
-    return [ranked[index] for index in select_spans(spans, nested=scheme.nested, multi_label=scheme.multi_label)]

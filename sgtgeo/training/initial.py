@@ -23,11 +23,6 @@ _OF_A_RUN = {
 }
 
 
-def has_own_layers(model: TrainedModel) -> bool:
-    """False for a token classifier, of which only the encoder is of use."""
-    return not model.training.get("borrowed")
-
-
 def inherited_settings(model: TrainedModel, asked: Settings) -> Settings:
     """The model's, but for those of its run and those that are set in ``asked``.
 
@@ -35,22 +30,22 @@ def inherited_settings(model: TrainedModel, asked: Settings) -> Settings:
         SgtgeoError: One that is set does not fit the model's weights.
     """
     stored, given = model.settings, asked.model_dump(include=asked.model_fields_set)
-    fixed = _FIXED if has_own_layers(model) else ("encoder",)
+    fixed = ("encoder",) if model.is_borrowed else _FIXED
     clashes = [name for name in fixed if given.get(name, getattr(stored, name)) != getattr(stored, name)]
-    if has_own_layers(model) and (given.get("graph", stored.graph) == "none") != (stored.graph == "none"):
+    if not model.is_borrowed and (given.get("graph", stored.graph) == "none") != (stored.graph == "none"):
         clashes.append("graph")
     for name in clashes:
         raise SgtgeoError(
             f"settings: {name} is {getattr(stored, name)!r} in the model of --init, whose weights depend on it. "
             "Leave it out, or train without --init."
         )
-    kept = stored.model_dump(exclude=_OF_A_RUN) if has_own_layers(model) else {"encoder": stored.encoder}
+    kept = {"encoder": stored.encoder} if model.is_borrowed else stored.model_dump(exclude=_OF_A_RUN)
     return make_settings(kept | given)
 
 
 def widened(scheme: Scheme, model: TrainedModel, settings: Settings) -> Scheme:
     """``scheme``, which a few new documents gave, with all that the model's allows."""
-    old = model.scheme if has_own_layers(model) else scheme
+    old = scheme if model.is_borrowed else model.scheme
     return Scheme(
         scheme.labels,
         settings.max_width or max(scheme.max_width, old.max_width),

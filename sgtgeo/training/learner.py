@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sgtgeo.model.loss import Gold
+from sgtgeo.model.loss import Gold, word_loss, word_targets
 from sgtgeo.model.network import Inputs, SpanModel, collate
 from sgtgeo.model.parcel import Parcel
 from sgtgeo.training.examples import PackedGraph
@@ -18,10 +18,16 @@ _MAX_GRADIENT_NORM = 1.0
 
 
 class Lesson(NamedTuple):
-    """One process's part of a step. ``weight`` is 1 over the whole step's sentences, or 0 if the part is a stand-in."""
+    """One process's part of a step.
+
+    Attributes:
+        words: From ``word_targets``, if the words have a loss of their own.
+        weight: 1 over the whole step's sentences, or 0 if the part is a stand-in.
+    """
 
     inputs: Inputs
     gold: Gold
+    words: Tensor | None
     weight: float
 
 
@@ -33,6 +39,7 @@ class Learner:
     Args:
         optimizer: At its peak rates.
         mask_id: The token that stands in for some of the subwords, if any is to.
+        word_labels: The number of types, if the words are to have a loss of their own.
     """
 
     def __init__(
@@ -45,9 +52,11 @@ class Learner:
         warmup: float,
         seed: int,
         mask_id: int | None = None,
+        word_labels: int | None = None,
     ) -> None:
         self._model, self._optimizer, self._process = model, optimizer, process
-        self._steps, self._warmup, self._seed, self._mask_id = steps, warmup, seed, mask_id
+        self._steps, self._warmup, self._seed = steps, warmup, seed
+        self._mask_id, self._word_labels = mask_id, word_labels
         self._weights: dict[str, Tensor] = {name: w for name, w in model.named_parameters() if w.requires_grad}
         self._weights |= model.refiner.named_buffers("refiner")
         self._groups = model.refiner.weight_groups(model.scorer)
@@ -64,15 +73,19 @@ class Learner:
             mask(batch, self._mask_id, self._seed_of(number))
         inputs = self._model.prepare(batch)
         sentences = sum(graph.sentences for graphs in batches for graph in graphs)
-        return Parcel(Lesson(inputs, Gold.among(inputs.spans, batch), 0.0 if is_idle else 1 / sentences))
+        words = word_targets(batch, self._word_labels) if self._word_labels else None
+        return Parcel(Lesson(inputs, Gold.among(inputs.spans, batch), words, 0.0 if is_idle else 1 / sentences))
 
     def step(self, number: int, prepared: Parcel[Lesson]) -> Tensor:
         """Returns the loss a sentence. It stays on the device, since reading it would wait for the step to end."""
         process, refiner = self._process, self._model.refiner
         torch.manual_seed(self._seed_of(number))
-        inputs, gold, weight = prepared.open(process.device)
+        inputs, gold, words, weight = prepared.open(process.device)
         scores = self._forward(inputs)
-        loss = refiner.loss(scores, gold) * weight
+        loss = refiner.loss(scores, gold)
+        if words is not None and scores.word_logits is not None:
+            loss = loss + word_loss(scores.word_logits, words)
+        loss = loss * weight
         # The processes' gradients are averaged.
         (loss * process.count).backward()
         for weights in self._groups:

@@ -32,6 +32,8 @@ _STEPS_BETWEEN_READINGS = 20
 # On a GPU an epoch can be shorter than the writing of its checkpoint.
 _TRAINING_TO_SAVING = 10
 _MOST_WORKERS = 3
+# Without a bar, a long epoch would be silent.
+_SECONDS_BETWEEN_LINES = 60
 
 
 def fit(
@@ -70,7 +72,14 @@ def fit(
     model.encoder.freeze_embeddings(settings.freeze_embeddings)
     optimizer = make_optimizer(model, pace, settings.weight_decay)
     learner = Learner(
-        model, optimizer, process, steps=sum(lengths), warmup=settings.warmup, seed=settings.seed, mask_id=mask_id
+        model,
+        optimizer,
+        process,
+        steps=sum(lengths),
+        warmup=settings.warmup,
+        seed=settings.seed,
+        mask_id=mask_id,
+        word_labels=len(data.scheme.labels) if settings.small_data else None,
     )
     progress = _starting_point(learner, checkpoint, resume, lengths)
     saver = _Saver(checkpoint if process.is_main else None, run, learner, progress)
@@ -88,6 +97,7 @@ def fit(
             steps, done = lengths[epoch - 1], progress.step - sum(lengths[: epoch - 1])
             loss = torch.full((), progress.epoch_loss, dtype=torch.float64, device=process.device)
             model.train()
+            told = time.monotonic()
             for step in range(done + 1, steps + 1):
                 loss += learner.step(progress.step, next(lessons))
                 progress.step += 1
@@ -96,6 +106,9 @@ def fit(
                     progress.epoch_loss = _finite(loss.item(), f"epoch {epoch}, step {step}")
                     description = f"epoch {epoch}/{pace.epochs}  loss {progress.epoch_loss / step:.3f}"
                     bar.update(task, completed=progress.step, description=description)
+                    if bar.disable and step < steps and time.monotonic() - told >= _SECONDS_BETWEEN_LINES:
+                        told, left = time.monotonic(), saver.minutes_left(sum(lengths))
+                        logger.info("step %d/%d  %.1f min left", progress.step, sum(lengths), left)
                 if step % _STEPS_BETWEEN_READINGS == 0:
                     log({"train/loss_in_epoch": progress.epoch_loss / step}, progress.step)
                 if is_due:
@@ -119,7 +132,7 @@ def fit(
             log({f"{'train' if name == 'loss' else 'dev'}/{name}": row[name] for name in row}, progress.step)
             progress.epoch_loss = 0.0
             saver.end_epoch(always=saves_end and epoch == pace.epochs)
-            minutes_left = progress.seconds / 60 * (sum(lengths) / progress.step - 1)
+            minutes_left = saver.minutes_left(sum(lengths))
             logger.info(
                 "epoch %d/%d  loss %.3f%s  %.1f min left", epoch, pace.epochs, row["loss"], scores, minutes_left
             )
@@ -147,6 +160,9 @@ class _Saver:
 
     def unsaved_seconds(self) -> float:
         return time.monotonic() - self._saved
+
+    def minutes_left(self, steps: int) -> float:
+        return (time.monotonic() - self._started) / 60 * (steps / self._progress.step - 1)
 
     def save(self) -> None:
         begun = time.monotonic()

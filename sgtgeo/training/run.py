@@ -20,8 +20,9 @@ from sgtgeo.tagger import Tagger
 from sgtgeo.training import processes
 from sgtgeo.training.checkpoint import data_digest
 from sgtgeo.training.data import TrainingData, prepare, with_guesses
+from sgtgeo.training.depth import drop_top_layers
 from sgtgeo.training.guesses import agreed_guesses
-from sgtgeo.training.initial import has_own_layers, inherited_settings, widened
+from sgtgeo.training.initial import inherited_settings, widened
 from sgtgeo.training.resuming import Destination
 from sgtgeo.training.stage import Stages
 from sgtgeo.training.supervision import Supervision, read_supervision
@@ -117,11 +118,13 @@ def train(
             trees=trees,
             device=process.device,
         )
+        if given.is_small and not initial:
+            drop_top_layers(builder.subwords.config)
         prepared = prepare(given, builder)
         if initial:
             prepared = replace(prepared, scheme=widened(prepared.scheme, initial, chosen))
         digest = _digest(given, prepared) if destination else ""
-        keeps = bool(initial and has_own_layers(initial) and given.kept_types)
+        keeps = bool(initial and not initial.is_borrowed and given.kept_types)
         stages = Stages(
             builder.settings, builder.subwords, initial, keeps, process, digest, state == "stopped", overwrite
         )

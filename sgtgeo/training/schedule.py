@@ -25,12 +25,15 @@ _LEARNING_RATE = 2e-3
 # The rate that suits 6 layers of 384 channels. It gives 5e-5 for a base model and 2e-5 for a large one.
 _RATE_TIMES_SIZE = 2e-4 * 6 * 384
 _MAX_ENCODER_RATE = 1e-3
+# The encoder moves less, so that it keeps what it knows of an earlier model's types beyond the new texts.
+_RATE_SHARE_TO_KEEP = 0.25
 
 # Under small_data: passes over the labelled text or a copy of it, in batches so small that the steps are enough.
 _SMALL_PASSES, _SMALL_MOST_PASSES = 20, 100
 _SMALL_FEWEST_TOKENS, _SMALL_MOST_TOKENS = 60_000, 1_200_000
 _SMALL_STEPS, _SMALLEST_BATCH = 400, 192
 _BARE_PASSES, _BARE_MOST_TOKENS = 6, 300_000
+_SMALL_RATE_SHARE = 0.4
 
 # A GPU takes as long for a small batch as for a large one. So it gets the largest that leaves this many steps,
 _GPU_STEPS, _GPU_STEPS_IN_EPOCH = 600, 32
@@ -71,6 +74,7 @@ def choose_pace(
     processes: int,
     own_tokens: int = 0,
     bare_tokens: int = 0,
+    keeps_types: bool = False,
 ) -> Pace:
     """The settings' own values, and for those left open what suits the data and the device.
 
@@ -79,29 +83,52 @@ def choose_pace(
         most_tokens: From ``largest_batch``.
         own_tokens: Under ``small_data``, those of the labelled text without its copies.
         bare_tokens: Likewise, those of the bare text with its copies.
+        keeps_types: It goes on from a model with types that the data does not mark.
     """
-    tokens, batch = sum(graph.tokens for graph in graphs), settings.batch_tokens or _CPU_BATCH_TOKENS
-    steps, fewest = (_STEPS_ON_PARTIAL_LABELS, 1) if is_mostly_partial(graphs) else (_STEPS, _MIN_EPOCHS)
-    batches = len(next(shuffled_batches([graph.tokens for graph in graphs], batch, settings.seed)))
-    epochs, factor = min(max(round(steps / batches), fewest), _MAX_EPOCHS), 1.0
     if settings.small_data:
-        fewest = min(_SMALL_FEWEST_TOKENS, _SMALL_MOST_PASSES * own_tokens)
-        wanted = min(max(_SMALL_PASSES * own_tokens, fewest), _SMALL_MOST_TOKENS)
-        wanted += min(_BARE_PASSES * bare_tokens, _BARE_MOST_TOKENS)
-        epochs = settings.epochs or max(round(wanted / tokens), 1)
-        batch = settings.batch_tokens or min(max(epochs * tokens // _SMALL_STEPS, _SMALLEST_BATCH), batch)
-    elif settings.batch_tokens is None:
-        longer = settings.epochs or min(round(epochs * _GPU_EPOCHS_FACTOR), _MAX_EPOCHS)
-        in_step = tokens / max(_GPU_STEPS / longer, _GPU_STEPS_IN_EPOCH)
-        if most_tokens > batch and in_step > batch:
-            epochs, factor = longer, min(math.sqrt(min(in_step, most_tokens * processes) / batch), _MAX_RATE_FACTOR)
-            batch = min(max(int(in_step / processes), batch), most_tokens)
+        (batch, epochs), factor = _of_small_data(settings, graphs, own_tokens, bare_tokens), 1.0
+    else:
+        batch, epochs, factor = _of_large_data(settings, graphs, most_tokens, processes)
+    share = _RATE_SHARE_TO_KEEP if keeps_types else _SMALL_RATE_SHARE if settings.small_data else 1.0
+    encoder_rate = min(factor * _RATE_TIMES_SIZE / encoder_size, _MAX_ENCODER_RATE)
     return Pace(
-        batch,
+        settings.batch_tokens or batch,
         settings.epochs or epochs,
         settings.learning_rate or factor * _LEARNING_RATE,
-        settings.encoder_learning_rate or min(factor * _RATE_TIMES_SIZE / encoder_size, _MAX_ENCODER_RATE),
+        settings.encoder_learning_rate or share * encoder_rate,
     )
+
+
+def small_passes(tokens: int) -> int:
+    """How often labelled text of this size, or a copy of it, is read under ``small_data``."""
+    wanted = min(max(_SMALL_PASSES * tokens, _SMALL_FEWEST_TOKENS), _SMALL_MOST_TOKENS)
+    return min(max(round(wanted / tokens), 1), _SMALL_MOST_PASSES)
+
+
+def _of_small_data(
+    settings: Settings, graphs: Sequence[PackedGraph], own_tokens: int, bare_tokens: int
+) -> tuple[int, int]:
+    """The batch and the epochs."""
+    tokens = sum(graph.tokens for graph in graphs)
+    wanted = small_passes(own_tokens) * own_tokens + min(_BARE_PASSES * bare_tokens, _BARE_MOST_TOKENS)
+    epochs = settings.epochs or max(round(wanted / tokens), 1)
+    return min(max(epochs * tokens // _SMALL_STEPS, _SMALLEST_BATCH), _CPU_BATCH_TOKENS), epochs
+
+
+def _of_large_data(
+    settings: Settings, graphs: Sequence[PackedGraph], most_tokens: int, processes: int
+) -> tuple[int, int, float]:
+    """The batch, the epochs, and the factor by which the rates grow."""
+    tokens, batch = [graph.tokens for graph in graphs], settings.batch_tokens or _CPU_BATCH_TOKENS
+    steps, fewest = (_STEPS_ON_PARTIAL_LABELS, 1) if is_mostly_partial(graphs) else (_STEPS, _MIN_EPOCHS)
+    batches = len(next(shuffled_batches(tokens, batch, settings.seed)))
+    epochs = min(max(round(steps / batches), fewest), _MAX_EPOCHS)
+    longer = settings.epochs or min(round(epochs * _GPU_EPOCHS_FACTOR), _MAX_EPOCHS)
+    in_step = sum(tokens) / max(_GPU_STEPS / longer, _GPU_STEPS_IN_EPOCH)
+    if settings.batch_tokens or min(most_tokens, in_step) <= batch:
+        return batch, epochs, 1.0
+    factor = min(math.sqrt(min(in_step, most_tokens * processes) / batch), _MAX_RATE_FACTOR)
+    return min(max(int(in_step / processes), batch), most_tokens), longer, factor
 
 
 def shuffled_batches(token_counts: Sequence[int], batch_tokens: int, seed: int) -> Iterator[list[list[int]]]:

@@ -17,7 +17,7 @@ from sgtgeo.model.trained import TrainedModel, fitted
 from sgtgeo.settings import Settings
 from sgtgeo.training.checkpoint import Checkpoint, describe_run
 from sgtgeo.training.data import TrainingData
-from sgtgeo.training.initial import has_own_layers, take_weights
+from sgtgeo.training.initial import take_weights
 from sgtgeo.training.loop import fit
 from sgtgeo.training.processes import Process
 from sgtgeo.training.resuming import resumed_settings
@@ -26,9 +26,6 @@ from sgtgeo.training.tracking import Log
 from sgtgeo.training.ways import fit_ways
 
 logger = logging.getLogger(__name__)
-
-# The encoder moves less, so that it keeps what it knows of those types beyond the new texts.
-_RATE_SHARE_TO_KEEP = 0.25
 
 
 @dataclass(frozen=True)
@@ -73,9 +70,8 @@ class Stages:
             processes=process.count,
             own_tokens=sum(example.tokens for example in data.examples),
             bare_tokens=data.bare_tokens,
+            keeps_types=self.keeps_types,
         )
-        if self.keeps_types and settings.encoder_learning_rate is None:
-            pace = pace._replace(encoder_learning_rate=_RATE_SHARE_TO_KEEP * pace.encoder_learning_rate)
         settings = settings.model_copy(update=pace._asdict())
         entities = sum(example.entities for example in data.examples)
         kind, device = "nested" if scheme.nested else "flat", process.device.type
@@ -126,7 +122,7 @@ class Stages:
 
     def _network(self, scheme: Scheme) -> SpanModel:
         settings, subwords = self.settings, self.subwords
-        initial = self.initial if self.initial is not None and has_own_layers(self.initial) else None
+        initial = None if self.initial is None or self.initial.is_borrowed else self.initial
         set_seed(settings.seed)
         if initial is None:
             encoder = WordEncoder.pretrained(

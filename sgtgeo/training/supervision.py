@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal, NamedTuple
 
-from sgtgeo.document import Document
+from sgtgeo.document import Document, bare
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.corpus import iter_corpus
 from sgtgeo.formats.dictionary import Entries
-from sgtgeo.metrics import labelled_only
+from sgtgeo.metrics.labelled import labelled_only, report_left_out
 from sgtgeo.metrics.offsets import refuse_misfits, trimmed
 from sgtgeo.metrics.repeats import text_key
 from sgtgeo.settings import Settings
@@ -120,15 +120,15 @@ def read_supervision(
     if partial and settings.matched_share == 1:
         raise SgtgeoError("settings: matched_share=1 says that all is marked, and --partial that it is not. Lower it.")
 
-    bare = _BareText(settings)
-    texts = _annotated(_NAME, bare.taking_unlabelled(documents), dev_texts or (), is_whole=not partial)
+    bare_text = _BareText(settings)
+    texts = _annotated(_NAME, bare_text.taking_unlabelled(documents), dev_texts or (), is_whole=not partial)
     entities = sum(len(document.entities) for document in texts)
     is_small = entities < _FEW_ENTITIES if settings.small_data is None else settings.small_data
     # Beside many labels, a second run takes long, so it must be asked for.
     is_used = settings.unlabelled_words != 0 and (is_small or unlabelled is not None)
-    if bare.count and not is_used:
-        logger.warning("%s: left out %s of %s documents as not labelled.", _NAME, f"{bare.count:,}", f"{len(keys):,}")
-    chosen = bare.chosen(unlabelled, chain(texts, dev_texts or ())) if is_used else []
+    if not is_used:
+        report_left_out(len(keys) - bare_text.count, len(keys), _NAME)
+    chosen = bare_text.chosen(unlabelled, chain(texts, dev_texts or ())) if is_used else []
     matches = None
     if dictionary is not None and chosen:
         matches, chosen = Part.of(Texts("bare text", matched(chosen, dictionary, settings)), settings.matched_share), []
@@ -174,13 +174,13 @@ class _BareText:
                 yield document
             else:
                 self.count += 1
-                self._packed.append(pack(_text_of(document)))
+                self._packed.append(pack(bare(document)))
         if not has_labels:
             yield from labelled_only(map(unpack, self._packed), _NAME)
 
     def chosen(self, more: Corpus | None, labelled: Iterable[Document]) -> list[Document]:
         """Those and then ``more``, up to ``unlabelled_words``: each text once, and none that is labelled elsewhere."""
-        given = chain(map(unpack, self._packed), () if more is None else map(_text_of, iter_corpus(more)))
+        given = chain(map(unpack, self._packed), () if more is None else map(bare, iter_corpus(more)))
         known, seen = Known(labelled), set[bytes]()
         limit, words, documents = self._settings.unlabelled_words, 0, []
         for document in given:
@@ -207,7 +207,3 @@ def _beginning(document: Document, end: int) -> Document:
         ranges and [r for r in ranges if r[1] <= end] for ranges in (document.sentences, document.words)
     )
     return replace(document, text=document.text[:end], sentences=sentences, words=words)
-
-
-def _text_of(document: Document) -> Document:
-    return replace(document, entities=[], meta={}, labelled=False)

@@ -17,8 +17,8 @@ logger = logging.getLogger(__name__)
 # Starting from the vote gains tenths of a point where it suits, and can lose two where it does not.
 _ENTITIES_TO_CHOOSE = 1000
 # Slope, shift and threshold, as the dev sets of BC5CDR and CrossNER gave them.
-_OF_FEW_LABELS = 0.45, -0.3, 0.35
-_OF_GUESSES = 0.45, -0.3, 0.45
+_OF_FEW_LABELS = 0.5, -0.7, 0.3
+_OF_GUESSES = 0.5, -0.7, 0.45
 _OF_PARTIAL_LABELS = 0.3, -1.2, 0.25
 
 

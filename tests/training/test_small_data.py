@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from dataclasses import replace
 from datetime import date
 from types import SimpleNamespace
@@ -15,19 +16,20 @@ from hypothesis import strategies as st
 import sgtgeo
 from sgtgeo import Document, Entity, SgtgeoError, Tagger
 from sgtgeo.model.build import build_model
-from sgtgeo.model.loss import Gold, span_loss
+from sgtgeo.model.loss import Gold, span_loss, word_loss, word_targets
 from sgtgeo.model.network import collate
 from sgtgeo.model.scheme import Scheme
 from sgtgeo.settings import Settings, with_usual_encoder
 from sgtgeo.text import SplitBy
-from sgtgeo.training.examples import PackedGraph
+from sgtgeo.training.data import TrainingData, with_guesses
+from sgtgeo.training.examples import Example, PackedGraph
 from sgtgeo.training.guesses import agree, with_marked_twins
 from sgtgeo.training.initial import take_weights
 from sgtgeo.training.learner import Learner
 from sgtgeo.training.masking import mask
 from sgtgeo.training.renaming import swapped_copies
-from sgtgeo.training.schedule import choose_pace
-from tests.tiny import PEOPLE, QUICK, corpus, marked
+from sgtgeo.training.schedule import choose_pace, small_passes
+from tests.tiny import PEOPLE, QUICK, corpus, marked, save_encoder
 
 FEW = QUICK | {"small_data": None}
 # What a run with --init may set.
@@ -73,10 +75,10 @@ def test_a_holdout_that_is_set_stands_and_is_recorded_by_position(train, tmp_pat
     assert '"d3"' not in (tmp_path / "model/sgtgeo.json").read_text()
 
 
-@pytest.mark.parametrize(("documents", "epochs", "batch"), [(2, 25, 192), (20, 5, 300), (100, 5, 768), (1000, 1, 768)])
+@pytest.mark.parametrize(("documents", "epochs", "batch"), [(2, 5, 192), (20, 1, 300), (100, 1, 768), (1000, 1, 768)])
 @pytest.mark.parametrize("most_tokens", [768, 16384])
 def test_small_data_gets_enough_steps_on_any_device(documents, epochs, batch, most_tokens):
-    graphs = [SimpleNamespace(tokens=300, is_partial=False)] * 4 * documents
+    graphs = [SimpleNamespace(tokens=300, is_partial=False)] * min(small_passes(300 * documents), 20) * documents
     options = {"encoder_size": 2304, "most_tokens": most_tokens, "processes": 1, "own_tokens": 300 * documents}
     assert choose_pace(Settings(small_data=True), graphs, **options)[:2] == (batch, epochs)
 
@@ -125,6 +127,44 @@ def test_masking_hides_some_pieces_of_candidates_and_no_others(make_builder):
     hidden = builder.subwords.tokenizer.convert_ids_to_tokens(before[batch.token_ids != before].tolist())
     assert 0.03 < len(hidden) / len(batch.piece_word) < 0.15
     assert not {".", "[CLS]", "[SEP]", "to", "the"} & set(hidden)
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "kept"), [("bert", {}, 4), ("bert", {"small_data": False}, 6), ("modernbert", {}, 6)]
+)
+def test_few_labels_drop_the_top_layers_once(train, tmp_path, family, settings, kept):
+    settings = settings | {"encoder": str(save_encoder(tmp_path / "encoder", family, layers=6)), "epochs": 1}
+    tagger, _ = train(corpus(4), settings, unlabelled=corpus(2, seed=2))
+    again = Tagger.from_pretrained(tmp_path / "model", device="cpu")
+    assert again.predict(corpus(2), threshold=0.01) == tagger.predict(corpus(2), threshold=0.01)
+    onwards, _ = train(corpus(4), {"epochs": 1}, "next", init=tmp_path / "model")
+    assert [t._model.network.encoder.depth for t in (tagger, again, onwards)] == [kept] * 3
+
+
+@pytest.mark.parametrize("shares", [(1.0, 1.0), (0.25, 0.0)])
+def test_the_loss_on_words_is_the_likelihood_of_their_labels(make_builder, shares):
+    documents = [marked("[Bank of [Arden]PLACE]ORG grew."), marked("To [Kessel]PLACE [Lindow]PLACE")]
+    builder = make_builder(labels=("ORG", "PLACE"))
+    batch = collate([PackedGraph(builder.compact(document), shares).open() for document in documents])
+    logits = torch.randn(8, 2)
+    none, org, place = torch.cat([torch.zeros(8, 1), logits], dim=1).softmax(1).T
+    unmarked = none + (1 - shares[0]) * org + (1 - shares[1]) * place
+    chances = [org, org, org + place, unmarked, unmarked, unmarked, place, place]
+    expected = -sum(chance[word].log() for word, chance in enumerate(chances))
+    assert word_loss(logits, word_targets(batch, 2)).item() == pytest.approx(expected.item(), rel=1e-5)
+
+
+def test_a_long_epoch_says_how_long_is_left(train, caplog, monkeypatch):
+    monkeypatch.setattr("sgtgeo.training.loop._SECONDS_BETWEEN_LINES", 0)
+    train(corpus(4), {"epochs": 1})
+    assert re.search(r"step 1/\d+  \d+\.\d min left", caplog.text)
+
+
+def test_a_type_that_is_never_guessed_is_not_taken_to_be_absent(make_builder):
+    builder = make_builder(labels=("PERSON", "PLACE"))
+    own = Example(Document("Anja"), [PackedGraph(builder.compact(Document("Anja")), 1.0)], b"")
+    data = with_guesses(TrainingData([own], [], [], None), [marked("[Anja]PERSON left Arden.")], builder)
+    assert data.graphs[-1].open().labelled_share.tolist() == [[1.0, 0.0]]
 
 
 def proposed(source, *scores):
@@ -255,7 +295,7 @@ def test_init_adds_a_type_and_keeps_those_that_the_files_do_not_mark(train, tmp_
         train(data, {"epochs": 1}, name, init=tmp_path / "first")[0]._model.settings.encoder_learning_rate
         for name, data in (("all", corpus(4)), ("some", only(corpus(4), "PLACE")))
     ]
-    assert rates[0] == 4 * rates[1]
+    assert rates[0] == pytest.approx(1.6 * rates[1])
     with pytest.raises(SgtgeoError, match="heads is 2 in the model of --init"):
         train(corpus(4), {"heads": 4}, "third", init=tmp_path / "first")
 

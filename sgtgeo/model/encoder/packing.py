@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import AttentionInterface, PreTrainedModel
+from transformers import AttentionInterface, PretrainedConfig
 
 from sgtgeo.model.encoder.passes import SHORT_WINDOW, Pass
 from sgtgeo.nn.dropout import cheap_dropout
@@ -18,8 +18,8 @@ IMPLEMENTATION = "sgtgeo_packed"
 _PACKABLE = ("bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta")
 
 
-def can_pack(transformer: PreTrainedModel) -> bool:
-    return transformer.config.model_type in _PACKABLE and not getattr(transformer.config, "is_decoder", False)
+def can_pack(config: PretrainedConfig) -> bool:
+    return config.model_type in _PACKABLE and not getattr(config, "is_decoder", False)
 
 
 def encode_packed(transformer: Any, embeddings: Tensor, call: Pass) -> Tensor:

@@ -42,7 +42,7 @@ class WordEncoder(nn.Module):
         self.depth: int = transformer.config.num_hidden_layers
         self.precision = "fp32"
         self._pad_id, self._max_tokens = subwords.pad_id, subwords.max_tokens
-        self._packs = packing.can_pack(transformer)
+        self._packs = packing.can_pack(transformer.config)
         if self._packs:
             transformer.set_attn_implementation(packing.IMPLEMENTATION)
         self._run: Callable[[Any, Tensor, Pass], Tensor] = (
