@@ -1,4 +1,4 @@
-"""Writes report.md, and the plots of Figure 3, from runs.csv.
+"""Writes report.md, and its plots, from runs.csv.
 
 python -m experiments.report STUDY.toml...
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from experiments.arms import gather
+from experiments.curve import curves, draw_curves
 from experiments.figure import draw
 from experiments.options import add_study_options, exit_on_mistake, read_studies
 from experiments.store import Store
@@ -38,6 +39,10 @@ def write_report(studies: Iterable[Study], store: Store) -> Path:
                 name = f"{study.name}-{corpus}.png"
                 draw(pair, corpus, store.folder / name)
                 parts.append(f"![{corpus}: F1 by document length, and recall by repeats]({quote(name)})")
+            if lines := curves(study, corpus, of_corpus):
+                name = f"{study.name}-{corpus}-by-size.png"
+                draw_curves(lines, corpus, store.folder / name)
+                parts.append(f"![{corpus}: F1 by the number of labelled documents]({quote(name)})")
     path = store.folder / "report.md"
     path.write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
     return path

@@ -23,7 +23,7 @@ STUDIES = Path(__file__).parents[1] / "studies"
 # The most useful first.
 _QUEUE = (
     *("small/peers.toml", "small/table6_long.toml", "small/table4.toml", "small/table3.toml", "small/presets.toml"),
-    *("small/few_tuning.toml", "small/few.toml", "small/partial.toml"),
+    *("small/few_tuning.toml", "small/few.toml", "small/partial.toml", "small/curve.toml"),
     *("small/variants.toml", "small/table5.toml", "small/batches.toml", "small/table2.toml", "paper/*.toml"),
 )
 _MINILM = {"num_hidden_layers": 6, "hidden_size": 384, "vocab_size": 30522}

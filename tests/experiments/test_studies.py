@@ -1,6 +1,7 @@
 """The studies that ship, and the format."""
 
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import pytest
 
 from experiments.arms import Arm, gather
 from experiments.corpora import find_corpus
+from experiments.curve import curves
 from experiments.figure import f1_by_length, recall_by_repeats
 from experiments.report import write_report
 from experiments.revisions import REVISIONS
@@ -103,11 +105,11 @@ def test_the_viterbi_rows_decode_the_reported_token_classifiers():
     assert {run.model for run in runs if run.system == "token_classifier_viterbi"} == stock != set()
 
 
-def put(store, run, *, without=(), data="d", singles=(10, 10, 8)):
+def put(store, run, *, without=(), data="d", singles=(10, 10, 8), f1=80):
     settings = {name: value for name, value in run.settings.items() if name not in without}
     counts = {f"{kind}_{group}": 0 for kind in KINDS for group in GROUP_ORDER["by_repeats"]}
     counts |= {f"{kind}{group}": n for kind, n in zip(KINDS, singles, strict=True) for group in ("", "_1")}
-    row = {"run": run.id, "test_f1": 80, "data": data, "settings": json.dumps(settings), "revision": run.revision}
+    row = {"run": run.id, "test_f1": f1, "data": data, "settings": json.dumps(settings), "revision": run.revision}
     store.put(row, [{"split": "test", "words": 50, **counts}])
 
 
@@ -130,6 +132,19 @@ def test_a_row_of_earlier_code_is_shown_as_out_of_date_and_compared_with_no_curr
     assert "| a | 1 of 1, out of date |" in text
     assert "| b | 1 of 1 |" in text
     assert "Difference" not in text
+
+
+def test_f1_is_plotted_against_the_documents_where_each_size_has_one_arm(tmp_path):
+    arms = {"few": {"documents": [20, 5]}, "all": {}, "with text": {"documents": 5, "bare_text": True}}
+    plain, unclear = study(arms=arms), study(arms=arms | {"other": {"twins": "exact"}})
+    store = Store(tmp_path)
+    for run in unclear.runs:
+        put(store, run, f1=run.draw.documents if run.draw else 80)
+    [(label, line)] = curves(plain, "c", gather(plain, store)["c"]).items()
+    assert (label, list(line.items())) == ("sgtgeo", [(5, 5), (20, 20), (math.inf, 80)])
+    assert "by-size" not in write_report([unclear], store).read_text()
+    assert "(s-c-by-size.png)" in write_report([plain], store).read_text()
+    assert (tmp_path / "s-c-by-size.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_every_published_row_is_a_run_of_a_study():
