@@ -28,21 +28,31 @@ def renamed_copies(
     documents: Sequence[Document], types: Mapping[str, str], copies: int, seed: int
 ) -> Iterator[Document]:
     """``copies`` of each document. All the names in ``types`` take their turn."""
-    return _copies(documents, [_Name(name, ((0, len(name), types[name]),)) for name in types], copies, seed)
+    names = (_Name(name, ((0, len(name), types[name]),)) for name in types)
+    turns = {label: cycle(of_type) for label, of_type in _by_type(names, random.Random(seed)).items()}
+    return (_renamed(document, turns) for _ in range(copies) for document in documents)
 
 
 def swapped_copies(documents: Sequence[Document], copies: int, seed: int) -> Iterator[Document]:
     """``copies`` of each document, in which the documents' own names change places."""
     names = {name for document in documents for _, name in _outermost(document) if name and not name.text.isupper()}
-    return _copies(documents, names, copies, seed)
+    generator = random.Random(seed)
 
+    # A copy takes about one round of the names, so in a fixed order all copies would be alike.
+    def rounds(of_type: list[_Name]) -> Iterator[_Name]:
+        while True:
+            yield from generator.sample(of_type, len(of_type))
 
-def _copies(documents: Sequence[Document], names: Iterable[_Name], copies: int, seed: int) -> Iterator[Document]:
-    by_type, ordered = defaultdict(list), sorted(names)
-    for name in random.Random(seed).sample(ordered, len(ordered)):
-        by_type[name.label].append(name)
-    turns = {label: cycle(of_type) for label, of_type in by_type.items()}
+    turns = {label: rounds(of_type) for label, of_type in _by_type(names, generator).items()}
     return (_renamed(document, turns) for _ in range(copies) for document in documents)
+
+
+def _by_type(names: Iterable[_Name], generator: random.Random) -> dict[str, list[_Name]]:
+    """Shuffled."""
+    by_type, ordered = defaultdict(list), sorted(names)
+    for name in generator.sample(ordered, len(ordered)):
+        by_type[name.label].append(name)
+    return by_type
 
 
 def _outermost(document: Document) -> Iterator[tuple[list[Entity], _Name | None]]:

@@ -86,7 +86,7 @@ def choose_pace(
         keeps_types: It goes on from a model with types that the data does not mark.
     """
     if settings.small_data:
-        (batch, epochs), factor = _of_small_data(settings, graphs, own_tokens, bare_tokens), 1.0
+        (batch, epochs), factor = _of_small_data(settings, graphs, own_tokens, bare_tokens, processes), 1.0
     else:
         batch, epochs, factor = _of_large_data(settings, graphs, most_tokens, processes)
     share = _RATE_SHARE_TO_KEEP if keeps_types else _SMALL_RATE_SHARE if settings.small_data else 1.0
@@ -102,17 +102,18 @@ def choose_pace(
 def small_passes(tokens: int) -> int:
     """How often labelled text of this size, or a copy of it, is read under ``small_data``."""
     wanted = min(max(_SMALL_PASSES * tokens, _SMALL_FEWEST_TOKENS), _SMALL_MOST_TOKENS)
-    return min(max(round(wanted / tokens), 1), _SMALL_MOST_PASSES)
+    return min(max(round(wanted / tokens), _MIN_EPOCHS), _SMALL_MOST_PASSES)
 
 
 def _of_small_data(
-    settings: Settings, graphs: Sequence[PackedGraph], own_tokens: int, bare_tokens: int
+    settings: Settings, graphs: Sequence[PackedGraph], own_tokens: int, bare_tokens: int, processes: int
 ) -> tuple[int, int]:
     """The batch and the epochs."""
     tokens = sum(graph.tokens for graph in graphs)
     wanted = small_passes(own_tokens) * own_tokens + min(_BARE_PASSES * bare_tokens, _BARE_MOST_TOKENS)
     epochs = settings.epochs or max(round(wanted / tokens), 1)
-    return min(max(epochs * tokens // _SMALL_STEPS, _SMALLEST_BATCH), _CPU_BATCH_TOKENS), epochs
+    in_step = min(max(epochs * tokens // _SMALL_STEPS, _SMALLEST_BATCH), _CPU_BATCH_TOKENS)
+    return max(in_step // processes, 1), epochs
 
 
 def _of_large_data(

@@ -81,6 +81,7 @@ def test_small_data_gets_enough_steps_on_any_device(documents, epochs, batch, mo
     graphs = [SimpleNamespace(tokens=300, is_partial=False)] * min(small_passes(300 * documents), 20) * documents
     options = {"encoder_size": 2304, "most_tokens": most_tokens, "processes": 1, "own_tokens": 300 * documents}
     assert choose_pace(Settings(small_data=True), graphs, **options)[:2] == (batch, epochs)
+    assert choose_pace(Settings(small_data=True), graphs, **options | {"processes": 3})[:2] == (batch // 3, epochs)
 
 
 @pytest.mark.parametrize(
@@ -110,6 +111,11 @@ def test_a_swapped_copy_keeps_the_text_between_names_and_only_has_known_names(ma
     [copy] = swapped_copies([document], 1, seed)
     assert between(copy) == between(document)
     assert {(e.text, e.label) for e in copy.entities} <= {(e.text, e.label) for e in document.entities}
+
+
+def test_the_copies_differ_though_each_takes_one_round_of_the_names():
+    document = marked(" ".join(f"[{name}]PERSON came." for name in PEOPLE))
+    assert len({copy.text for copy in swapped_copies([document], 10, 0)}) == 10
 
 
 def test_a_swapped_name_brings_the_entities_within_it():
