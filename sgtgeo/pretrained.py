@@ -24,6 +24,7 @@ from transformers import (
 from transformers.initialization import no_init_weights
 from transformers.models.auto.modeling_auto import MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES
 from transformers.models.auto.tokenization_auto import get_tokenizer_config, tokenizer_class_from_name
+from transformers.utils import logging
 
 from sgtgeo.errors import SgtgeoError, first_line
 
@@ -99,7 +100,13 @@ def load_transformer(name: str, config: PretrainedConfig, with_tags: bool = Fals
             **revision,
         )
 
-    transformer, report = _cache_first(name, read)
+    # It would list the weights that go unused, such as those of dropped layers, as if they were a fault.
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        transformer, report = _cache_first(name, read)
+    finally:
+        logging.set_verbosity(verbosity)
     return _mended(transformer), sorted(report["missing_keys"])
 
 

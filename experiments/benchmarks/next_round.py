@@ -16,8 +16,7 @@ from experiments.options import add_override_options, exit_on_mistake
 from sgtgeo import Document, Entity, Tagger
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.cli.options import assigned
-from sgtgeo.review.mistakes import doubts
-from sgtgeo.review.worklist import proposed, review
+from sgtgeo.review.worklist import likely_mistakes, review
 from sgtgeo.text import segment
 
 _ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -63,7 +62,7 @@ def mistakes(bench: Bench, seed: int) -> str:
     generator = random.Random(seed)
     spoiled = [spoil(document, generator) for document in right]
     tagger = bench.train(f"spoiled-{seed}", spoiled, seed, settings=_BRIEF)
-    found = doubts(spoiled, proposed(tagger, spoiled), tagger.labels, tagger._model.settings)
+    found = likely_mistakes(tagger, spoiled)
     hits = []
     for doubt in found:
         changed = {e.key for e in right[doubt.place].entities} ^ {e.key for e in spoiled[doubt.place].entities}

@@ -34,6 +34,11 @@ class TrainedModel:
     training: dict[str, Any]
 
     @property
+    def thresholds(self) -> dict[str, float]:
+        """The one that applies to each type."""
+        return dict.fromkeys(self.scheme.labels, self.threshold) | (self.settings.thresholds or {})
+
+    @property
     def is_borrowed(self) -> bool:
         """Whether it is someone else's token classifier, which has none of sgtgeo's layers."""
         return bool(self.training.get("borrowed"))

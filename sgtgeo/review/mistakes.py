@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -13,8 +13,6 @@ from sgtgeo.text.segmentation import Splitting, segment
 # The model's word counts as that of two other mentions, and the label itself as that of one.
 _MODEL_VOTES, _LABEL_VOTES = 2, 1
 _LOWEST_SCORE = 0.5
-# Below this, the model is not said to find something.
-_FOUND = 0.5
 
 
 class Doubt(NamedTuple):
@@ -41,13 +39,13 @@ class Doubt(NamedTuple):
 
 
 def doubts(
-    labelled: Sequence[Document], proposed: Sequence[Document], known: Collection[str], splitting: Splitting
+    labelled: Sequence[Document], proposed: Sequence[Document], thresholds: Mapping[str, float], splitting: Splitting
 ) -> list[Doubt]:
     """The likeliest first.
 
     Args:
         proposed: The same texts, tagged from a low threshold.
-        known: The model's types. It has no say on others, nor on types that no document marks.
+        thresholds: For each of the model's types. It has no say on others, nor on types that no document marks.
     """
     mentions = [entity for document in labelled for entity in document.entities if not entity.fragments]
     finder, census = Occurrences(entity.text for entity in mentions), _Census(mentions)
@@ -58,7 +56,7 @@ def doubts(
         places = [(a, b, name) for a, b, name in finder(segment(document, splitting)) if not marks.cover(a, b)]
         census.unmarked.update(name for _, _, name in places)
         unmarked.append(places)
-    judged = {entity.label for entity in mentions}.intersection(known)
+    judged = {label: thresholds[label] for label in {entity.label for entity in mentions} & thresholds.keys()}
     found = (
         doubt
         for place, parts in enumerate(zip(labelled, proposed, unmarked, strict=True))
@@ -101,7 +99,7 @@ class _Reader:
         proposed: Document,
         unmarked: list[tuple[int, int, str]],
         census: _Census,
-        judged: Collection[str],
+        judged: Mapping[str, float],
     ) -> None:
         self._place, self._document, self._census, self._judged = place, document, census, judged
         self._unmarked = {(start, end) for start, end, _ in unmarked}
@@ -166,8 +164,10 @@ class _Reader:
         if votes:
             usual = f"marked as {other.label}" if other else "not marked"
             reasons.append(f"{usual} in {votes} of {votes + against} other places")
-        if weight and score >= _FOUND:
-            reasons.append(f"the model finds it ({score:.2f})" if other else "the model finds nothing here")
+        if weight and other and self._found(other):
+            reasons.append(f"the model finds it ({score:.2f})")
+        elif weight and mark and not other and 1 - score < self._judged[mark.label]:
+            reasons.append("the model finds nothing here")
         share = (weight * score + votes) / (weight + votes + against + _LABEL_VOTES)
         return Doubt(self._place, kind, mark, other, share, "; ".join(reasons))
 
@@ -178,4 +178,4 @@ class _Reader:
         return self._scores.get(entity.key, 0.0)
 
     def _found(self, entity: Entity) -> bool:
-        return self._score(entity) >= _FOUND
+        return entity.key in self._scores and self._score(entity) >= self._judged[entity.label]

@@ -46,8 +46,8 @@ def review(tagger: Tagger, documents: Iterable[Document], top: int) -> Review:
     # As in training, a correction takes the place of what it corrects. A copy would vouch for its own labels.
     left_out = overruled("the files", labelled)
     labelled = list({text_key(d.text): d for place, d in enumerate(labelled) if place not in left_out}.values())
-    found = doubts(labelled, proposed(tagger, labelled), tagger.labels, tagger._model.settings)[:top]
-    chosen = choose(proposed(tagger, bare), labelled, top)
+    found = likely_mistakes(tagger, labelled)[:top]
+    chosen = choose(_proposed(tagger, bare), labelled, top)
     marked = tagger.predict(bare[choice.place] for choice in chosen)
     return Review(
         [Item(labelled[doubt.place], doubt.score, _described(doubt)) for doubt in found],
@@ -58,7 +58,11 @@ def review(tagger: Tagger, documents: Iterable[Document], top: int) -> Review:
     )
 
 
-def proposed(tagger: Tagger, documents: Sequence[Document]) -> list[Document]:
+def likely_mistakes(tagger: Tagger, labelled: Sequence[Document]) -> list[Doubt]:
+    return doubts(labelled, _proposed(tagger, labelled), tagger._model.thresholds, tagger._model.settings)
+
+
+def _proposed(tagger: Tagger, documents: Sequence[Document]) -> list[Document]:
     return tagger.predict(documents, threshold=_LOWEST_SCORE)
 
 

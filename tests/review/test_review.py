@@ -45,20 +45,20 @@ def test_occurrences_are_the_spans_that_spell_a_name(text, mentions):
 )
 def test_twins_show_a_mistake_that_the_model_has_learnt_by_heart(source, kind, suggested, evidence):
     documents = [*USUAL, marked(source)]
-    [doubt] = doubts(documents, list(map(scored, documents)), ["PERSON", "PLACE"], SplitBy())
+    [doubt] = doubts(documents, list(map(scored, documents)), {"PERSON": 0.5, "PLACE": 0.5}, SplitBy())
     assert (doubt.place, doubt.kind, doubt.suggested and doubt.suggested.text) == (4, kind, suggested)
     assert doubt.evidence.startswith(evidence)
 
 
 def test_the_model_shows_a_mistake_that_has_no_twin_but_has_no_say_on_other_types():
     labelled, found = marked("Arden and [Pell]PET met Dov."), marked("[Arden]PLACE and Pell met [Dov]PERSON.")
-    [doubt] = doubts([*USUAL, labelled], list(map(scored, [*USUAL, found])), ["PERSON", "PLACE"], SplitBy())
+    [doubt] = doubts([*USUAL, labelled], list(map(scored, [*USUAL, found])), {"PERSON": 0.5, "PLACE": 0.5}, SplitBy())
     assert (doubt.kind, doubt.suggested.text, doubt.evidence) == ("missed", "Arden", "the model finds it (0.90)")
 
 
 def test_a_name_within_a_longer_one_is_no_mistake():
     documents = [*USUAL, marked("The [Port Vell Museum]ORG grew.")]
-    assert doubts(documents, list(map(scored, documents)), ["ORG", "PLACE"], SplitBy()) == []
+    assert doubts(documents, list(map(scored, documents)), {"ORG": 0.5, "PLACE": 0.5}, SplitBy()) == []
 
 
 def test_the_choice_prefers_new_doubtful_names_and_takes_no_text_twice():
@@ -140,4 +140,12 @@ def test_a_project_whose_text_is_called_review_reads_before_and_after(tiny_model
 
 def test_a_mention_with_a_gap_is_left_alone():
     gapped = Document("Port and Vell", [Entity(0, 13, "PLACE", fragments=((0, 4), (9, 13)))])
-    assert doubts([gapped], [Document(gapped.text)], ["PLACE"], SplitBy()) == []
+    assert doubts([gapped], [Document(gapped.text)], {"PLACE": 0.5}, SplitBy()) == []
+
+
+@pytest.mark.parametrize(("threshold", "is_said"), [(0.3, False), (0.5, True)])
+def test_the_model_is_said_to_find_nothing_only_below_its_threshold(threshold, is_said):
+    documents = [marked("[Hope]PERSON left."), *[Document("No hope.")] * 2]
+    found = [replace(d, entities=[replace(e, score=0.4) for e in d.entities]) for d in documents]
+    [doubt] = doubts(documents, found, {"PERSON": threshold}, SplitBy())
+    assert (doubt.kind, "finds nothing" in doubt.evidence) == ("spurious", is_said)

@@ -38,6 +38,7 @@ def model_card(model: TrainedModel) -> str:
             "## Training",
             "",
             *_origins(run),
+            f"The encoder has {model.network.encoder.depth} layers.",
             f"{run['words']:,} words with {run['entities']:,} {labelled}; preset `{model.settings.preset}`, graph "
             f"`{model.settings.graph}`, seed {model.settings.seed}; {run['seconds'] / 60:.1f} minutes on "
             f"{run['device']} in {run['precision']}. `sgtgeo.json` has every setting and each epoch's scores.",
