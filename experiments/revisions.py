@@ -3,18 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from experiments.corpora import Draw
 from experiments.systems import trainer_of
 
 # Raise a part's number when its code gives other results. tests/experiments/test_revisions.py notices that.
 REVISIONS = {"scorer": 1, "scores": 3, "vectors": 1, "vote": 2, "small": 2}
 
 
-def revision_of(system: str, settings: Mapping[str, Any], draw: Draw | None = None) -> str:
+def revision_of(system: str, settings: Mapping[str, Any], has_draw: bool = False) -> str:
     """Such as ``scorer 1, vote 2``: the parts that such a run depends on. It is empty for other systems than sgtgeo."""
     if trainer_of(system) != "sgtgeo":
         return ""
     parts = ["scorer", *([] if settings["graph"] == "none" else [settings["node_features"]])]
     parts += ["vote"] if system == "sgtgeo_vote" or settings["refine"] == "vote" else []
-    parts += ["small"] if draw else []
+    parts += ["small"] if has_draw else []
     return ", ".join(f"{part} {REVISIONS[part]}" for part in parts)

@@ -72,7 +72,7 @@ class Run:
 
     @property
     def revision(self) -> str:
-        return revision_of(self.system, self.settings, self.draw)
+        return revision_of(self.system, self.settings, self.draw is not None)
 
 
 @dataclass(frozen=True)

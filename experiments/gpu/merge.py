@@ -38,7 +38,9 @@ def merge(source: Store, target: Store) -> list[str]:
 
 
 def _supersedes(row: dict[str, str], earlier: dict[str, str]) -> bool:
-    if row["revision"] != revision_of(row["system"], json.loads(row["settings"])):
+    # A row does not say whether its run had a draw.
+    current = (revision_of(row["system"], json.loads(row["settings"]), has_draw) for has_draw in (False, True))
+    if row["revision"] not in current:
         return False
     differs = any(row[column] != earlier[column] for column in ("revision", "settings"))
     return differs or bool(row["test_f1"] and not earlier["test_f1"])

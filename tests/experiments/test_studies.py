@@ -13,6 +13,7 @@ from experiments.arms import Arm, gather
 from experiments.corpora import find_corpus
 from experiments.curve import curves
 from experiments.figure import f1_by_length, recall_by_repeats
+from experiments.gpu.merge import merge
 from experiments.report import write_report
 from experiments.revisions import REVISIONS
 from experiments.run import distinct
@@ -105,12 +106,12 @@ def test_the_viterbi_rows_decode_the_reported_token_classifiers():
     assert {run.model for run in runs if run.system == "token_classifier_viterbi"} == stock != set()
 
 
-def put(store, run, *, without=(), data="d", singles=(10, 10, 8), f1=80):
+def put(store, run, *, without=(), data="d", singles=(10, 10, 8), f1=80, **more):
     settings = {name: value for name, value in run.settings.items() if name not in without}
     counts = {f"{kind}_{group}": 0 for kind in KINDS for group in GROUP_ORDER["by_repeats"]}
     counts |= {f"{kind}{group}": n for kind, n in zip(KINDS, singles, strict=True) for group in ("", "_1")}
     row = {"run": run.id, "test_f1": f1, "data": data, "settings": json.dumps(settings), "revision": run.revision}
-    store.put(row, [{"split": "test", "words": 50, **counts}])
+    store.put(row | more, [{"split": "test", "words": 50, **counts}])
 
 
 def test_a_row_that_lacks_a_setting_is_outdated(tmp_path):
@@ -132,6 +133,17 @@ def test_a_row_of_earlier_code_is_shown_as_out_of_date_and_compared_with_no_curr
     assert "| a | 1 of 1, out of date |" in text
     assert "| b | 1 of 1 |" in text
     assert "Difference" not in text
+
+
+@pytest.mark.parametrize(("arm", "part"), [({}, "scorer"), ({"documents": 5}, "small")])
+def test_a_merge_replaces_an_outdated_run_and_no_current_one(tmp_path, monkeypatch, arm, part):
+    [run], (new, old) = study(arms={"a": arm}).runs, (Store(tmp_path / name) for name in ("new", "old"))
+    with monkeypatch.context() as earlier:
+        earlier.setitem(REVISIONS, part, 0)
+        put(old, run, system="sgtgeo")
+    put(new, run, system="sgtgeo")
+    assert merge(old, new) == []
+    assert merge(new, old) == [run.id]
 
 
 def test_f1_is_plotted_against_the_documents_where_each_size_has_one_arm(tmp_path):
