@@ -47,7 +47,7 @@ def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str
     settings = json.dumps(run.settings, separators=(",", ":"))
     # What is left there from other data, other code or another preset's values must not be taken for this run's.
     trainer = trainer_of(run.system)
-    made_from = data + settings + revision_of(trainer, run.settings, run.draw)
+    made_from = data + settings + revision_of(trainer, run.settings, run.draw is not None)
     folder = models / f"{run.model}-{hashlib.sha256(made_from.encode()).hexdigest()[:8]}"
     folder.mkdir(parents=True, exist_ok=True)
     # Runs that share a model may be in different shards.
