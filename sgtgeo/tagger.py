@@ -119,6 +119,11 @@ class Tagger:
         """The lowest score of an entity that is returned, unless the setting ``thresholds`` has one for its type."""
         return self._model.threshold
 
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """The lowest score of an entity that is returned, for each of the model's types."""
+        return self._model.thresholds
+
     def predict(self, texts: Texts, *, attention: bool = False, threshold: Thresholds = None) -> list[Document]:
         """One new ``Document`` for each input, in order. A single text gives a list of one.
 

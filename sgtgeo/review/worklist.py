@@ -59,7 +59,7 @@ def review(tagger: Tagger, documents: Iterable[Document], top: int) -> Review:
 
 
 def likely_mistakes(tagger: Tagger, labelled: Sequence[Document]) -> list[Doubt]:
-    return doubts(labelled, _proposed(tagger, labelled), tagger._model.thresholds, tagger._model.settings)
+    return doubts(labelled, _proposed(tagger, labelled), tagger.thresholds, tagger._model.settings)
 
 
 def _proposed(tagger: Tagger, documents: Sequence[Document]) -> list[Document]:

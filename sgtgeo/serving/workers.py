@@ -31,7 +31,7 @@ class Facts(NamedTuple):
     """What a process without the model needs to know of it."""
 
     labels: tuple[str, ...]
-    threshold: float
+    thresholds: dict[str, float]
     on_gpu: bool
 
 
@@ -44,7 +44,7 @@ class LocalWorker:
 
     def __init__(self, recipe: Recipe, number: int = 0, among: int = 1) -> None:
         self._tagger = recipe.load(number, among)
-        self.facts = Facts(self._tagger.labels, self._tagger.threshold, recipe.uses_gpu())
+        self.facts = Facts(self._tagger.labels, self._tagger.thresholds, recipe.uses_gpu())
 
     def tag(self, documents: Sequence[Document], asked: Asked) -> list[Result]:
         return tag_batch(self._tagger, documents, asked)

@@ -3,6 +3,8 @@
 import pytest
 
 from sgtgeo import Tagger
+from sgtgeo.serving.recipe import Recipe
+from sgtgeo.serving.workers import LocalWorker
 from tests.serving.client import serving
 from tests.view.test_browser import browser, pytestmark  # noqa: F401
 
@@ -63,6 +65,19 @@ def test_the_slider_shows_what_the_model_finds_at_that_threshold(visit, client, 
         assert tab.locator("mark").all_text_contents() == [entity.text for entity in entities(threshold)]
         counts.append(sum(map(int, tab.locator(".sgtgeo-legend b").all_text_contents())))
     assert counts == [len(scores), 2]
+
+
+def test_the_page_keeps_to_thresholds_by_type(visit, tagger, tiny_model):
+    found = tagger.predict(TEXT)[0].entities
+    weakest = min(found, key=lambda entity: entity.score)
+    settings = {"thresholds": {weakest.label: (weakest.score + 1) / 2}}
+    strict = Tagger.from_pretrained(tiny_model, settings=settings).predict(TEXT)[0].entities
+    assert 0 < len(strict) < len(found)
+    with serving(LocalWorker(Recipe.of(tiny_model, device="cpu", settings=settings))) as client:
+        tab = visit(client)
+        tab.locator("mark").first.wait_for()
+        assert tab.locator("mark").all_text_contents() == [entity.text for entity in strict]
+        assert tab.get_by_role("slider").count() == 0
 
 
 def test_the_page_asks_for_the_token(visit, worker):

@@ -20,15 +20,18 @@ _LOWEST_THRESHOLD = 0.05
 
 
 def routes(service: Service) -> APIRouter:
-    router, threshold = APIRouter(include_in_schema=False), service.lanes.facts.threshold
-    # Decoding takes the surest spans first, so any higher threshold gives a part of these entities.
-    asked = Asked(attention=True, threshold=min(_LOWEST_THRESHOLD, threshold))
+    router, thresholds = APIRouter(include_in_schema=False), set(service.lanes.facts.thresholds.values())
+    # Decoding takes the surest spans first, so any higher threshold gives a part of these entities. That does not
+    # hold if the types differ in theirs.
+    has_slider = len(thresholds) == 1
+    asked = Asked(attention=True, threshold=min(_LOWEST_THRESHOLD, *thresholds) if has_slider else None)
     script = _asset("sgtgeo.view", "view.js") + _asset(__package__, "page.js")
     html = Template(_asset(__package__, "page.html")).substitute(
         style=_asset("sgtgeo.view", "view.css"),
         script=script,
-        lowest=asked.threshold,
-        threshold=threshold,
+        lowest=asked.threshold or 0,
+        threshold=min(thresholds),
+        slider="" if has_slider else "hidden",
         token_field="" if service.token else "hidden",
     )
     policy = (
