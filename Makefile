@@ -7,8 +7,9 @@ BIN := $(VENV)/bin
 demo: install
 	$(BIN)/sgtgeo demo --out demo-model
 
+# Threads that spin while they wait would take the cores from the other test process.
 test: install
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
