@@ -90,7 +90,7 @@ def test_an_encoding_without_a_mark_must_be_named(load, encoding):
         (b"PK\x03\x04rest", "Excel"),
         (b"%PDF-1.7", "PDF"),
         (b"\0\0\0\1\0\0" * 9, "binary"),
-        (gzip.compress(b"some text")[:-9], "cut short"),
+        (gzip.compress(b"some text", mtime=0)[:-9], "cut short"),
         (b"\x1f\x8bnot gzip at all", "damaged"),
         (b"T1\tPER 0 3\tAda\n", "folder"),
         (b'<?xml version="1.0"?><html/>', "--from text"),
