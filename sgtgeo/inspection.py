@@ -14,8 +14,8 @@ from sgtgeo.graph.edges import IDENTICAL, NESTED, SELF
 from sgtgeo.graph.gold import Miss
 from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
 from sgtgeo.metrics import score
-from sgtgeo.model.reach import measure_reach
-from sgtgeo.model.scheme import entity_types, infer_scheme
+from sgtgeo.model.coverage import measure_coverage
+from sgtgeo.model.label_space import entity_types, infer_label_space
 from sgtgeo.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -47,8 +47,8 @@ def inspect_corpus(
 
     sections = [list(map(without_edges, builder.sections(d, settings.section_words))) for d in documents]
     graphs = [graph for parts in sections for graph in parts]
-    scheme = infer_scheme(graphs, labels, max_width=settings.max_width, decoding=settings.decoding)
-    reach = measure_reach(zip(documents, sections, strict=True), scheme)
+    label_space = infer_label_space(graphs, labels, max_width=settings.max_width, decoding=settings.decoding)
+    coverage = measure_coverage(zip(documents, sections, strict=True), label_space)
     unparsed = sum(int(graph.sentence_unparsed.sum()) for graph in graphs)
     warn_of_unparsed(unparsed)
     itself = score(labelled, labelled)
@@ -60,16 +60,16 @@ def inspect_corpus(
         "words": sum(len(graph.word_offsets) for graph in graphs),
         "subwords": sum(len(graph.piece_word) for graph in graphs),
         "encoder_passes": sum(len(graph.window_length) for graph in graphs),
-        "entities": reach.entities,
+        "entities": coverage.entities,
         "types": {label: counts.gold for label, counts in itself.by_type.items()},
         "overlapping_entities": itself.by_nesting["nested"].gold if "nested" in itself.by_nesting else 0,
-        "decoding": "nested" if scheme.nested else "flat",
-        "max_width": scheme.max_width,
+        "decoding": "nested" if label_space.nested else "flat",
+        "max_width": label_space.max_width,
         "nodes": sum(graph.num_nodes for graph in graphs),
-        "entities_that_are_nodes": reach.nodes,
+        "entities_that_are_nodes": coverage.nodes,
         "edges": {kind: edges[kind] for kind in ("total", "nested", "identical", "self")},
         "unreachable": {
-            "total": reach.misses.total(),
-            **{miss.name.lower(): reach.misses[miss] for miss in Miss if miss is not Miss.UNKNOWN_TYPE},
+            "total": coverage.misses.total(),
+            **{miss.name.lower(): coverage.misses[miss] for miss in Miss if miss is not Miss.UNKNOWN_TYPE},
         },
     }

@@ -10,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from sgtgeo.corpus.offsets import scorable
 from sgtgeo.device import DeviceName, choose_device
 from sgtgeo.document import Document, bare
 from sgtgeo.errors import SgtgeoError
@@ -20,7 +21,6 @@ from sgtgeo.formats.tables.frames import is_table
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
 from sgtgeo.metrics import Report, score, warn_of_unknown_types
-from sgtgeo.metrics.offsets import scorable
 from sgtgeo.model.inference import Finder, prepare_batches
 from sgtgeo.model.known_names import KnownNames
 from sgtgeo.model.loader import worker_count
@@ -45,7 +45,7 @@ class Tagger:
     def __init__(self, model: TrainedModel, builder: ToSpanGraph, names: Sequence[Entry] = ()) -> None:
         self._model = model
         self._builder = builder
-        self._names = KnownNames(names, model.settings, model.scheme) if names else None
+        self._names = KnownNames(names, model.settings, model.label_space) if names else None
 
     @classmethod
     def from_pretrained(
@@ -81,16 +81,21 @@ class Tagger:
         if asked.thresholds:
             changes["thresholds"] = (stored.settings.thresholds or {}) | asked.thresholds
         chosen = make_settings(stored.settings.model_dump() | changes)
-        check_thresholds(chosen.thresholds, stored.scheme.labels)
+        check_thresholds(chosen.thresholds, stored.label_space.labels)
         if chosen.precision == "int8" and not device:
             place = choose_device("cpu")
         stored.network.to(place).encoder.use_precision(chosen.precision)
         # The precision is chosen for this machine, and is no part of the model.
         chosen = chosen.model_copy(update={"precision": stored.settings.precision})
-        nested = stored.scheme.nested if chosen.decoding == "auto" else chosen.decoding == "nested"
+        nested = stored.label_space.nested if chosen.decoding == "auto" else chosen.decoding == "nested"
         # The card finds a changed threshold by itself, and a limit changes no entity.
         changed = {name for name in changes if getattr(chosen, name) != getattr(stored.settings, name)}
-        changed -= {"threshold", "max_edges", "matching", *(["decoding"] if nested == stored.scheme.nested else [])}
+        changed -= {
+            "threshold",
+            "max_edges",
+            "matching",
+            *(["decoding"] if nested == stored.label_space.nested else []),
+        }
         changed -= {"refine"} if chosen.way_to_refine == stored.settings.way_to_refine else set()
         calibration, threshold = stored.calibration, chosen.threshold or stored.threshold
         if "refine" in changed:
@@ -99,7 +104,7 @@ class Tagger:
         trained = replace(
             stored,
             settings=chosen,
-            scheme=replace(stored.scheme, nested=nested),
+            label_space=replace(stored.label_space, nested=nested),
             calibration=calibration,
             threshold=threshold,
             training=stored.training | ({"changed_since": sorted(changed)} if changed else {}),
@@ -111,7 +116,7 @@ class Tagger:
     @property
     def labels(self) -> tuple[str, ...]:
         """The entity types of the model and of its ``names``, such as ``("PERSON", "PLACE")``."""
-        own = self._model.scheme.labels
+        own = self._model.label_space.labels
         return (*own, *sorted(self._names.labels - set(own))) if self._names else own
 
     @property
@@ -150,9 +155,11 @@ class Tagger:
         model, builder = self._model, self._builder
         network = model.network.refined_by(model.settings.way_to_refine)
         asked = make_settings({"thresholds" if isinstance(threshold, Mapping) else "threshold": threshold}, "predict")
-        check_thresholds(asked.thresholds, model.scheme.labels)
+        check_thresholds(asked.thresholds, model.label_space.labels)
         by_type = None if asked.threshold else (model.settings.thresholds or {}) | (asked.thresholds or {})
-        find = Finder(network, model.scheme, model.calibration, asked.threshold or model.threshold, attention, by_type)
+        find = Finder(
+            network, model.label_space, model.calibration, asked.threshold or model.threshold, attention, by_type
+        )
         documents, to_tag = tee(_documents(texts))
         batches = prepare_batches(
             network,
@@ -192,7 +199,7 @@ class Tagger:
 
             sgtgeo.Tagger.from_pretrained("model", settings={"threshold": 0.8}).save_pretrained("strict-model")
         """
-        if self._model.is_borrowed:
+        if self._model.is_token_classifier:
             name = self._model.settings.encoder
             raise SgtgeoError(f"{name}: a token classifier can't be saved as an sgtgeo model. Load it by that name.")
         saving.save(self._model, Path(folder).expanduser())

@@ -111,7 +111,7 @@ def test_the_mentions_of_one_name_are_grouped(text, expected):
         "document",
         "formats.reading",
         "formats.writing",
-        "metrics.labelled",
+        "corpus.labelled",
         "metrics.report",
         "metrics.scoring",
         "view.entities",

@@ -27,14 +27,16 @@ _ABSENT_LOGIT = -20.0
 def with_many_types(tagger: Tagger) -> Tagger:
     """It finds the same entities, and has to score many more types for that."""
     model = tagger._model
-    own = model.scheme.labels
-    scheme = replace(model.scheme, labels=(*own, *(f"type {number}" for number in range(len(own), _MANY_TYPES))))
-    network = build_model(model.network.encoder, model.settings, scheme)
+    own = model.label_space.labels
+    label_space = replace(
+        model.label_space, labels=(*own, *(f"type {number}" for number in range(len(own), _MANY_TYPES)))
+    )
+    network = build_model(model.network.encoder, model.settings, label_space)
     weights = network.state_dict()
     weights["scorer.classifier.bias"].fill_(_ABSENT_LOGIT)
     weights["refiner.scores.weight"].zero_()
-    take_weights(network, scheme.labels, model)
-    return Tagger(replace(model, network=network, scheme=scheme), tagger._builder)
+    take_weights(network, label_space.labels, model)
+    return Tagger(replace(model, network=network, label_space=label_space), tagger._builder)
 
 
 def _load(model: str, way: str = "graph") -> Tagger:

@@ -13,13 +13,14 @@ from sgtgeo.cli.options import AsJson, Assignments, Device, Model, Names, Trees,
 from sgtgeo.cli.reading import Files, Reader, listed, with_reader_options
 from sgtgeo.cli.report import print_report, write_comparison
 from sgtgeo.cli.writing import Html, Overwrite
-from sgtgeo.metrics import compare, labelled_only, score, warn_of_unknown_types
+from sgtgeo.corpus.labelled import labelled_only
+from sgtgeo.corpus.offsets import scorable
+from sgtgeo.corpus.repeats import overruled
+from sgtgeo.metrics import compare, score, warn_of_unknown_types
 from sgtgeo.metrics.analysis import THRESHOLDS, analyse
 from sgtgeo.metrics.comparable import check_types
 from sgtgeo.metrics.comparison import check_size
 from sgtgeo.metrics.listing import error_rows
-from sgtgeo.metrics.offsets import scorable
-from sgtgeo.metrics.repeats import overruled
 
 
 @with_reader_options

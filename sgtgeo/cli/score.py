@@ -12,14 +12,14 @@ from sgtgeo.cli.options import AsJson
 from sgtgeo.cli.reading import Reader, with_reader_options
 from sgtgeo.cli.report import print_report, write_comparison
 from sgtgeo.cli.writing import Html, Overwrite
+from sgtgeo.corpus.labelled import Pair, labelled_pairs
+from sgtgeo.corpus.offsets import refuse_misfits
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.reading import read_pairs
 from sgtgeo.metrics.analysis import analyse
 from sgtgeo.metrics.comparable import check_types
-from sgtgeo.metrics.labelled import Pair, labelled_pairs
 from sgtgeo.metrics.listing import error_rows
-from sgtgeo.metrics.offsets import refuse_misfits
 from sgtgeo.metrics.pairing import in_gold_order, paired
 
 logger = logging.getLogger(__name__)

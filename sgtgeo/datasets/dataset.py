@@ -9,6 +9,7 @@ from typing import Any
 
 from torch_geometric.data import Data, Dataset
 
+from sgtgeo.corpus.labelled import labelled_only
 from sgtgeo.datasets.cache import cache_name, load_graphs, save_graphs
 from sgtgeo.device import DeviceName
 from sgtgeo.document import Document
@@ -17,8 +18,7 @@ from sgtgeo.formats.corpus import load_corpus
 from sgtgeo.graph import SpanGraphData, ToSpanGraph
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.graph.transform import TreePaths, spelt_out, warn_of_unparsed
-from sgtgeo.metrics.labelled import labelled_only
-from sgtgeo.model.scheme import entity_types
+from sgtgeo.model.label_space import entity_types
 from sgtgeo.settings import choose_settings
 
 logger = logging.getLogger(__name__)

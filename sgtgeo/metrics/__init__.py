@@ -1,7 +1,6 @@
 """Exact-match scores, their breakdowns and their errors, Document against Document."""
 
 from sgtgeo.metrics.comparison import Comparison, compare
-from sgtgeo.metrics.labelled import labelled_only
 from sgtgeo.metrics.listing import error_frame, mention_frame
 from sgtgeo.metrics.report import Counts, Errors, Report
 from sgtgeo.metrics.scoring import score, warn_of_unknown_types
@@ -13,7 +12,6 @@ __all__ = [
     "Report",
     "compare",
     "error_frame",
-    "labelled_only",
     "mention_frame",
     "score",
     "warn_of_unknown_types",

@@ -4,10 +4,10 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 
+from sgtgeo.corpus.labelled import labelled_pairs
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.metrics.groups import GROUP_ORDER, mention_groups
-from sgtgeo.metrics.labelled import labelled_pairs
 from sgtgeo.metrics.outcomes import outcomes
 from sgtgeo.metrics.pairing import paired
 from sgtgeo.metrics.report import Counts, Errors, Report

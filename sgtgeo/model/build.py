@@ -3,21 +3,21 @@
 from torch import nn
 
 from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.refiners import REFINERS
-from sgtgeo.model.scheme import Scheme
 from sgtgeo.model.scorer import BiaffineScorer
 from sgtgeo.nn.dropout import CheapDropout
 from sgtgeo.settings import Settings
 
 
-def build_model(encoder: WordEncoder, settings: Settings, scheme: Scheme) -> SpanModel:
+def build_model(encoder: WordEncoder, settings: Settings, label_space: LabelSpace) -> SpanModel:
     """New layers on ``encoder``, in evaluation mode. Their weights are drawn from torch's random state."""
-    num_labels = len(scheme.labels)
+    num_labels = len(label_space.labels)
     scorer = BiaffineScorer(
         encoder,
         num_labels,
-        max_width=scheme.max_width,
+        max_width=label_space.max_width,
         boundary_channels=settings.boundary_channels,
         span_channels=settings.span_channels,
         inside_words=settings.inside_words,

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from sgtgeo.document import Entity
-from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.label_space import LabelSpace
 
 
-def unclashing(ranked: Sequence[Entity], scheme: Scheme) -> list[Entity]:
+def unclashing(ranked: Sequence[Entity], label_space: LabelSpace) -> list[Entity]:
     """The entities that clash with none kept before them."""
     spans = ((entity.start, entity.end - 1) for entity in ranked)
-    return [ranked[index] for index in select_spans(spans, nested=scheme.nested, multi_label=scheme.multi_label)]
+    return [
+        ranked[index] for index in select_spans(spans, nested=label_space.nested, multi_label=label_space.multi_label)
+    ]
 
 
 def select_spans(ranked: Iterable[tuple[int, int]], *, nested: bool, multi_label: bool) -> Iterator[int]:

@@ -15,11 +15,11 @@ from sgtgeo.document import Entity
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.decoding import select_spans
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.loader import ahead, by_token_count
 from sgtgeo.model.network import Inputs, SpanModel, collate
-from sgtgeo.model.parcel import HOST, Parcel
-from sgtgeo.model.scheme import Scheme
 from sgtgeo.model.scores import Attention
+from sgtgeo.model.tensor_buffer import HOST, TensorBuffer
 
 Item = TypeVar("Item")
 
@@ -46,7 +46,7 @@ class _Graphs(NamedTuple):
 class Work(NamedTuple):
     """``unparsed`` has a count for each document that ends in this batch. One more may have begun."""
 
-    graphs: Parcel[_Graphs] | None
+    graphs: TensorBuffer[_Graphs] | None
     unparsed: list[int]
 
 
@@ -86,7 +86,7 @@ def _prepare(model: SpanModel, items: list[SpanGraphData | int]) -> Work:
         return Work(None, unparsed)
     batch = collate(graphs)
     word_document = torch.tensor(owners)[batch.word_offsets_batch]
-    return Work(Parcel(_Graphs(model.prepare(batch), batch.word_offsets, word_document)), unparsed)
+    return Work(TensorBuffer(_Graphs(model.prepare(batch), batch.word_offsets, word_document)), unparsed)
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Finder:
     """
 
     model: SpanModel
-    scheme: Scheme
+    label_space: LabelSpace
     calibration: Calibration
     threshold: float
     attention: bool = False
@@ -115,26 +115,30 @@ class Finder:
             yield from map(Found, entities, unparsed)
 
     @torch.inference_mode()
-    def _entities(self, parcel: Parcel[_Graphs]) -> list[tuple[int, Entity]]:
-        scores = self.model(parcel.open(self.model.encoder.device).inputs)
+    def _entities(self, buffer: TensorBuffer[_Graphs]) -> list[tuple[int, Entity]]:
+        scores = self.model(buffer.open(self.model.encoder.device).inputs)
         lowest = self.calibration.logit(min(self._by_label())) - _LOGIT_MARGIN
         rows, labels = (scores.logits >= lowest).nonzero().unbind(1)
         attention = scores.attention() if self.attention and scores.attention else None
-        proposals = Parcel((rows, labels, scores.logits[rows, labels], attention)).open(HOST)
-        return self._decode(parcel.open(HOST), *proposals)
+        proposals = TensorBuffer((rows, labels, scores.logits[rows, labels], attention)).open(HOST)
+        return self._decode(buffer.open(HOST), *proposals)
 
     def _by_label(self) -> list[float]:
-        return [(self.thresholds or {}).get(label, self.threshold) for label in self.scheme.labels]
+        return [(self.thresholds or {}).get(label, self.threshold) for label in self.label_space.labels]
 
     def _decode(
         self, graphs: _Graphs, rows: Tensor, labels: Tensor, logits: Tensor, attention: Attention | None
     ) -> list[tuple[int, Entity]]:
-        scheme, spans = self.scheme, graphs.inputs.spans
+        label_space, spans = self.label_space, graphs.inputs.spans
         probabilities = self.calibration(logits)
         ranked = probabilities.argsort(descending=True, stable=True)
         ranked = ranked[probabilities[ranked] >= torch.tensor(self._by_label(), dtype=torch.float64)[labels[ranked]]]
         kept = ranked[
-            list(select_spans(spans[rows[ranked]].tolist(), nested=scheme.nested, multi_label=scheme.multi_label))
+            list(
+                select_spans(
+                    spans[rows[ranked]].tolist(), nested=label_space.nested, multi_label=label_space.multi_label
+                )
+            )
         ]
         rows = rows[kept]
         attended = {} if attention is None else _attended(graphs, attention, rows)
@@ -146,7 +150,10 @@ class Finder:
             probabilities[kept],
         )
         return [
-            (document, Entity(start, end, scheme.labels[label], score=score, attention=tuple(attended.get(row, ()))))
+            (
+                document,
+                Entity(start, end, label_space.labels[label], score=score, attention=tuple(attended.get(row, ()))),
+            )
             for document, row, (start, end), label, score in zip(*(column.tolist() for column in columns), strict=True)
         ]
 

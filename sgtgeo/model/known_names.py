@@ -8,7 +8,7 @@ from sgtgeo.document import Document, Entity
 from sgtgeo.formats.annotations.mentions import CONCEPT_ID
 from sgtgeo.formats.dictionary import Entry
 from sgtgeo.model.decoding import unclashing
-from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.settings import Settings
 from sgtgeo.text import segment
 from sgtgeo.text.dictionary import Dictionary
@@ -17,8 +17,8 @@ from sgtgeo.text.dictionary import Dictionary
 class KnownNames:
     """A match has the score 1, and its name's ids, joined by ``|``, in its ``meta``."""
 
-    def __init__(self, entries: Sequence[Entry], settings: Settings, scheme: Scheme) -> None:
-        self._settings, self._scheme = settings, scheme
+    def __init__(self, entries: Sequence[Entry], settings: Settings, label_space: LabelSpace) -> None:
+        self._settings, self._label_space = settings, label_space
         self._matcher = Dictionary([entry[:2] for entry in entries], loose=settings.matching == "loose")
         self._ids: dict[tuple[str, str], set[str]] = defaultdict(set)
         for label, name, id in entries:
@@ -39,4 +39,4 @@ class KnownNames:
             [*listed, *(e for e in found if e.key not in keys)],
             key=lambda e: ((e.score or 1) < threshold, e.start - e.end),
         )
-        return unclashing(ranked, self._scheme)
+        return unclashing(ranked, self._label_space)

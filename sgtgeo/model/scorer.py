@@ -121,7 +121,8 @@ class BiaffineScorer(Scorer):
                 parts = zip(*(weight.split(_LABELS_AT_ONCE) for weight in weights), strict=True)
                 logits = torch.cat([checkpoint(of_labels, *part, use_reentrant=False) for part in parts], dim=1)
             word_logits = self.inside(words) if self.inside is not None and self.training else None
-        return FirstPass(logits, partial(self._vectors, nodes, starts, ends), self.classifier.weight, word_logits)
+        vectors = partial(self._vectors, nodes, starts, ends)
+        return FirstPass(logits, words, vectors, self.classifier.weight, word_logits)
 
     def _logits(
         self, spans: Tensor, inputs: _Inputs, words: Tensor, starts: Tensor, ends: Tensor, *weights: Tensor

@@ -11,6 +11,7 @@ class FirstPass(NamedTuple):
 
     Attributes:
         logits: ``[num_spans, num_labels]``.
+        words: ``[num_words, channels]``, the encoder's vectors.
         node_vectors: Computes ``[num_nodes, channels]``, the span vectors of Eq. 3.
         classifier: ``[num_labels, channels]``, the weights that turn a change of such a vector into one of its logits.
             A scorer that has no span vectors gives neither.
@@ -18,6 +19,7 @@ class FirstPass(NamedTuple):
     """
 
     logits: Tensor
+    words: Tensor
     node_vectors: Callable[[], Tensor] | None = None
     classifier: Tensor | None = None
     word_logits: Tensor | None = None

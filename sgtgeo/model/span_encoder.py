@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.encoder import WordEncoder
-from sgtgeo.model.parcel import Parcel
+from sgtgeo.model.tensor_buffer import TensorBuffer
 from sgtgeo.nn.biaffine import Biaffine
 
 _BOUNDARY_CHANNELS = 64
@@ -53,6 +53,6 @@ class SpanEncoder(nn.Module):
         """``[num_nodes, channels]`` on this module's device, from a graph or a ``Batch`` on any device."""
         on_host = SpanGraphData(**{name: data[name].cpu() for name in _OF_THE_ENCODER})
         device = self.words.device
-        starts, ends = self.spans.boundaries(self.words(Parcel(self.words.prepare(on_host)).open(device)))
+        starts, ends = self.spans.boundaries(self.words(TensorBuffer(self.words.prepare(on_host)).open(device)))
         first, last = data.span_words.to(device).unbind(1)
         return self.spans(starts.index_select(0, first), ends.index_select(0, last))

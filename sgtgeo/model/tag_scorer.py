@@ -42,6 +42,7 @@ class _Inputs(NamedTuple):
         touches: ``[num_tokens, 1]``, whether it is written onto that one.
         spans: ``[num_spans, 2]`` first and last tokens.
         is_whole: ``[num_spans, 1]``, whether the span cuts no token.
+        word_token: ``[num_words]``, the token of each word.
     """
 
     passes: Passes
@@ -49,6 +50,7 @@ class _Inputs(NamedTuple):
     touches: Tensor
     spans: Tensor
     is_whole: Tensor
+    word_token: Tensor
 
 
 class TagScorer(Scorer):
@@ -71,9 +73,9 @@ class TagScorer(Scorer):
         goes_on = functional.pad(batch.word_sentence.diff() == 0, (1, 0))
         touches = goes_on & (batch.word_offsets[:, 0] == batch.word_offsets[:, 1].roll(1))
         is_whole = opens[spans[:, :1]] & opens.roll(-1)[spans[:, 1:]]
-        tokens = (opens.cumsum(0) - 1)[spans]
+        word_token, passes = opens.cumsum(0) - 1, self.encoder.prepare(_as_taught(batch))
         return spans, _Inputs(
-            self.encoder.prepare(_as_taught(batch)), goes_on[opens, None], touches[opens, None], tokens, is_whole
+            passes, goes_on[opens, None], touches[opens, None], word_token[spans], is_whole, word_token
         )
 
     def forward(self, spans: Tensor, inputs: _Inputs) -> FirstPass:
@@ -85,7 +87,7 @@ class TagScorer(Scorer):
             chances[0] -= repeated
             chances[1] += repeated
             found = span_chances(chances, inputs.goes_on, inputs.spans) * inputs.is_whole
-        return FirstPass(found.logit(_LEAST_CHANCE).float())
+        return FirstPass(found.logit(_LEAST_CHANCE).float(), tokens[inputs.word_token])
 
 
 def _as_taught(batch: Batch) -> SpanGraphData:

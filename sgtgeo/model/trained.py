@@ -6,8 +6,8 @@ from typing import Any
 
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.calibration import Calibration
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.network import SpanModel
-from sgtgeo.model.scheme import Scheme
 from sgtgeo.settings import Settings
 
 USUAL_THRESHOLD = 0.5
@@ -28,7 +28,7 @@ class TrainedModel:
     network: SpanModel
     subwords: Subwords
     settings: Settings
-    scheme: Scheme
+    label_space: LabelSpace
     calibration: Calibration
     threshold: float
     training: dict[str, Any]
@@ -36,12 +36,12 @@ class TrainedModel:
     @property
     def thresholds(self) -> dict[str, float]:
         """The one that applies to each type."""
-        return dict.fromkeys(self.scheme.labels, self.threshold) | (self.settings.thresholds or {})
+        return dict.fromkeys(self.label_space.labels, self.threshold) | (self.settings.thresholds or {})
 
     @property
-    def is_borrowed(self) -> bool:
+    def is_token_classifier(self) -> bool:
         """Whether it is someone else's token classifier, which has none of sgtgeo's layers."""
-        return bool(self.training.get("borrowed"))
+        return bool(self.training.get("token_classifier"))
 
 
 def fitted(training: Mapping[str, Any], settings: Settings) -> tuple[Calibration, float]:

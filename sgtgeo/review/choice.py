@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from sgtgeo.corpus.repeats import text_key
 from sgtgeo.document import Document
-from sgtgeo.metrics.repeats import text_key
 from sgtgeo.text.occurrences import name_of
 
 # Opening a document and getting into it takes about as long as reading this much.

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from sgtgeo.corpus.repeats import overruled, text_key
 from sgtgeo.document import Document, Entity
-from sgtgeo.metrics.repeats import overruled, text_key
 from sgtgeo.review.choice import choose
 from sgtgeo.review.mistakes import Doubt, doubts
 from sgtgeo.tagger import Tagger

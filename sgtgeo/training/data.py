@@ -9,13 +9,13 @@ from itertools import chain
 
 import numpy as np
 
+from sgtgeo.corpus.repeats import text_key
 from sgtgeo.document import Document, Entity
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.transform import warn_of_unparsed
-from sgtgeo.metrics.repeats import text_key
-from sgtgeo.model.reach import warn_of_misses
-from sgtgeo.model.scheme import Scheme, infer_scheme
+from sgtgeo.model.coverage import warn_of_misses
+from sgtgeo.model.label_space import LabelSpace, infer_label_space
 from sgtgeo.settings import Settings
 from sgtgeo.text import segment
 from sgtgeo.training.examples import Example, PackedGraph
@@ -48,7 +48,7 @@ class TrainingData:
     examples: list[Example]
     added: list[Example]
     dev: list[Example]
-    scheme: Scheme
+    label_space: LabelSpace
     unscored: frozenset[str] = frozenset()
     bare_tokens: int = 0
 
@@ -84,10 +84,10 @@ def prepare(given: Supervision, builder: ToSpanGraph) -> TrainingData:
             *(count, "Give a larger --dev, or raise holdout" if holds_out else "Give a larger --dev"),
         )
     graphs = (graph for example in examples for graph in example.open_graphs())
-    scheme = infer_scheme(graphs, builder.labels, max_width=settings.max_width, decoding=settings.decoding)
+    label_space = infer_label_space(graphs, builder.labels, max_width=settings.max_width, decoding=settings.decoding)
     for name, corpus in corpora.items():
         opened = ((example.document(), list(example.open_graphs())) for example in corpus)
-        warn_of_misses(name, opened, scheme)
+        warn_of_misses(name, opened, label_space)
 
     added = []
     if settings.small_data and settings.epochs is None and settings.candidates == "runs":
@@ -96,7 +96,7 @@ def prepare(given: Supervision, builder: ToSpanGraph) -> TrainingData:
         copies = min(small_passes(sum(example.tokens for example in examples)) - 1, _MOST_COPIES)
         added = _examples(swapped_copies(whole, copies, settings.seed), builder, section_words, shares)
     unmarked = given.kept_types.union(set(given.labels) - set(shares))
-    data = TrainingData(examples, added, dev, scheme, unmarked.difference(given.dev.labels if given.dev else ()))
+    data = TrainingData(examples, added, dev, label_space, unmarked.difference(given.dev.labels if given.dev else ()))
     if given.matches:
         matches, shares = given.matches
         data = _with_bare_text(data, _examples(matches, builder, settings.train_section_words, shares))

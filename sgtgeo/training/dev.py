@@ -46,7 +46,11 @@ class DevScorer:
     """Scores ``model`` as it is at each call, and fits what is left open. Each process tags a share."""
 
     def __init__(self, model: SpanModel, data: TrainingData, process: Process, settings: Settings) -> None:
-        self._model, self._scheme, self._examples = model.refined_by(settings.way_to_refine), data.scheme, data.dev
+        self._model, self._label_space, self._examples = (
+            model.refined_by(settings.way_to_refine),
+            data.label_space,
+            data.dev,
+        )
         self._unscored, self._by_type = data.unscored, settings.thresholds
         self._calibrate, self._threshold = settings.calibration, settings.threshold
         self._own = range(process.index, len(data.dev), process.count)
@@ -86,7 +90,7 @@ class DevScorer:
     def _tag(
         self, calibration: Calibration, threshold: float, by_type: Mapping[str, float] | None = None
     ) -> list[list[Entity]]:
-        find = Finder(self._model, self._scheme, calibration, threshold, thresholds=by_type)
+        find = Finder(self._model, self._label_space, calibration, threshold, thresholds=by_type)
         results = find(self._kept or self._batches())
         by_index = dict(gather_object([(i, found.entities) for i, found in zip(self._own, results, strict=True)]))
         return [self._scored(by_index[index]) for index in range(len(self._examples))]

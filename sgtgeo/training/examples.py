@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from sgtgeo.corpus.repeats import TEXT_KEY_BYTES
 from sgtgeo.document import Document
 from sgtgeo.graph import SpanGraphData
-from sgtgeo.metrics.repeats import TEXT_KEY_BYTES
 
 
 def pack(value: Any) -> bytes:

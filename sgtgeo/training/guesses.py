@@ -7,7 +7,7 @@ from itertools import chain, groupby, tee
 
 from sgtgeo.document import Document, Entity
 from sgtgeo.model.decoding import unclashing
-from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.tagger import Tagger
 from sgtgeo.text.occurrences import Occurrences
 from sgtgeo.text.segmentation import Splitting, segment
@@ -23,13 +23,13 @@ def agreed_guesses(tagger: Tagger, documents: Sequence[Document]) -> list[Docume
     """The documents with the tagger's entities, made to agree for each name within and across them."""
     model = tagger._model
     proposed = tagger.predict(documents, threshold=min(_LOWEST_SCORE, tagger.threshold))
-    return agree(proposed, tagger.threshold, model.scheme, model.settings)
+    return agree(proposed, tagger.threshold, model.label_space, model.settings)
 
 
 def with_marked_twins(documents: Sequence[Document], splitting: Splitting) -> Iterator[Document]:
     """Partly labelled documents, in which a name that is often marked is marked wherever it overlaps no other mark."""
     sure = [replace(d, entities=[replace(e, score=1.0) for e in d.entities if not e.fragments]) for d in documents]
-    flat = Scheme((), 0, nested=False, multi_label=False)
+    flat = LabelSpace((), 0, nested=False, multi_label=False)
     for document, agreed in zip(
         documents, agree(sure, _MARKED_SHARE, flat, splitting, longest_first=True), strict=True
     ):
@@ -39,7 +39,12 @@ def with_marked_twins(documents: Sequence[Document], splitting: Splitting) -> It
 
 
 def agree(
-    proposed: Sequence[Document], threshold: float, scheme: Scheme, splitting: Splitting, *, longest_first: bool = False
+    proposed: Sequence[Document],
+    threshold: float,
+    label_space: LabelSpace,
+    splitting: Splitting,
+    *,
+    longest_first: bool = False,
 ) -> list[Document]:
     """A name gets a type everywhere if its best score in a document reaches ``threshold`` on average.
 
@@ -65,7 +70,7 @@ def agree(
         ranked = [Entity(a, b, label) for mean, a, b, label in sorted(means, reverse=True) if mean >= threshold]
         if longest_first:
             ranked.sort(key=lambda entity: entity.start - entity.end)
-        return replace(document, entities=unclashing(ranked, scheme))
+        return replace(document, entities=unclashing(ranked, label_space))
 
     return list(map(marked, proposed, places))
 
@@ -90,5 +95,5 @@ def with_kept_types(tagger: Tagger, documents: Iterable[Document], types: Collec
     for document, tagged in zip(given, tagger.stream(to_tag), strict=True):
         own = document.entities
         guesses = [Entity(e.start, e.end, e.label) for e in tagged.entities if e.label in types]
-        added = [e for e in unclashing([*own, *guesses], tagger._model.scheme) if e.label in types]
+        added = [e for e in unclashing([*own, *guesses], tagger._model.label_space) if e.label in types]
         yield replace(document, entities=[*own, *added])

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.network import SpanModel
-from sgtgeo.model.scheme import Scheme
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import Settings, make_settings
 
@@ -30,34 +30,34 @@ def inherited_settings(model: TrainedModel, asked: Settings) -> Settings:
         SgtgeoError: One that is set does not fit the model's weights.
     """
     stored, given = model.settings, asked.model_dump(include=asked.model_fields_set)
-    fixed = ("encoder",) if model.is_borrowed else _FIXED
+    fixed = ("encoder",) if model.is_token_classifier else _FIXED
     clashes = [name for name in fixed if given.get(name, getattr(stored, name)) != getattr(stored, name)]
-    if not model.is_borrowed and (given.get("graph", stored.graph) == "none") != (stored.graph == "none"):
+    if not model.is_token_classifier and (given.get("graph", stored.graph) == "none") != (stored.graph == "none"):
         clashes.append("graph")
     for name in clashes:
         raise SgtgeoError(
             f"settings: {name} is {getattr(stored, name)!r} in the model of --init, whose weights depend on it. "
             "Leave it out, or train without --init."
         )
-    kept = {"encoder": stored.encoder} if model.is_borrowed else stored.model_dump(exclude=_OF_A_RUN)
+    kept = {"encoder": stored.encoder} if model.is_token_classifier else stored.model_dump(exclude=_OF_A_RUN)
     return make_settings(kept | given)
 
 
-def widened(scheme: Scheme, model: TrainedModel, settings: Settings) -> Scheme:
-    """``scheme``, which a few new documents gave, with all that the model's allows."""
-    old = scheme if model.is_borrowed else model.scheme
-    return Scheme(
-        scheme.labels,
-        settings.max_width or max(scheme.max_width, old.max_width),
-        scheme.nested or (old.nested and settings.decoding == "auto"),
-        scheme.multi_label or old.multi_label,
+def widened(label_space: LabelSpace, model: TrainedModel, settings: Settings) -> LabelSpace:
+    """``label_space``, which a few new documents gave, with all that the model's allows."""
+    old = label_space if model.is_token_classifier else model.label_space
+    return LabelSpace(
+        label_space.labels,
+        settings.max_width or max(label_space.max_width, old.max_width),
+        label_space.nested or (old.nested and settings.decoding == "auto"),
+        label_space.multi_label or old.multi_label,
     )
 
 
 @torch.no_grad()
 def take_weights(network: SpanModel, labels: Sequence[str], model: TrainedModel) -> None:
     """Copy the model's into ``network``, whose ``labels`` include its own. Those of a new type stay as they are."""
-    places = torch.tensor([labels.index(label) for label in model.scheme.labels])
+    places = torch.tensor([labels.index(label) for label in model.label_space.labels])
     weights: dict[str, Tensor] = network.state_dict()
     for name, old in model.network.state_dict().items():
         new = weights[name]

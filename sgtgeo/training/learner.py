@@ -8,7 +8,7 @@ from torch import Tensor
 
 from sgtgeo.model.loss import Gold, word_loss, word_targets
 from sgtgeo.model.network import Inputs, SpanModel, collate
-from sgtgeo.model.parcel import Parcel
+from sgtgeo.model.tensor_buffer import TensorBuffer
 from sgtgeo.training.examples import PackedGraph
 from sgtgeo.training.masking import mask
 from sgtgeo.training.processes import Process, averaging_gradients
@@ -64,7 +64,7 @@ class Learner:
         self._peaks = [group["lr"] for group in optimizer.param_groups]
         self._forward = averaging_gradients(process, model)
 
-    def prepare(self, number: int, batches: Sequence[Sequence[PackedGraph]]) -> Parcel[Lesson]:
+    def prepare(self, number: int, batches: Sequence[Sequence[PackedGraph]]) -> TensorBuffer[Lesson]:
         """The host's work for a step that learns from ``batches`` as from one. Process ``i`` takes the ``i``-th."""
         # A process that is left without a batch must still take part in the exchange of gradients.
         is_idle = self._process.index >= len(batches)
@@ -74,9 +74,9 @@ class Learner:
         inputs = self._model.prepare(batch)
         sentences = sum(graph.sentences for graphs in batches for graph in graphs)
         words = word_targets(batch, self._word_labels) if self._word_labels else None
-        return Parcel(Lesson(inputs, Gold.among(inputs.spans, batch), words, 0.0 if is_idle else 1 / sentences))
+        return TensorBuffer(Lesson(inputs, Gold.among(inputs.spans, batch), words, 0.0 if is_idle else 1 / sentences))
 
-    def step(self, number: int, prepared: Parcel[Lesson]) -> Tensor:
+    def step(self, number: int, prepared: TensorBuffer[Lesson]) -> Tensor:
         """Returns the loss a sentence. It stays on the device, since reading it would wait for the step to end."""
         process, refiner = self._process, self._model.refiner
         torch.manual_seed(self._seed_of(number))

@@ -79,7 +79,7 @@ def fit(
         warmup=settings.warmup,
         seed=settings.seed,
         mask_id=mask_id,
-        word_labels=len(data.scheme.labels) if settings.small_data else None,
+        word_labels=len(data.label_space.labels) if settings.small_data else None,
     )
     progress = _starting_point(learner, checkpoint, resume, lengths)
     saver = _Saver(checkpoint if process.is_main else None, run, learner, progress)

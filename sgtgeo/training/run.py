@@ -122,9 +122,9 @@ def train(
             drop_top_layers(builder.subwords.config)
         prepared = prepare(given, builder)
         if initial:
-            prepared = replace(prepared, scheme=widened(prepared.scheme, initial, chosen))
+            prepared = replace(prepared, label_space=widened(prepared.label_space, initial, chosen))
         digest = _digest(given, prepared) if destination else ""
-        keeps = bool(initial and not initial.is_borrowed and given.kept_types)
+        keeps = bool(initial and not initial.is_token_classifier and given.kept_types)
         stages = Stages(
             builder.settings, builder.subwords, initial, keeps, process, digest, state == "stopped", overwrite
         )
@@ -151,7 +151,7 @@ def _digest(given: Supervision, data: TrainingData) -> str:
     # Checkpoints of 752d27f have the digest of the graphs, and none of these kinds of supervision.
     if given.bare or given.matches or given.kept_types or given.kind == "partial":
         return given.digest()
-    return data_digest(data.scheme.labels, data.examples + data.dev)
+    return data_digest(data.label_space.labels, data.examples + data.dev)
 
 
 def _learn_twice(

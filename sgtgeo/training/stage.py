@@ -11,8 +11,8 @@ from accelerate.utils import set_seed
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.build import build_model
 from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.network import SpanModel
-from sgtgeo.model.scheme import Scheme
 from sgtgeo.model.trained import TrainedModel, fitted
 from sgtgeo.settings import Settings
 from sgtgeo.training.checkpoint import Checkpoint, describe_run
@@ -54,13 +54,13 @@ class Stages:
         self, data: TrainingData, checkpoint: Checkpoint | None, log: Log, started: float, *, is_last: bool = True
     ) -> TrainedModel:
         """``started`` is when the work on its data began. Unless ``is_last``, the checkpoint ends up complete."""
-        settings, process, scheme = self.settings, self.process, data.scheme
+        settings, process, label_space = self.settings, self.process, data.label_space
         if resume := self.resume and checkpoint is not None and checkpoint.path.exists():
             assert checkpoint is not None
             settings = resumed_settings(
                 checkpoint, settings, self.subwords, data, self.digest, process, overwrite=self.overwrite
             )
-        network = self._network(scheme)
+        network = self._network(label_space)
         encoder = network.encoder
         pace = choose_pace(
             settings,
@@ -74,11 +74,11 @@ class Stages:
         )
         settings = settings.model_copy(update=pace._asdict())
         entities = sum(example.entities for example in data.examples)
-        kind, device = "nested" if scheme.nested else "flat", process.device.type
+        kind, device = "nested" if label_space.nested else "flat", process.device.type
         place = device if process.count == 1 else f"{process.count} {device} processes"
         logger.info(
             "training on %d %s entities of %d types, on %s in %s, with up to %d tokens a step",
-            *(entities, kind, len(scheme.labels), place, encoder.precision, pace.batch_tokens),
+            *(entities, kind, len(label_space.labels), place, encoder.precision, pace.batch_tokens),
         )
         preparation = time.monotonic() - started
         progress = fit(
@@ -118,11 +118,11 @@ class Stages:
         begun = time.monotonic()
         settings, on_dev = fit_ways(network, data, settings, process, progress)
         record |= on_dev | {"seconds": round(record["seconds"] + time.monotonic() - begun, 1)}
-        return TrainedModel(network, self.subwords, settings, scheme, *fitted(record, settings), record)
+        return TrainedModel(network, self.subwords, settings, label_space, *fitted(record, settings), record)
 
-    def _network(self, scheme: Scheme) -> SpanModel:
+    def _network(self, label_space: LabelSpace) -> SpanModel:
         settings, subwords = self.settings, self.subwords
-        initial = None if self.initial is None or self.initial.is_borrowed else self.initial
+        initial = None if self.initial is None or self.initial.is_token_classifier else self.initial
         set_seed(settings.seed)
         if initial is None:
             encoder = WordEncoder.pretrained(
@@ -133,8 +133,8 @@ class Stages:
             )
         else:
             encoder = WordEncoder.blank(subwords, word_shapes=settings.word_shapes)
-        network = build_model(encoder, settings, scheme)
+        network = build_model(encoder, settings, label_space)
         if initial is not None:
-            take_weights(network, scheme.labels, initial)
+            take_weights(network, label_space.labels, initial)
         network.to(self.process.device).encoder.use_precision(settings.precision)
         return network

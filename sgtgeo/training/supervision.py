@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal, NamedTuple
 
+from sgtgeo.corpus.labelled import labelled_only, report_left_out
+from sgtgeo.corpus.offsets import refuse_misfits, trimmed
+from sgtgeo.corpus.repeats import text_key
 from sgtgeo.document import Document, bare
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.corpus import iter_corpus
 from sgtgeo.formats.dictionary import Entries
-from sgtgeo.metrics.labelled import labelled_only, report_left_out
-from sgtgeo.metrics.offsets import refuse_misfits, trimmed
-from sgtgeo.metrics.repeats import text_key
 from sgtgeo.settings import Settings
 from sgtgeo.tagger import Tagger
 from sgtgeo.text import segment

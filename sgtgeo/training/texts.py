@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from os import PathLike
 
+from sgtgeo.corpus.repeats import overruled, text_key
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.metrics.repeats import overruled, text_key
-from sgtgeo.model.scheme import entity_types
+from sgtgeo.model.label_space import entity_types
 from sgtgeo.training.examples import pack, unpack
 
 logger = logging.getLogger(__name__)

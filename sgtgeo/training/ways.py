@@ -34,7 +34,7 @@ def fit_ways(
     is_enough = sum(example.entities for example in data.dev) >= _ENTITIES_TO_CHOOSE
     is_open = settings.from_vote is None and isinstance(refiner, ScoreRefiner)
     # With few examples the layers alone score below the vote.
-    is_advised = is_open and not is_enough and bool(settings.small_data) and not data.scheme.nested
+    is_advised = is_open and not is_enough and bool(settings.small_data) and not data.label_space.nested
     settings = settings.model_copy(update={"from_vote": bool(settings.from_vote or is_advised)})
     if not data.dev:
         if isinstance(refiner, ScoreRefiner):

@@ -13,7 +13,7 @@ from sgtgeo.model.build import build_model
 from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.inference import Finder, prepare_batches
-from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.training.examples import PackedGraph
 from sgtgeo.training.learner import Learner
 from sgtgeo.training.processes import Process
@@ -22,7 +22,7 @@ from tests.device import stand_in
 from tests.device.test_stand_in import SCENARIOS
 from tests.tiny import SMALL, corpus, save_encoder
 
-SCHEME = Scheme(("ORG", "PERSON", "PLACE"), 8, nested=True, multi_label=False)
+SCHEME = LabelSpace(("ORG", "PERSON", "PLACE"), 8, nested=True, multi_label=False)
 
 
 def waits_of(work):

@@ -5,14 +5,14 @@ from sgtgeo import Document, Entity, Tagger
 from sgtgeo.cli import main
 from sgtgeo.formats.dictionary import Entry
 from sgtgeo.model.known_names import KnownNames
-from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.settings import Settings
 from tests.tiny import marked
 
 
 def beside(source, entries, nested=False, **settings):
-    document, scheme = marked(source), Scheme(("ORG",), 8, nested, False)
-    found = KnownNames([Entry(*entry) for entry in entries], Settings(**settings), scheme).beside(
+    document, label_space = marked(source), LabelSpace(("ORG",), 8, nested, False)
+    found = KnownNames([Entry(*entry) for entry in entries], Settings(**settings), label_space).beside(
         document.entities, document
     )
     return [(document.text[e.start : e.end], e.label, *e.meta.values()) for e in sorted(found, key=lambda e: e.key)]
@@ -48,6 +48,6 @@ def test_names_join_a_model_s_entities_in_a_job(tiny_model, tmp_path):
 
 
 def test_an_entity_under_the_threshold_displaces_no_name():
-    names = KnownNames([Entry("PERSON", "Holt")], Settings(), Scheme((), 8, nested=False, multi_label=False))
+    names = KnownNames([Entry("PERSON", "Holt")], Settings(), LabelSpace((), 8, nested=False, multi_label=False))
     kept = [names.beside([Entity(0, 9, "ORG", score=score)], Document("Mira Holt"), 0.5) for score in (0.1, 0.9)]
     assert [[entity.label for entity in entities] for entities in kept] == [["PERSON"], ["ORG"]]

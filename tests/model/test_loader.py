@@ -11,16 +11,16 @@ import torch
 import sgtgeo
 from sgtgeo import Document, SgtgeoError, Tagger
 from sgtgeo.model.loader import ahead
-from sgtgeo.model.parcel import HOST, Parcel
+from sgtgeo.model.tensor_buffer import HOST, TensorBuffer
 from tests.tiny import QUICK, corpus
 
 pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="forks"), pytest.mark.filterwarnings("ignore:.*fork")]
 
 
-def test_a_parcel_gives_back_what_it_was_given():
+def test_a_buffer_gives_back_what_it_was_given():
     tensors = [torch.arange(6).view(2, 3).t(), torch.ones(3, dtype=torch.bool), torch.empty(0, 2), torch.tensor(0.5)]
     tensors += [torch.ones(1).expand(5).bfloat16(), torch.rand(3, dtype=torch.float64)]
-    opened, others = Parcel((tensors, (None, 3, [1, 2]))).open(HOST)
+    opened, others = TensorBuffer((tensors, (None, 3, [1, 2]))).open(HOST)
     torch.testing.assert_close(opened, tensors, atol=0, rtol=0)
     assert others == (None, 3, [1, 2])
 

@@ -12,9 +12,9 @@ from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.positions import relative_positions
 from sgtgeo.model.build import build_model
 from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.loss import Gold
 from sgtgeo.model.network import collate
-from sgtgeo.model.scheme import Scheme
 from sgtgeo.model.scores import Scores
 from sgtgeo.settings import Settings
 from tests.tiny import SMALL, corpus, marked, save_encoder
@@ -30,7 +30,7 @@ def build(make_builder, tiny_encoder):
         values = {**SMALL, "dropout": 0, "max_tokens": 16, **values}
         builder = make_builder(labels=labels, **values)
         torch.manual_seed(0)
-        model = build_model(pretrained(tiny_encoder, builder), builder.settings, Scheme(labels, 3, True, False))
+        model = build_model(pretrained(tiny_encoder, builder), builder.settings, LabelSpace(labels, 3, True, False))
         if hasattr(model.refiner, "output"):
             model.refiner.output.reset_parameters()
         return lambda document: next(builder.sections(document, None)), model

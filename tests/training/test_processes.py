@@ -16,7 +16,7 @@ from sgtgeo import Document
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.model.build import build_model
 from sgtgeo.model.encoder import WordEncoder
-from sgtgeo.model.scheme import infer_scheme
+from sgtgeo.model.label_space import infer_label_space
 from sgtgeo.settings import Settings
 from sgtgeo.training.examples import PackedGraph
 from sgtgeo.training.learner import Learner
@@ -65,7 +65,9 @@ def test_they_learn_what_one_process_learns_from_their_batches_joined(launched):
     torch.manual_seed(settings.seed)
     encoder = WordEncoder.pretrained(settings.encoder, builder.subwords, word_shapes=True, attention_dropout=False)
     model = build_model(
-        encoder, settings, infer_scheme(map(PackedGraph.open, graphs), builder.labels, max_width=None, decoding="auto")
+        encoder,
+        settings,
+        infer_label_space(map(PackedGraph.open, graphs), builder.labels, max_width=None, decoding="auto"),
     ).train()
     encoder.freeze_embeddings(True)
     classifier = model.scorer.classifier.weight

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 import sgtgeo
 from sgtgeo import Document, Entity, SgtgeoError, Tagger
 from sgtgeo.model.build import build_model
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.loss import Gold, span_loss, word_loss, word_targets
 from sgtgeo.model.network import collate
-from sgtgeo.model.scheme import Scheme
 from sgtgeo.settings import Settings, with_usual_encoder
 from sgtgeo.text import SplitBy
 from sgtgeo.training.data import TrainingData, with_guesses
@@ -184,7 +184,7 @@ def test_guesses_agree_within_and_across_documents():
         proposed("[Anja]PLACE left at noon for the [Anja Museum]ORG.", 0.6, 0.9),
         proposed("[Anja]PERSON came at noon.", 0.8),
     ]
-    assert agree(documents, 0.5, Scheme((), 8, nested=True, multi_label=False), SplitBy()) == [
+    assert agree(documents, 0.5, LabelSpace((), 8, nested=True, multi_label=False), SplitBy()) == [
         marked("[Anja]PERSON met [anja]PERSON at Noon."),
         marked("[Anja]PERSON left at noon for the [Anja Museum]ORG."),
         marked("[Anja]PERSON came at noon."),
@@ -216,7 +216,7 @@ def test_bare_text_past_the_limit_is_left_out_and_pointed_out(train, caplog, doc
 
 def test_one_chance_guess_does_not_mark_a_whole_book():
     book = proposed("[May]PERSON left. " + "It may rain. " * 2000, 0.9)
-    assert not agree([book], 0.5, Scheme((), 8, nested=False, multi_label=False), SplitBy())[0].entities
+    assert not agree([book], 0.5, LabelSpace((), 8, nested=False, multi_label=False), SplitBy())[0].entities
 
 
 def test_a_twin_of_a_partial_label_is_the_longest_name():
@@ -325,12 +325,12 @@ def test_dev_scores_are_those_of_the_thresholds_that_are_set(train):
 
 def test_the_weights_of_the_old_types_move_to_their_new_places(tagger):
     old = tagger._model
-    scheme = replace(old.scheme, labels=("A", "ORG", "PERSON", "PET", "PLACE"))
-    network = build_model(old.network.encoder, old.settings, scheme)
+    label_space = replace(old.label_space, labels=("A", "ORG", "PERSON", "PET", "PLACE"))
+    network = build_model(old.network.encoder, old.settings, label_space)
     network.state_dict()["scorer.classifier.bias"].fill_(-99)
     network.state_dict()["refiner.scores.weight"].zero_()
-    take_weights(network, scheme.labels, old)
-    widened = Tagger(replace(old, network=network, scheme=scheme), tagger._builder)
+    take_weights(network, label_space.labels, old)
+    widened = Tagger(replace(old, network=network, label_space=label_space), tagger._builder)
     for now, then in zip(widened.predict(corpus(5)), tagger.predict(corpus(5)), strict=True):
         assert {e.key: e.score for e in now.entities} == pytest.approx({e.key: e.score for e in then.entities})
 

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
-from sgtgeo.metrics.repeats import text_key
+from sgtgeo.corpus.repeats import text_key
 from sgtgeo.model.encoder.precision import has_bfloat16
 from sgtgeo.training.data import hold_out
 from sgtgeo.training.dev import fit_threshold

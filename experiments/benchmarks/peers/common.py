@@ -9,7 +9,7 @@ from sgtgeo import Document, Entity, SgtgeoError
 from sgtgeo.device import choose_device
 from sgtgeo.document import Range
 from sgtgeo.model.encoder.precision import has_bfloat16
-from sgtgeo.model.scheme import entity_types
+from sgtgeo.model.label_space import entity_types
 
 
 class PeerSettings(BaseModel):

@@ -17,7 +17,7 @@ from sgtgeo.graph.subwords import NUM_SHAPES, Subwords
 from sgtgeo.model.encoder import int8, packing, padded
 from sgtgeo.model.encoder.passes import Pass, Passes, Planner
 from sgtgeo.model.encoder.precision import has_bfloat16
-from sgtgeo.model.parcel import Parcel
+from sgtgeo.model.tensor_buffer import TensorBuffer
 from sgtgeo.pretrained import blank_transformer, load_transformer
 
 logger = logging.getLogger(__name__)
@@ -105,7 +105,7 @@ class WordEncoder(nn.Module):
         )
         try:
             with self.autocast():
-                self(Parcel(self.prepare(trial)).open(self.device))
+                self(TensorBuffer(self.prepare(trial)).open(self.device))
         except torch.OutOfMemoryError:
             raise
         except RuntimeError as error:

@@ -22,7 +22,7 @@ def model_card(model: TrainedModel) -> str:
             "",
             f"# Span Graph Transformer on {literal(encoder.rpartition('/')[2])}",
             "",
-            f"Finds {'nested' if model.scheme.nested else 'flat'} named entities in whole documents.",
+            f"Finds {'nested' if model.label_space.nested else 'flat'} named entities in whole documents.",
             "",
             "```python",
             "import sgtgeo",

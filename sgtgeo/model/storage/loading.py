@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
@@ -17,13 +17,13 @@ from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.build import build_model
 from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.network import SpanModel
-from sgtgeo.model.scheme import Scheme
-from sgtgeo.model.storage.borrowing import borrow
 from sgtgeo.model.storage.checksums import verify
 from sgtgeo.model.storage.folder import CONFIG, CONTEXT_ENCODER, ENCODER, NEEDED_FILES, WEIGHTS, is_classifier, locate
 from sgtgeo.model.storage.migration import completed_settings, completed_weights
 from sgtgeo.model.storage.saving import FORMAT_VERSION
+from sgtgeo.model.storage.token_classifier import load_token_classifier
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import Settings, Share
 
@@ -31,7 +31,7 @@ _FIRST_RELEASED = 2
 
 
 class _Config(BaseModel):
-    scheme: Scheme
+    label_space: LabelSpace = Field(alias="scheme")
     calibration: Calibration
     threshold: Share
     settings: Settings
@@ -44,7 +44,7 @@ def load(source: str | PathLike[str]) -> TrainedModel:
     """The model in a folder or a Hugging Face Hub repository, on the CPU and in evaluation mode."""
     folder = locate(source)
     if is_classifier(folder):
-        return borrow(folder, fspath(source))
+        return load_token_classifier(folder, fspath(source))
     with _reading(folder / CONFIG):
         stored = json.loads((folder / CONFIG).read_bytes())
         version = TypeAdapter(int).validate_python(stored["format_version"])
@@ -73,11 +73,13 @@ def load(source: str | PathLike[str]) -> TrainedModel:
         subwords = Subwords.from_pretrained(str(folder / ENCODER))
     # The new layers draw initial weights, which must not move the caller's random state.
     with _reading(folder / WEIGHTS), torch.random.fork_rng(devices=[]):
-        network = build_model(WordEncoder.blank(subwords, word_shapes=settings.word_shapes), settings, config.scheme)
+        network = build_model(
+            WordEncoder.blank(subwords, word_shapes=settings.word_shapes), settings, config.label_space
+        )
         weights = load_file(folder / WEIGHTS)
         _fill(network, weights if version > 2 else completed_weights(weights))
     return TrainedModel(
-        network, subwords, settings, config.scheme, config.calibration, config.threshold, config.training
+        network, subwords, settings, config.label_space, config.calibration, config.threshold, config.training
     )
 
 

@@ -71,7 +71,7 @@ def _write(model: TrainedModel, folder: Path) -> None:
     save_model(model.network, str(folder / WEIGHTS))
     config = {
         "format_version": FORMAT_VERSION,
-        "scheme": asdict(model.scheme),
+        "scheme": asdict(model.label_space),
         "calibration": asdict(model.calibration),
         "threshold": model.threshold,
         "settings": model.settings.model_dump(),

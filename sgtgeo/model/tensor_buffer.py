@@ -21,7 +21,7 @@ class _Place:
     shape: torch.Size
 
 
-class Parcel(Generic[Content]):
+class TensorBuffer(Generic[Content]):
     """``content`` is tuples and lists with at least one tensor, all on one device. Other values stay as they are."""
 
     def __init__(self, content: Content) -> None:

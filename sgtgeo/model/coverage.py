@@ -11,13 +11,13 @@ from sgtgeo.document import Document
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.graph.gold import Miss, Words, place_entities
 from sgtgeo.model.decoding import select_spans
-from sgtgeo.model.scheme import Scheme
+from sgtgeo.model.label_space import LabelSpace
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Reach:
+class Coverage:
     """Counts of gold entities: all, those that are graph nodes, and those out of reach by their first cause."""
 
     entities: int = 0
@@ -25,9 +25,9 @@ class Reach:
     misses: Counter[Miss] = field(default_factory=Counter)
 
 
-def measure_reach(examples: Iterable[tuple[Document, Sequence[SpanGraphData]]], scheme: Scheme) -> Reach:
+def measure_coverage(examples: Iterable[tuple[Document, Sequence[SpanGraphData]]], label_space: LabelSpace) -> Coverage:
     """Count over documents, each with the graphs of all its sections."""
-    reach = Reach()
+    coverage = Coverage()
     for document, graphs in examples:
         nodes = {
             (start, end)
@@ -41,21 +41,21 @@ def measure_reach(examples: Iterable[tuple[Document, Sequence[SpanGraphData]]], 
         scored = []
         for entity, words, miss in place_entities(document.entities, _words(graphs)):
             is_node = (entity.start, entity.end) in nodes and not entity.fragments
-            reach.entities += 1
-            reach.nodes += is_node
+            coverage.entities += 1
+            coverage.nodes += is_node
             if miss or not words:
-                reach.misses[miss or Miss.PADDED] += 1
-            elif entity.label not in scheme.labels:
-                reach.misses[Miss.UNKNOWN_TYPE] += 1
-            elif words[1] - words[0] >= scheme.max_width and not is_node:
-                reach.misses[Miss.TOO_WIDE] += 1
+                coverage.misses[miss or Miss.PADDED] += 1
+            elif entity.label not in label_space.labels:
+                coverage.misses[Miss.UNKNOWN_TYPE] += 1
+            elif words[1] - words[0] >= label_space.max_width and not is_node:
+                coverage.misses[Miss.TOO_WIDE] += 1
             else:
                 scored.append(words)
         # Earliest end first keeps the most spans that do not overlap.
         scored.sort(key=lambda words: words[1])
-        decoded = list(select_spans(scored, nested=scheme.nested, multi_label=scheme.multi_label))
-        reach.misses += Counter({Miss.OVERLAPS: len(scored) - len(decoded)})
-    return reach
+        decoded = list(select_spans(scored, nested=label_space.nested, multi_label=label_space.multi_label))
+        coverage.misses += Counter({Miss.OVERLAPS: len(scored) - len(decoded)})
+    return coverage
 
 
 def _words(graphs: Sequence[SpanGraphData]) -> Words:
@@ -68,14 +68,16 @@ def _words(graphs: Sequence[SpanGraphData]) -> Words:
     return Words(starts, ends, np.concatenate(sentence))
 
 
-def warn_of_misses(name: str, examples: Iterable[tuple[Document, Sequence[SpanGraphData]]], scheme: Scheme) -> None:
-    reach = measure_reach(examples, scheme)
-    if reach.misses:
-        causes = "; ".join(f"{miss}: {count}" for miss, count in reach.misses.most_common())
+def warn_of_misses(
+    name: str, examples: Iterable[tuple[Document, Sequence[SpanGraphData]]], label_space: LabelSpace
+) -> None:
+    coverage = measure_coverage(examples, label_space)
+    if coverage.misses:
+        causes = "; ".join(f"{miss}: {count}" for miss, count in coverage.misses.most_common())
         logger.warning(
             "%s: %d of %d entities can never be found (%s)",
             name,
-            reach.misses.total(),
-            reach.entities,
+            coverage.misses.total(),
+            coverage.entities,
             causes,
         )

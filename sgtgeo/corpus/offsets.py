@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from sgtgeo.corpus.labelled import labelled_only
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.metrics.labelled import labelled_only
 from sgtgeo.text.segmentation import typeset_words
 from sgtgeo.text.words import without_blanks
 

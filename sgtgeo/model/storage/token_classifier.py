@@ -12,9 +12,9 @@ from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.refiners import Refiner
-from sgtgeo.model.scheme import Scheme
 from sgtgeo.model.tag_scorer import TagScorer, read_tags
 from sgtgeo.model.trained import USUAL_THRESHOLD, TrainedModel
 from sgtgeo.pretrained import load_transformer
@@ -23,7 +23,7 @@ from sgtgeo.settings import Settings
 _MAX_WIDTH = 64
 
 
-def borrow(folder: Path, name: str) -> TrainedModel:
+def load_token_classifier(folder: Path, name: str) -> TrainedModel:
     """On the CPU and in evaluation mode. ``name`` is what messages call it."""
     subwords = Subwords.from_pretrained(str(folder))
     tags = [tag for _, tag in sorted((subwords.config.id2label or {}).items())]
@@ -42,9 +42,15 @@ def borrow(folder: Path, name: str) -> TrainedModel:
     network = SpanModel(TagScorer(encoder, head, roles, max_width=_MAX_WIDTH), Refiner()).eval()
     # Nearly all of them were trained on single sentences.
     settings = Settings(encoder=name, graph="none", refine="vote", context="none")
-    scheme = Scheme(labels, _MAX_WIDTH, nested=False, multi_label=False)
+    label_space = LabelSpace(labels, _MAX_WIDTH, nested=False, multi_label=False)
     return TrainedModel(
-        network, subwords, settings, scheme, Calibration(), USUAL_THRESHOLD, {"dev": None, "borrowed": True}
+        network,
+        subwords,
+        settings,
+        label_space,
+        Calibration(),
+        USUAL_THRESHOLD,
+        {"dev": None, "token_classifier": True},
     )
 
 

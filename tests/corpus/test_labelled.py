@@ -1,7 +1,8 @@
 import pytest
 
 from sgtgeo import Document, Entity, SgtgeoError, score
-from sgtgeo.metrics import labelled_only, warn_of_unknown_types
+from sgtgeo.corpus.labelled import labelled_only
+from sgtgeo.metrics import warn_of_unknown_types
 
 DONE = Document("Ada", [Entity(0, 3, "PER")])
 HAS_NONE = Document("nobody")

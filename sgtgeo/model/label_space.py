@@ -19,7 +19,7 @@ _MIN_WIDTH = 8
 
 
 @dataclass(frozen=True)
-class Scheme:
+class LabelSpace:
     """The entity types, the widest span scored, and which overlaps decoding allows.
 
     Attributes:
@@ -37,10 +37,10 @@ def entity_types(documents: Iterable[Document]) -> tuple[str, ...]:
     return tuple(sorted({entity.label for document in documents for entity in document.entities}))
 
 
-def infer_scheme(
+def infer_label_space(
     graphs: Iterable[SpanGraphData], labels: Sequence[str], *, max_width: int | None, decoding: str
-) -> Scheme:
-    """Read the scheme off the graphs' gold entities; ``max_width`` and ``decoding`` overrule it."""
+) -> LabelSpace:
+    """Read it off the graphs' gold entities; ``max_width`` and ``decoding`` overrule it."""
     widths: list[int] = []
     inner = retyped = 0
     for graph in graphs:
@@ -54,4 +54,4 @@ def infer_scheme(
     common = _CONVENTION_SHARE * len(widths)
     width = max(int(np.quantile(widths or [1], _BAND_QUANTILE, method="higher")), _MIN_WIDTH)
     nested = inner > common if decoding == "auto" else decoding == "nested"
-    return Scheme(tuple(labels), max_width or width, nested, multi_label=retyped > common)
+    return LabelSpace(tuple(labels), max_width or width, nested, multi_label=retyped > common)

@@ -1,0 +1,1 @@
+"""Which documents count: labelled or not, repeated texts, and offsets that do not fit."""
