@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from sgtgeo import schema
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.schema import LabelSource
 from sgtgeo.text import segment
 from sgtgeo.text.names import Name, names
 from sgtgeo.text.words import Range
@@ -52,17 +53,27 @@ class Entity:
         return self.fragments or ((self.start, self.end),)
 
 
-class _Labelled:
-    """The field ``labelled``, which is also true once entities have been added to an existing document."""
-
-    def __get__(self, document: Document | None, owner: type | None = None) -> bool:
-        return document is None or bool(vars(document)["labelled"] or document.entities)
-
-    def __set__(self, document: Document, labelled: bool) -> None:
-        vars(document)["labelled"] = labelled
+def apparent_source(entities: list[Entity]) -> LabelSource:
+    """Where entities come from if nothing says so: only a model gives each a score."""
+    return "model" if entities and all(entity.score is not None for entity in entities) else "people"
 
 
-@dataclass
+class _LabelSource:
+    """The field ``label_source``, which is no longer ``"none"`` once entities have been added to a document."""
+
+    def __get__(self, document: Document | None, owner: type | None = None) -> LabelSource:
+        if document is None:
+            return "none"
+        source = vars(document)["label_source"]
+        return apparent_source(document.entities) if source == "none" and document.entities else source
+
+    def __set__(self, document: Document, source: LabelSource) -> None:
+        if source not in schema.LABEL_SOURCES:
+            raise SgtgeoError(f"label_source is one of {', '.join(schema.LABEL_SOURCES)}, not {source!r}.")
+        vars(document)["label_source"] = source
+
+
+@dataclass(init=False)
 class Document:
     """A text and its entities, which are checked against it, sorted outermost first, and kept once each.
 
@@ -70,8 +81,11 @@ class Document:
         sentences: The corpus's own sentences as ordered character ranges; ``None`` lets sgtgeo split.
         words: The corpus's own tokens, likewise. The model may split them further, but never joins them.
         meta: The other fields of the record, passed through to the output.
-        labelled: ``False`` if nobody has annotated the text, which differs from its having no entities.
-            Training and scoring leave such a document out. One with entities is always labelled.
+        label_source: Where the entities come from. ``"people"``: these are all the entities of the text.
+            ``"partial"``: people's too, but some may be missing. ``"model"``: output that nobody has checked, which
+            is never gold. ``"none"``: nobody has annotated the text, which differs from its having no entities.
+            By default it is ``"none"`` if no list of entities is given, ``"model"`` if each entity has a score,
+            and else ``"people"``.
 
     Raises:
         SgtgeoError: An offset lies outside the text, or an entity's text is not what its offsets hold.
@@ -80,29 +94,54 @@ class Document:
         >>> document = Document("Bank of York", [Entity(8, 12, "PLACE"), Entity(0, 12, "ORG")])
         >>> [(entity.text, entity.label) for entity in document.entities]
         [('Bank of York', 'ORG'), ('York', 'PLACE')]
+        >>> Document("It rained.").label_source, Document("It rained.", []).label_source
+        ('none', 'people')
     """
 
     text: str
-    entities: list[Entity] = field(default_factory=list)
-    id: str | None = None
+    entities: list[Entity]
+    id: str | None
     _: KW_ONLY
-    sentences: list[Range] | None = field(default=None, repr=False)
-    words: list[Range] | None = field(default=None, repr=False)
-    meta: dict[str, Any] = field(default_factory=dict)
-    labelled: _Labelled = _Labelled()
+    sentences: list[Range] | None = field(repr=False)
+    words: list[Range] | None = field(repr=False)
+    meta: dict[str, Any]
+    label_source: _LabelSource = _LabelSource()
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.text, str):
-            raise SgtgeoError(f"a document's text must be a string, not {type(self.text).__name__}.")
-        self.entities = list(self.entities)
-        if self.id is not None:
-            self.id = str(self.id)
+    def __init__(
+        self,
+        text: str,
+        entities: Iterable[Entity] | None = None,
+        id: str | None = None,
+        *,
+        sentences: list[Range] | None = None,
+        words: list[Range] | None = None,
+        meta: dict[str, Any] | None = None,
+        label_source: LabelSource | None = None,
+        labelled: bool | None = None,
+    ) -> None:
+        if not isinstance(text, str):
+            raise SgtgeoError(f"a document's text must be a string, not {type(text).__name__}.")
+        self.text, self.id, self.sentences, self.words = text, None if id is None else str(id), sentences, words
+        self.entities, self.meta = [] if entities is None else list(entities), {} if meta is None else meta
         if not all(isinstance(entity, Entity) for entity in self.entities):
             raise SgtgeoError("a document's entities must each be an Entity(start, end, label).")
         distinct = {entity.key: self._anchored(entity) for entity in reversed(self.entities)}
         self.entities = sorted(distinct.values(), key=lambda e: (e.start, -e.end, e.label, e.fragments))
         self._check_ranges("sentence", self.sentences or [])
         self._check_ranges("word", self.words or [])
+        self.label_source = label_source or ("none" if entities is None else apparent_source(self.entities))
+        if labelled is not None:
+            self.labelled = labelled
+
+    @property
+    def labelled(self) -> bool:
+        """Whether anyone has annotated the text, people or a model. One with entities always is."""
+        return self.label_source != "none"
+
+    @labelled.setter
+    def labelled(self, labelled: bool) -> None:
+        if labelled != self.labelled and not self.entities:
+            self.label_source = "people" if labelled else "none"
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> Document:
@@ -123,7 +162,8 @@ class Document:
             if (fields := schema.entity_fields(item)) is None:
                 raise SgtgeoError(f"entity {number} of the record lacks a whole start, end or label. Give all three.")
             entities.append(Entity(**fields))
-        return cls(record["text"], entities, **schema.document_fields(record))
+        meta = (fields := schema.document_fields(record))["meta"]
+        return cls(record["text"], entities, label_source=schema.take_label_source(meta), **fields)
 
     def to_dict(self) -> dict[str, Any]:
         """The ``jsonl`` record, in values that JSON can hold. ``entities`` is ``None`` if it is not labelled.
@@ -134,9 +174,10 @@ class Document:
         """
         record: dict[str, Any] = {} if self.id is None else {"id": self.id}
         record |= {"text": self.text, "entities": list(map(_record, self.entities)) if self.labelled else None}
+        record |= stated_source(self)
         splits = {"sentences": self.sentences, "words": self.words}
         record |= {key: [[int(a), int(b)] for a, b in ranges] for key, ranges in splits.items() if ranges is not None}
-        return record | schema.passed_through(self.meta, ["id", *record])
+        return record | schema.passed_through(self.meta, ["id", schema.SOURCE_KEY, *record])
 
     def groups(self) -> list[list[Entity]]:
         """The entities, with the mentions of one name together, in the order of each name's first mention.
@@ -193,7 +234,13 @@ class Document:
 
 def bare(document: Document) -> Document:
     """Only what a model reads, and the id. The other fields may be anything, and stay out of other processes."""
-    return Document(document.text, id=document.id, sentences=document.sentences, words=document.words, labelled=False)
+    return Document(document.text, id=document.id, sentences=document.sentences, words=document.words)
+
+
+def stated_source(document: Document) -> dict[str, str]:
+    """The field that a record needs to keep ``label_source``. People's labels without scores need none."""
+    is_plain = document.label_source in ("none", "people") and apparent_source(document.entities) == "people"
+    return {} if is_plain else {schema.SOURCE_KEY: document.label_source}
 
 
 def _record(entity: Entity) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal, get_args
 
 # The names of a span's start, end and type, without underscores and in lower case. The earlier ones win.
 _UNITS = ("", "offset", "position", "char", "pos", "index", "idx")
@@ -15,6 +15,18 @@ _SPAN_NAMES = (
     ["label", "type", "entitytype", "entitygroup", "tag", "category", "class"],
 )
 ENTITY_KEYS = ("start", "end", "label", "text", "score", "fragments", "attention")
+
+LabelSource = Literal["people", "partial", "model", "none"]
+LABEL_SOURCES: tuple[LabelSource, ...] = get_args(LabelSource)
+SOURCE_KEY = "label_source"
+
+
+def take_label_source(meta: dict[str, Any]) -> LabelSource | None:
+    """Remove a record's ``label_source`` from its other fields. With another value it is the user's own, and stays."""
+    value = meta.get(SOURCE_KEY)
+    if SOURCE_KEY in meta and (value is None or (isinstance(value, str) and value in ("", *LABEL_SOURCES))):
+        return meta.pop(SOURCE_KEY) or None
+    return None
 
 
 def document_fields(record: Mapping[str, Any], text_key: str = "text") -> dict[str, Any]:

@@ -172,11 +172,11 @@ class Tagger:
         for found, document in zip(find(batches), documents, strict=True):
             unparsed += found.unparsed
             entities = self._names.beside(found.entities, document, lowest) if self._names else found.entities
-            yield replace(document, entities=entities, meta=copy(document.meta), labelled=True)
+            yield replace(document, entities=entities, meta=copy(document.meta), label_source="model")
         warn_of_unparsed(unparsed)
 
     def evaluate(self, documents: Any, *, seen: Any = None) -> Report:
-        """Tag the documents, and score the result against their own entities. Those not labelled are left out.
+        """Tag the documents, and score the result against their own entities. Only people's labels count.
 
         Args:
             documents: Documents or paths, or anything that ``sgtgeo.read`` takes.

@@ -1,6 +1,7 @@
 import doctest
 import json
 import re
+from dataclasses import replace
 from importlib import import_module
 
 import pytest
@@ -36,10 +37,24 @@ def test_what_does_not_fit_the_text_is_refused(fields, message):
         Document("Arden", **fields)
 
 
-def test_a_document_is_labelled_unless_it_is_said_not_to_be_and_has_no_entities():
-    assert Document("Ada").labelled
-    assert not Document("Ada", labelled=False).labelled
-    assert Document("Ada", [Entity(0, 3, "PER")], labelled=False).labelled
+@pytest.mark.parametrize(
+    ("fields", "source"),
+    [
+        ({}, "none"),
+        ({"entities": []}, "people"),
+        ({"labelled": True}, "people"),
+        ({"entities": [], "labelled": False}, "none"),
+        ({"entities": [Entity(0, 3, "PER")], "labelled": False}, "people"),
+        ({"entities": [Entity(0, 3, "PER", score=0.5)]}, "model"),
+        ({"entities": [Entity(0, 3, "PER", score=0.5)], "label_source": "people"}, "people"),
+        ({"label_source": "model"}, "model"),
+        ({"entities": [Entity(0, 3, "PER")], "label_source": "partial"}, "partial"),
+    ],
+)
+def test_a_document_knows_where_its_labels_come_from(fields, source):
+    document = Document("Ada", **fields)
+    for copy in (document, replace(document, id="a"), Document.from_dict(document.to_dict())):
+        assert (copy.label_source, copy.labelled) == (source, source != "none")
 
 
 def test_an_entity_with_other_fields_is_hashable_and_the_same_mention():

@@ -13,9 +13,9 @@ from sgtgeo.cli.options import AsJson, Assignments, Device, Model, Names, Trees,
 from sgtgeo.cli.reading import Files, Reader, listed, with_reader_options
 from sgtgeo.cli.report import print_report, write_comparison
 from sgtgeo.cli.writing import Html, Overwrite
-from sgtgeo.corpus.labelled import labelled_only
+from sgtgeo.corpus.labelled import gold_only
 from sgtgeo.corpus.offsets import scorable
-from sgtgeo.corpus.repeats import overruled
+from sgtgeo.corpus.repeats import merged
 from sgtgeo.metrics import compare, score, warn_of_unknown_types
 from sgtgeo.metrics.analysis import THRESHOLDS, analyse
 from sgtgeo.metrics.comparable import check_types
@@ -56,16 +56,13 @@ def evaluate(
     ]
     check_outputs(errors, html, inputs, overwrite=overwrite)
     gold = scorable(listed(files), documents)
-    if len(files) > 1:
-        left_out = overruled(listed(files), gold)
-        gold = [document for place, document in enumerate(gold) if place not in left_out]
+    if len(files) > 1 or files[0].is_dir():
+        gold = list(merged(listed(files), gold))
     if against:
         check_size(len(gold))
     mentions = None
     if seen:
-        mentions = {
-            entity.text for document in labelled_only(reader(seen), listed(seen)) for entity in document.entities
-        }
+        mentions = {entity.text for document in gold_only(reader(seen), listed(seen)) for entity in document.entities}
     quiet_libraries()
     load = partial(sgtgeo.Tagger.from_pretrained, device=device, settings=settings, trees=trees or ())
     tagger, other = load(model, names=names), load(against) if against else None

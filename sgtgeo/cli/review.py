@@ -11,6 +11,7 @@ from sgtgeo.cli.options import Assignments, Device, Model, Trees, assigned, mode
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 from sgtgeo.cli.terminal import visible
 from sgtgeo.cli.writing import Out, Overwrite, To, check_documents_output
+from sgtgeo.corpus.labelled import is_by_people
 from sgtgeo.formats.plumbing.output import destination
 from sgtgeo.formats.records.label_studio import TaskFields
 
@@ -50,7 +51,7 @@ def review(
     sgtgeo.write(chosen, out, format=to, replace_folder=overwrite)
 
     stream = sys.stdout if destination(out) else sys.stderr
-    kinds = {document.labelled for document in documents}
+    kinds = set(map(is_by_people, documents))
     for title, items, is_labelled in (("Likely mistakes", found.mistakes, True), ("To label", found.to_label, False)):
         if is_labelled in kinds:
             print(f"{title}: {len(items) or 'none'}", file=stream)

@@ -12,7 +12,7 @@ from sgtgeo.cli.options import AsJson
 from sgtgeo.cli.reading import Reader, with_reader_options
 from sgtgeo.cli.report import print_report, write_comparison
 from sgtgeo.cli.writing import Html, Overwrite
-from sgtgeo.corpus.labelled import Pair, labelled_pairs
+from sgtgeo.corpus.labelled import Pair, gold_pairs, is_gold
 from sgtgeo.corpus.offsets import refuse_misfits
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
@@ -64,7 +64,7 @@ def score(
     comparison = None
     if against:
         # The first predictions have told of the gold documents that are left out.
-        others = [pair for pair in _pairs(gold, annotated, against, reader) if pair[0].labelled]
+        others = [pair for pair in _pairs(gold, annotated, against, reader) if is_gold(pair[0])]
         comparison = metrics.compare(truths, guesses, _scored(others, gold, against)[1])
     rows = list(error_rows(truths, guesses)) if errors or html else []
     analysis = analyse(rows, truths, guesses) if errors or html else None
@@ -77,7 +77,7 @@ def score(
 
 def _scored(pairs: list[Pair], gold: Path, predicted: Path) -> tuple[list[Document], list[Document], metrics.Report]:
     """The two sides of the pairs that count, and their score, unless it would only measure a mistake in the files."""
-    kept = list(labelled_pairs(pairs, str(gold), str(predicted)))
+    kept = list(gold_pairs(pairs, str(gold), str(predicted)))
     truths, guesses = [truth for truth, _ in kept], [guess for _, guess in kept]
     check_types(truths, str(gold), {entity.label for guess in guesses for entity in guess.entities}, must_share=True)
     report = metrics.score(truths, guesses)
@@ -92,11 +92,11 @@ def _scored(pairs: list[Pair], gold: Path, predicted: Path) -> tuple[list[Docume
 
 def _pairs(gold: Path, truths: list[Document], predicted: Path, reader: Reader) -> list[Pair]:
     """A gold document that is not labelled needs no prediction, and then stands in for its own."""
-    guesses, labelled = list(reader([predicted])), [truth for truth in truths if truth.labelled]
+    guesses, labelled = list(reader([predicted])), [truth for truth in truths if is_gold(truth)]
     try:
         if len(guesses) != len(labelled):
             return list(paired(truths, in_gold_order(truths, guesses)))
         pairs = iter(list(paired(labelled, in_gold_order(labelled, guesses))))
-        return [next(pairs) if truth.labelled else (truth, truth) for truth in truths]
+        return [next(pairs) if is_gold(truth) else (truth, truth) for truth in truths]
     except SgtgeoError as error:
         raise SgtgeoError(f"{gold} against {predicted}: {error}") from None

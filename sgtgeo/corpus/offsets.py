@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from sgtgeo.corpus.labelled import labelled_only
+from sgtgeo.corpus.labelled import gold_only
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.text.segmentation import typeset_words
@@ -71,8 +71,8 @@ def refuse_misfits(name: str, documents: Iterable[Document]) -> int:
 
 
 def scorable(name: str, documents: Iterable[Document]) -> list[Document]:
-    """The documents to score a model against: labelled, trimmed, and checked by ``refuse_misfits``."""
-    gold = list(trimmed(name, labelled_only(documents, name)))
+    """The documents to score a model against: gold, trimmed, and checked by ``refuse_misfits``."""
+    gold = list(trimmed(name, gold_only(documents, name)))
     if count := refuse_misfits(name, gold):
         logger.warning("%s: entities that start or end inside a word, and so count as missed: %d", name, count)
     return gold

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch_geometric.data import Data, Dataset
 
-from sgtgeo.corpus.labelled import labelled_only
+from sgtgeo.corpus.labelled import gold_only
 from sgtgeo.datasets.cache import cache_name, load_graphs, save_graphs
 from sgtgeo.device import DeviceName
 from sgtgeo.document import Document
@@ -76,7 +76,7 @@ class SpanGraphDataset(Dataset):
         if not self._documents:
             raise SgtgeoError(f"split {split!r}: there are no documents in it. Check its files.")
         if any(document.labelled for document in self._documents):
-            self._documents = list(labelled_only(self._documents, f"split {split!r}"))
+            self._documents = list(gold_only(self._documents, f"split {split!r}"))
         else:
             logger.warning("split %r: no document is labelled, so the graphs can be tagged but not learnt from.", split)
         self.labels = tuple(self._default_labels(files) if labels is None else labels)

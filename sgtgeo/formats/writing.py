@@ -44,7 +44,7 @@ def write(
             written; all before any document is taken.
 
     Example:
-        >>> write([Document("Nobody came.", id="a"), Document("Ada left.", id="b", labelled=False)])
+        >>> write([Document("Nobody came.", [], id="a"), Document("Ada left.", id="b")])
         {"id": "a", "text": "Nobody came.", "entities": []}
         {"id": "b", "text": "Ada left.", "entities": null}
     """

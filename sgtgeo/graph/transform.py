@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch_geometric.transforms import BaseTransform
 
+from sgtgeo.corpus.labelled import is_by_people, is_gold
 from sgtgeo.device import DeviceName
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
@@ -102,7 +103,7 @@ class ToSpanGraph(BaseTransform):
     def forward(self, document: str | Document) -> SpanGraphData:
         """The whole text as one graph, however long it is. A string is a text that nobody has labelled."""
         if isinstance(document, str):
-            document = Document(document, labelled=False)
+            document = Document(document)
         if not isinstance(document, Document):
             raise SgtgeoError(f"ToSpanGraph takes one string or Document, not a {type(document).__name__}.")
         return spelt_out(self.compact(document), document, self.settings, len(self.labels))
@@ -196,10 +197,10 @@ def spelt_out(compact: SpanGraphData, document: Document, settings: Settings, nu
             graph.edge_index = torch.from_numpy(all_pairs(graph.num_nodes, settings.max_edges))
         graph.edge_attr, graph.edge_type = graph.edge_offsets(), graph.edge_kinds()
     if num_labels:
-        graph.y = torch.full((graph.num_nodes, num_labels), 0.0 if document.labelled else torch.nan)
+        graph.y = torch.full((graph.num_nodes, num_labels), 0.0 if is_gold(document) else torch.nan)
         node_of = {(first, last): node for node, (first, last) in enumerate(graph.span_words.tolist())}
         for (first, last), label in zip(graph.gold_words.tolist(), graph.gold_label.tolist(), strict=True):
-            if (first, last) in node_of:
+            if (first, last) in node_of and is_by_people(document):
                 graph.y[node_of[first, last], label] = 1
     return graph
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sgtgeo.corpus.labelled import is_gold
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.metrics.bootstrap import Difference, mean_f1, paired_bootstraps
@@ -53,12 +54,12 @@ def compare(gold: Iterable[Document], predicted: Iterable[Document], other: Iter
     Example:
         >>> from sgtgeo import Entity
         >>> gold = [Document("Ada left.", [Entity(0, 3, "PERSON")])] * 20
-        >>> comparison = compare(gold, gold, [Document("Ada left.")] * 20)
+        >>> comparison = compare(gold, gold, [Document("Ada left.", [])] * 20)
         >>> comparison.difference, comparison.low, comparison.high
         (1.0, 1.0, 1.0)
     """
     gold = list(gold)
-    sides = [[pair for pair in paired(gold, guesses) if pair[0].labelled] for guesses in (predicted, other)]
+    sides = [[pair for pair in paired(gold, guesses) if is_gold(pair[0])] for guesses in (predicted, other)]
     check_size(len(sides[0]))
     if len(sides[0]) < _FEW_DOCUMENTS:
         logger.warning("only %d documents are compared, so the interval is rough and may be too narrow.", len(sides[0]))

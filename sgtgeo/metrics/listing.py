@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from sgtgeo.corpus.labelled import is_gold
 from sgtgeo.document import Document, Entity
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.metrics.outcomes import Match, matches
@@ -91,7 +92,7 @@ def error_frame(gold: Iterable[Document], predicted: Iterable[Document], *, lang
 def error_rows(gold: Iterable[Document], predicted: Iterable[Document], language: str = "en") -> Iterator[ErrorRow]:
     """The errors in the labelled gold documents, in reading order."""
     for place, (truth, guess) in enumerate(paired(gold, predicted)):
-        if not truth.labelled:
+        if not is_gold(truth):
             continue
         sentences = _Sentences(truth, language)
         errors = (match for match in matches(truth.entities, guess.entities) if match.kind != "correct")

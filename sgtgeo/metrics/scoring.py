@@ -4,7 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 
-from sgtgeo.corpus.labelled import labelled_pairs
+from sgtgeo.corpus.labelled import gold_pairs
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.metrics.groups import GROUP_ORDER, mention_groups
@@ -19,8 +19,8 @@ def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Cont
     """Exact-match micro scores: a prediction is correct if a gold mention has its offsets and its type.
 
     In a breakdown, a correct prediction counts in its gold mention's group. A wrong one is grouped by the
-    same rule, applied to the predictions of its document. A gold document that is not labelled is left out
-    with its prediction, and their number is logged.
+    same rule, applied to the predictions of its document. A gold document that people have not labelled in
+    full is left out with its prediction, and their number is logged.
 
     Args:
         gold: Documents, read once.
@@ -45,7 +45,7 @@ def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Cont
     in_predicted: Counter[str] = Counter()
     # breakdown -> group -> "correct", "unfound" or "wrong" -> mentions
     tallies: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    for truth, guess in labelled_pairs(paired(gold, predicted), "gold", "predicted"):
+    for truth, guess in gold_pairs(paired(gold, predicted), "gold", "predicted"):
         documents += 1
         of_gold, of_predicted = outcomes(truth.entities, guess.entities)
         in_gold.update(of_gold)

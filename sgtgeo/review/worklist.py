@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from sgtgeo.corpus.repeats import overruled, text_key
+from sgtgeo.corpus.labelled import is_by_people
+from sgtgeo.corpus.repeats import merged, text_key
 from sgtgeo.document import Document, Entity
 from sgtgeo.review.choice import choose
 from sgtgeo.review.mistakes import Doubt, doubts
@@ -42,10 +43,9 @@ def review(tagger: Tagger, documents: Iterable[Document], top: int) -> Review:
     """Up to ``top`` likely mistakes in the labelled documents, and up to ``top`` of the others, marked by the model."""
     labelled, bare = list[Document](), list[Document]()
     for document in documents:
-        (labelled if document.labelled else bare).append(document)
+        (labelled if is_by_people(document) else bare).append(document)
     # As in training, a correction takes the place of what it corrects. A copy would vouch for its own labels.
-    left_out = overruled("the files", labelled)
-    labelled = list({text_key(d.text): d for place, d in enumerate(labelled) if place not in left_out}.values())
+    labelled = list({text_key(document.text): document for document in merged("the files", labelled)}.values())
     found = likely_mistakes(tagger, labelled)[:top]
     chosen = choose(_proposed(tagger, bare), labelled, top)
     marked = tagger.predict(bare[choice.place] for choice in chosen)

@@ -24,7 +24,7 @@ def matched(texts: Iterable[Document], dictionary: Entries, settings: Settings) 
     given = list(texts)
     if ignored := sum(len(document.entities) for document in given):
         logger.warning("training data: its %d entities are ignored, since the dictionary labels the text", ignored)
-    documents = [replace(d, entities=matcher.find(segment(d, settings)), labelled=True) for d in given]
+    documents = [replace(d, entities=matcher.find(segment(d, settings)), label_source="model") for d in given]
     counts = Counter(entity.label for document in documents for entity in document.entities)
     if not counts:
         raise SgtgeoError(

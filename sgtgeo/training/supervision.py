@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal, NamedTuple
 
-from sgtgeo.corpus.labelled import labelled_only, report_left_out
+from sgtgeo.corpus.labelled import LeftOut, gold_only
 from sgtgeo.corpus.offsets import refuse_misfits, trimmed
 from sgtgeo.corpus.repeats import text_key
 from sgtgeo.document import Document, bare
@@ -107,7 +107,7 @@ def read_supervision(
     partial: bool,
 ) -> Supervision:
     """The arguments are those of ``train``. Nothing here reads the encoder's files."""
-    dev_texts = None if dev is None else _annotated("dev data", labelled_only(iter_corpus(dev), "dev data"))
+    dev_texts = None if dev is None else _annotated("dev data", gold_only(iter_corpus(dev), "dev data"))
     keys: list[bytes] = []
     documents = _noting_keys(iter_corpus(data), keys)
     if dictionary is not None and unlabelled is None:
@@ -120,14 +120,13 @@ def read_supervision(
     if partial and settings.matched_share == 1:
         raise SgtgeoError("settings: matched_share=1 says that all is marked, and --partial that it is not. Lower it.")
 
-    bare_text = _BareText(settings)
+    bare_text = _BareText(settings, LeftOut(_NAME, keep_partial=partial))
     texts = _annotated(_NAME, bare_text.taking_unlabelled(documents), dev_texts or (), is_whole=not partial)
     entities = sum(len(document.entities) for document in texts)
     is_small = entities < _FEW_ENTITIES if settings.small_data is None else settings.small_data
     # Beside many labels, a second run takes long, so it must be asked for.
     is_used = settings.unlabelled_words != 0 and (is_small or unlabelled is not None)
-    if not is_used:
-        report_left_out(len(keys) - bare_text.count, len(keys), _NAME)
+    bare_text.left_out.report(as_bare_text=is_used)
     chosen = bare_text.chosen(unlabelled, chain(texts, dev_texts or ())) if is_used else []
     matches = None
     if dictionary is not None and chosen:
@@ -159,24 +158,20 @@ def _annotated(name: str, documents: Iterable[Document], dev: Iterable[Document]
 
 
 class _BareText:
-    """``count`` is how many documents of the training files are not labelled."""
+    """The documents of the training files that have no labels to learn from."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self.count = settings, 0
+    def __init__(self, settings: Settings, left_out: LeftOut) -> None:
+        self._settings, self.left_out = settings, left_out
         self._packed: list[bytes] = []
 
     def taking_unlabelled(self, documents: Iterable[Document]) -> Iterator[Document]:
         """Yields the labelled ones."""
-        has_labels = False
         for document in documents:
-            if document.labelled:
-                has_labels = True
+            if self.left_out.admits(document):
                 yield document
             else:
-                self.count += 1
                 self._packed.append(pack(bare(document)))
-        if not has_labels:
-            yield from labelled_only(map(unpack, self._packed), _NAME)
+        self.left_out.refuse_if_all()
 
     def chosen(self, more: Corpus | None, labelled: Iterable[Document]) -> list[Document]:
         """Those and then ``more``, up to ``unlabelled_words``: each text once, and none that is labelled elsewhere."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from os import PathLike
 
-from sgtgeo.corpus.repeats import overruled, text_key
+from sgtgeo.corpus.repeats import merged, text_key
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.model.label_space import entity_types
@@ -59,7 +59,7 @@ def outside(dev: Iterable[Document], documents: Iterable[Document]) -> Iterator[
 
 
 class Texts:
-    """Labelled documents, held compressed. Where one text is labelled in several ways, the last way counts.
+    """Labelled documents, held compressed. A text that is labelled in several ways is ``merged``.
 
     Attributes:
         name: For messages.
@@ -72,8 +72,7 @@ class Texts:
     def __init__(self, name: str, documents: Iterable[Document]) -> None:
         self.name = name
         self._packed = [pack(_bare(document)) for document in documents]
-        left_out = overruled(name, self)
-        self._packed = [packed for place, packed in enumerate(self._packed) if place not in left_out]
+        self._packed = list(map(pack, merged(name, self)))
         self.labels = entity_types(self)
         if not self.labels:
             raise SgtgeoError(

@@ -120,7 +120,7 @@ def test_every_writer_carries_or_counts(command, format, kept, lost):
 
 
 def test_csv_counts_what_it_has_no_place_for(command):
-    sgtgeo.write([Document("a"), Document("Zinc", [Entity(0, 4, "Chem", meta={"kb": 1})])], "in.jsonl")
+    sgtgeo.write([Document("a", []), Document("Zinc", [Entity(0, 4, "Chem", meta={"kb": 1})])], "in.jsonl")
     assert "1 field of mentions left out" in command("convert", "in.jsonl", "--to", "csv")[2]
     Path("in.csv").write_text("id,start,end,label,mention,text,checked\nd,0,1,X,a,a b,yes\nd,2,3,X,b,,no\n")
     assert "1 cell left out" in command("convert", "in.csv")[2]

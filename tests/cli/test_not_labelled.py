@@ -62,7 +62,7 @@ def test_the_difference_survives_every_format(command, format):
 
 
 def test_a_page_says_which_is_which(command):
-    sgtgeo.write([Document("a", labelled=False), Document("b")], "in.jsonl")
+    sgtgeo.write([Document("a", labelled=False), Document("b", [])], "in.jsonl")
     articles = command("convert", "in.jsonl", "--to", "html")[1].split("<article")[1:]
     assert [("not labelled" in text, "no entities" in text) for text in articles] == [(True, False), (False, True)]
 
@@ -80,7 +80,7 @@ def test_a_page_says_which_is_which(command):
 def test_with_none_labelled_it_is_an_error(command, tiny_model, arguments, message):
     Path("note.txt").write_text("Ada")
     sgtgeo.write([Document("Ada", [Entity(0, 3, "P")])], "gold.jsonl")
-    sgtgeo.write([Document("Ada")], "none.jsonl")
+    sgtgeo.write([Document("Ada", [])], "none.jsonl")
     status, out, messages = command(*arguments.format(model=tiny_model).split())
     assert (status, out) == (1, "")
     assert message in messages

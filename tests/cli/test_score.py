@@ -54,7 +54,7 @@ main(["score", "gold.jsonl", "predicted.jsonl", "--json", "--html", "page.html"]
 
 
 def test_a_side_with_no_entities_gets_a_warning(run):
-    sgtgeo.write([Document(document.text) for document in GOLD], "bare.jsonl")
+    sgtgeo.write([Document(document.text, []) for document in GOLD], "bare.jsonl")
     status, _, messages = run("gold.jsonl", "bare.jsonl")
     assert (status, messages) == (0, "warning: bare.jsonl has no predicted entities, so every score is 0.\n")
 

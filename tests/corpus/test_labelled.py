@@ -1,23 +1,23 @@
 import pytest
 
 from sgtgeo import Document, Entity, SgtgeoError, score
-from sgtgeo.corpus.labelled import labelled_only
+from sgtgeo.corpus.labelled import gold_only
 from sgtgeo.metrics import warn_of_unknown_types
 
 DONE = Document("Ada", [Entity(0, 3, "PER")])
-HAS_NONE = Document("nobody")
+HAS_NONE = Document("nobody", [])
 TO_DO = Document("Bo", labelled=False)
 
 
 def test_documents_that_are_not_labelled_are_left_out_and_counted_once(caplog):
-    assert list(labelled_only([TO_DO, DONE, HAS_NONE, TO_DO], "a.json")) == [DONE, HAS_NONE]
+    assert list(gold_only([TO_DO, DONE, HAS_NONE, TO_DO], "a.json")) == [DONE, HAS_NONE]
     assert caplog.messages == ["a.json: left out 2 of 4 documents as not labelled."]
 
 
 def test_it_is_an_error_if_there_are_documents_and_none_is_labelled():
-    assert list(labelled_only([], "a.json")) == []
+    assert list(gold_only([], "a.json")) == []
     with pytest.raises(SgtgeoError, match=r"a\.json: no document is labelled"):
-        list(labelled_only([TO_DO], "a.json"))
+        list(gold_only([TO_DO], "a.json"))
 
 
 def test_types_that_a_model_lacks_are_named(caplog):
@@ -29,7 +29,7 @@ def test_types_that_a_model_lacks_are_named(caplog):
 
 def test_score_leaves_out_and_counts_the_pairs_whose_gold_is_not_labelled(caplog):
     guess = Document("Bo", [Entity(0, 2, "PER")])
-    report = score([DONE, TO_DO, Document("Bo")], [DONE, guess, guess])
+    report = score([DONE, TO_DO, Document("Bo", [])], [DONE, guess, guess])
     assert (report.documents, report.predicted, report.correct) == (2, 2, 1)
     assert caplog.messages == ["gold: left out 1 of 3 documents as not labelled."]
     with pytest.raises(SgtgeoError, match="gold: no document is labelled"):

@@ -13,7 +13,7 @@ from sgtgeo.datasets import SpanGraphDataset
 from sgtgeo.graph import SpanGraphData, ToSpanGraph
 from tests.tiny import corpus, marked
 
-DOCUMENTS = [*corpus(4), Document("", id="blank")]
+DOCUMENTS = [*corpus(4), Document("", [], id="blank")]
 LABELS = ("ORG", "PERSON", "PLACE")
 
 
@@ -87,7 +87,7 @@ def test_documents_that_are_not_labelled_are_never_taken_to_have_no_entities(mak
     assert_same(mixed, make())
     # Each meets the other's cache.
     assert make(files=[bare], labels=LABELS)[0].y.isnan().tolist() == [[True] * 3] * 3
-    assert make(files=[Document(bare.text)], labels=LABELS)[0].y.tolist() == [[0] * 3] * 3
+    assert make(files=[Document(bare.text, [])], labels=LABELS)[0].y.tolist() == [[0] * 3] * 3
 
 
 def test_a_cache_is_not_reused_after_any_change(make, built, tmp_path, tiny_encoder):

@@ -54,13 +54,13 @@ def test_jsonl_is_the_documented_line(written):
     document = Document("Aspirin eased it.", [Entity(0, 7, "Chemical", score=0.99)], "d1", meta={"year": 1999})
     assert written("jsonl", document) == (
         '{"id": "d1", "text": "Aspirin eased it.", "entities": [{"start": 0, "end": 7, "label": "Chemical", '
-        '"text": "Aspirin", "score": 0.99}], "year": 1999}\n'
+        '"text": "Aspirin", "score": 0.99}], "label_source": "model", "year": 1999}\n'
     )
 
 
 def test_jsonl_is_strict_and_loses_no_field(written, caplog):
     meta = {"text": 1, "nan": float("nan"), "day": date(2020, 1, 2), "array": np.arange(2)}
-    line = written("jsonl", Document("\ud800\u2028\x9b", meta=meta))
+    line = written("jsonl", Document("\ud800\u2028\x9b", [], meta=meta))
     assert line.isascii()
     assert json.loads(line) == {
         "text": "\ud800\u2028\x9b",
@@ -117,7 +117,7 @@ def test_label_studio_counts_code_points(written):
 
 
 def test_csv_has_a_row_for_each_mention(written):
-    assert list(csv.reader(io.StringIO(written("csv", NESTED, Document("None.", id="d2"))))) == [
+    assert list(csv.reader(io.StringIO(written("csv", NESTED, Document("None.", [], id="d2"))))) == [
         ["id", "start", "end", "label", "mention", "score", "text"],
         ["d1", "", "", "", "", "", NESTED.text],
         ["d1", "0", "12", "ORG", "Bank of Oslo", "0.5", NESTED.text],

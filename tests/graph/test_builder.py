@@ -45,9 +45,10 @@ def test_y_marks_the_nodes_that_are_entities_and_the_others_stay_in_gold(make_bu
 
 def test_a_string_is_a_text_that_is_not_labelled(make_builder):
     builder = make_builder(labels=LABELS)
-    graph, empty = builder("Anja left."), builder(Document("Anja left."))
+    graph, empty = builder("Anja left."), builder(Document("Anja left.", []))
     assert graph.y.isnan().all()
     assert empty.y.tolist() == [[0, 0, 0]] * 3
+    assert builder(Document("Anja left.", [Entity(0, 4, "PERSON")], label_source="model")).y.isnan().all()
     torch.testing.assert_close(graph.to_dict(), empty.to_dict() | {"y": graph.y}, equal_nan=True)
     assert builder("").y.shape == (0, 3)
     assert Compose([builder, RemoveSelfLoops()])("Anja left.").num_edges == 4

@@ -125,11 +125,23 @@ def test_a_tokenised_copy_with_the_same_mentions_is_no_other_labelling(train):
 
 
 def test_of_two_labellings_the_later_counts(train):
-    corrected = Document(TRAIN[0].text, [Entity(0, TRAIN[0].text.index(" "), "NEW")])
+    corrected = Document(TRAIN[0].text, [Entity(0, TRAIN[0].text.index(" "), "PERSON")])
     status, messages = train("a.jsonl b.jsonl --dev dev.jsonl", b=[corrected])
     assert (status, record()["entities"]) == (0, entities(TRAIN[1:]) + 1)
     assert "labels the same text differently: 1, such as 'd0'" in messages
-    assert "NEW" in sgtgeo.Tagger.from_pretrained("model").labels
+
+
+def test_a_file_that_marks_another_type_adds_to_the_labels(train):
+    layer = Document(TRAIN[0].text, [Entity(0, TRAIN[0].text.index(" "), "NEW")])
+    assert train("a.jsonl b.jsonl --dev dev.jsonl", b=[layer])[0] == 0
+    assert record()["entities"] == entities(TRAIN) + 1
+
+
+def test_output_is_not_learnt_and_overrules_nothing(train, tagger):
+    output = [*tagger.predict(corpus(3, seed=7)), *tagger.predict(TRAIN[:2], threshold=0.9999)]
+    status, messages = train("a.jsonl b.jsonl --dev dev.jsonl --set unlabelled_words=0", b=output)
+    assert (status, record()["entities"]) == (0, entities(TRAIN))
+    assert "left out 5 of 13 documents as a model's output" in messages
 
 
 @pytest.mark.parametrize("name", ["a", "dev"])

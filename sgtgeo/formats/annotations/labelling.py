@@ -1,7 +1,7 @@
 """Whether a document counts as labelled, where that depends on the others that are read with it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields
 from typing import Literal
 
 from sgtgeo.document import Document
@@ -28,7 +28,6 @@ _SECOND_BEST: dict[Basis | None, tuple[str, str]] = {
 _EMPTY_AT_END, _EMPTY_SHARE, _DOCUMENTS_TO_JUDGE = 5, 0.25, 20
 
 
-@dataclass(kw_only=True)
 class Provisional(Document):
     """What a reader yields for ``settled`` to decide on."""
 
@@ -76,7 +75,8 @@ def _without_predictions(document: Document, tally: Tally) -> Document:
         return document
     outcome = f"{_SECOND_BEST[document.basis][1]} read as not labelled, as others have annotations"
     tally.add("task", outcome, document.place)
-    return replace(document, entities=[], labelled=False)
+    document.entities, document.label_source = [], "none"
+    return document
 
 
 def _checked_for_empty(documents: Iterable[Document], tally: Tally) -> Iterator[Document]:

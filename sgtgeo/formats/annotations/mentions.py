@@ -15,6 +15,7 @@ from sgtgeo.document import Document, Entity, Range
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.annotations.labelling import Basis, Provisional
 from sgtgeo.formats.plumbing.source import Source, shown
+from sgtgeo.schema import take_label_source
 from sgtgeo.text.words import is_inside_word, without_blanks
 
 UNTYPED = "Entity"
@@ -54,6 +55,7 @@ def build_document(
         readings: The format's own ways of getting offsets wrong.
         basis: Given if the other documents decide whether this one is labelled.
     """
+    fields["label_source"] = take_label_source(fields.get("meta", {}))
     if source.options.text_only:
         mentions, basis, fields = (), None, fields | {"labelled": False}
     entities = []
@@ -66,7 +68,8 @@ def build_document(
         if basis is None:
             document = Document(text, entities, **fields)
         else:
-            document = Provisional(text, entities, basis=basis, place=source.place(line), **fields)
+            document = Provisional(text, entities, **fields)
+            document.basis, document.place = basis, source.place(line)
     except SgtgeoError as error:
         raise source.error(line, str(error)) from None
     if repeats := len(entities) - len(document.entities):

@@ -17,7 +17,7 @@ def renamed(documents: Iterable[Document], names: Mapping[str, str | None] | Non
         if names:
             kept = [replace(e, label=label) for e in document.entities if (label := names.get(e.label, e.label))]
             tally.add("mention", "dropped by --rename-type", None, len(document.entities) - len(kept))
-            document = replace(document, entities=kept, labelled=document.labelled)
+            document = replace(document, entities=kept)
         yield document
     for name in names:
         tally.add("type", "named by --rename-type but not found", repr(name), name not in met)

@@ -69,7 +69,8 @@ def read(text_source: Source, annotations: Source) -> Document:
             annotations.count(number, _KINDS[line[0]], "left out")
     # brat counts a byte order mark as a character of the text.
     document = build_document(annotations, None, text, mentions, readings=[lambda at: at - 1], basis="unstated")
-    return replace(document, entities=[_unwrapped(entity, text) for entity in document.entities])
+    document.entities = [_unwrapped(entity, text) for entity in document.entities]
+    return document
 
 
 def _unwrapped(entity: Entity, text: str) -> Entity:
