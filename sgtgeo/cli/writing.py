@@ -1,19 +1,22 @@
 """The flags of the commands that write, and the check that they replace nothing unasked."""
 
 import os
+import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
+from sgtgeo.drafts import protect
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.plumbing.files import brat_partners
 from sgtgeo.formats.plumbing.output import destination, is_stream
 from sgtgeo.formats.registry import WRITE_FORMATS
 from sgtgeo.formats.writing import output_format
+from sgtgeo.model.storage.folder import CONFIG, is_classifier
 
 To = Annotated[
     str | None,
@@ -39,22 +42,35 @@ def check_output(
 ) -> None:
     """Refuse, before any work, a result that has nowhere to go, or that would replace what it must not.
 
+    Without ``overwrite``, the place also stays protected against whatever appears there during the work.
+
     Args:
         inputs: Every file and folder that the command reads, its model too. ``overwrite`` does not cover these.
         is_folder: Whether the result is a folder, which may take the place of an empty one.
     """
-    if (output := destination(output)) is None or is_stream(output):
+    inputs = list(inputs)
+    if (output := destination(output)) is None:
+        if flag == "--out" and (file := _file_behind(sys.stdout)) and file in _input_identities(inputs):
+            raise SgtgeoError("standard output goes to a file among the inputs. Send it elsewhere.")
+        return
+    if is_stream(output):
         return
     if not output.parent.is_dir():
         raise SgtgeoError(f"{output}: its folder does not exist. Make it, or choose another {flag}.")
     if output.is_dir() and not is_folder:
         raise SgtgeoError(f"{output}: this is a folder. Give {flag} the name of a file.")
-    if not os.path.exists(output) or (output.is_dir() and not any(output.iterdir())):  # noqa: PTH110 (Path's raises)
-        return
-    if not set(_identities([output])).isdisjoint(_input_identities(inputs)):
+    is_taken = os.path.exists(output) and not (output.is_dir() and not any(output.iterdir()))  # noqa: PTH110 (Path's raises)
+    if is_taken and not set(_identities([output])).isdisjoint(_input_identities(inputs)):
         raise SgtgeoError(f"{output}: the result would replace this input. Choose another {flag}.")
-    if not overwrite:
+    for folder in inputs:
+        if _is_read_with(folder, output):
+            raise SgtgeoError(
+                f"{output}: this lies in the folder {folder}, and would be read with it next time. "
+                f"Give {flag} a place outside it."
+            )
+    if is_taken and not overwrite:
         raise SgtgeoError(f"{output}: this exists. Choose another {flag}, or pass --overwrite to replace it.")
+    protect(output, not overwrite)
 
 
 def check_documents_output(out: Path | None, to: str | None, inputs: Iterable[Path], *, overwrite: bool) -> str:
@@ -64,12 +80,26 @@ def check_documents_output(out: Path | None, to: str | None, inputs: Iterable[Pa
     return format
 
 
+def _is_read_with(folder: Path, output: Path) -> bool:
+    """Readers pass over hidden names, and a model's folder is not read as documents."""
+    if not folder.is_dir() or (folder / CONFIG).exists() or is_classifier(folder):
+        return False
+    root, places = folder.resolve(), (output.parent.resolve() / output.name, Path(os.path.realpath(output)))
+    within = [place.relative_to(root).parts for place in places if place.is_relative_to(root)]
+    return any(not any(name.startswith(".") for name in names) for names in within)
+
+
+def _file_behind(stream: TextIO) -> tuple[int, int] | None:
+    with suppress(OSError, ValueError):
+        if stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):
+            return status.st_dev, status.st_ino
+    return None
+
+
 def _input_identities(inputs: Iterable[Path]) -> Iterator[tuple[int, int]]:
     for path in inputs:
         if str(path) == "-":
-            with suppress(OSError, ValueError):
-                status = os.fstat(sys.stdin.fileno())
-                yield status.st_dev, status.st_ino
+            yield from filter(None, [_file_behind(sys.stdin)])
         else:
             yield from _identities([path, *brat_partners(path)])
 

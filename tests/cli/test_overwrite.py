@@ -11,6 +11,8 @@ import pytest
 
 import sgtgeo
 from sgtgeo.cli import demo
+from sgtgeo.drafts import digest
+from sgtgeo.formats import reading
 from tests.tiny import corpus
 
 WRITERS = [
@@ -40,6 +42,40 @@ def test_an_existing_file_is_replaced_only_with_the_flag(command, tiny_model, li
     assert "pass --overwrite" in messages
     assert command(*arguments, "--overwrite")[0] == 0
     assert corpus(1)[0].entities[0].text in Path("result").read_text()
+
+
+@pytest.mark.parametrize("line", [*WRITERS, "convert gold.jsonl --to brat --out"])
+def test_a_file_that_appears_during_the_work_survives_and_so_does_the_result(command, tiny_model, monkeypatch, line):
+    arguments = line.format(model=tiny_model).split()
+    assert command(*arguments, "expected")[0] == 0
+
+    def read_file(*given, read_file=reading._read_file):
+        Path("result").write_text("a week's work")
+        return read_file(*given)
+
+    monkeypatch.setattr(reading, "_read_file", read_file)
+    status, _, messages = command(*arguments, "result")
+    assert (status, Path("result").read_text()) == (1, "a week's work")
+    [spare] = Path().glob("*-result")
+    assert messages.endswith(f"was not replaced. The result is beside it, in {spare}.\n")
+    assert digest(spare) == digest(Path("expected"))
+
+
+@pytest.mark.parametrize("line", ["predict {model} notes --out", "convert link --out", "score notes notes --html"])
+def test_a_result_does_not_go_where_it_would_be_read_next_time(command, tiny_model, line):
+    arguments = line.format(model=tiny_model).split()
+    Path("link").symlink_to("notes")
+    before = contents()
+    status, _, messages = command(*arguments, "notes/result", "--overwrite")
+    assert (status, contents()) == (1, before)
+    assert "would be read with it next time" in messages
+    assert command(*arguments, "notes/.hidden")[0] == 0
+
+
+def test_nor_does_the_shell_send_it_there(command, monkeypatch):
+    with Path("notes/result.jsonl").open("w") as stream, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stream)
+        assert "a file among the inputs" in command("convert", "notes")[2]
 
 
 @pytest.mark.parametrize(
