@@ -3,21 +3,23 @@
 import multiprocessing
 import os
 import signal
-import threading
 import time
 import traceback
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import wait
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.pool import Worker, WorkerLost
 
 _NVML_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
+_SECONDS_TO_EXIT = 60
 
 
 @dataclass(frozen=True)
@@ -62,66 +64,54 @@ class Launcher:
         os.environ[_NVML_CHECK] = "1"
         multiprocessing.set_forkserver_preload(list(self.preload))
         waiting = iter(jobs)
-        running: list[_Running] = []
+        running: dict[Worker, tuple[Job, float]] = {}
         try:
             while True:
                 for job in islice(waiting, at_once - len(running)):
-                    running.append(_Running(job, self))
+                    running[Worker(partial(_work, job, self.log), self.method)] = job, time.monotonic()
                 if not running:
                     return
-                pipes = [one.pipe for one in running if not one.pipe.closed]
-                wait([*pipes, *(one.process.sentinel for one in running)], timeout=1)
-                for one in list(running):
-                    ended, seconds = not one.process.is_alive(), time.monotonic() - one.started
-                    yield from ((one.job, result) for result in one.results())
-                    if ended or seconds > limit:
-                        cause = one.cause() if ended else f"it was stopped after {limit:.0f} seconds."
-                        one.kill()
-                        running.remove(one)
-                        yield one.job, Ended(cause, round(seconds, 1))
+                wait([worker.pipe for worker in running], timeout=1)
+                for worker, (job, started) in list(running.items()):
+                    try:
+                        while worker.pipe.poll():
+                            yield job, worker.receive()
+                        if time.monotonic() - started <= limit:
+                            continue
+                        cause: str | None = f"it was stopped after {limit:.0f} seconds."
+                    except SgtgeoError as error:
+                        cause = _cause(worker, error)
+                    _kill(worker)
+                    del running[worker]
+                    yield job, Ended(cause, round(time.monotonic() - started, 1))
         finally:
-            for one in running:
-                one.kill()
+            for worker in running:
+                _kill(worker)
 
 
-class _Running:
-    def __init__(self, job: Job, launcher: Launcher) -> None:
-        context: Any = multiprocessing.get_context(launcher.method)
-        self.job = job
-        self.pipe, far_end = context.Pipe(duplex=False)
-        self.process = context.Process(target=_work, args=(job, far_end, launcher.log))
-        self.process.start()
-        far_end.close()
-        self.started = time.monotonic()
-        self._error: str | None = None
-
-    def results(self) -> Iterator[Any]:
-        try:
-            while not self.pipe.closed and self.pipe.poll():
-                result, self._error = self.pipe.recv()
-                if self._error is None:
-                    yield result
-        except (EOFError, OSError):
-            self.pipe.close()
-
-    def cause(self) -> str | None:
-        status = self.process.exitcode
-        if status == -signal.SIGKILL:
-            return self._error or "its process was killed, as happens when memory runs out."
-        return self._error or (f"its process ended with status {status}." if status else None)
-
-    def kill(self) -> None:
-        """With its loader's workers and any other process that it started."""
-        self.process.kill()
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.pipe.close()
+def _cause(worker: Worker, error: SgtgeoError) -> str | None:
+    worker.process.join(_SECONDS_TO_EXIT)
+    if not isinstance(error, WorkerLost):
+        return str(error)
+    if (status := worker.process.exitcode) == -signal.SIGKILL:
+        return "its process was killed, as happens when memory runs out."
+    return f"its process ended with status {status}." if status else None
 
 
-def _work(job: Job, pipe: Connection, log: Path | None) -> None:
+def _kill(worker: Worker) -> None:
+    """With any process that it started."""
+    worker.close()
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(worker.process.pid, signal.SIGKILL)
+
+
+def _work(job: Job, log: Path | None, _: Iterator[Any]) -> Iterator[Any]:
+    # So that nothing outlives a killed script, to share a checkpoint with the same run started again.
     os.setpgid(0, 0)
-    threading.Thread(target=_end_with_the_parent, daemon=True).start()
     # The job gets the defaults of any other program.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [stop])
     os.environ.pop(_NVML_CHECK, None)
     multiprocessing.set_start_method(None, force=True)
     if log is not None:
@@ -129,17 +119,10 @@ def _work(job: Job, pipe: Connection, log: Path | None) -> None:
             os.dup2(file.fileno(), 1)
             os.dup2(file.fileno(), 2)
     try:
-        for result in resolve_name(job.function)(*job.arguments) or ():
-            pipe.send((result, None))
+        yield from resolve_name(job.function)(*job.arguments) or ()
+    # Of the plain class, so that the loss of the job's own worker is not taken for the job's.
     except SgtgeoError as error:
-        pipe.send((None, str(error)))
+        raise SgtgeoError(str(error)) from None
     except Exception as error:
         traceback.print_exc()
-        pipe.send((None, f"{type(error).__name__}: {first_line(error)}."))
-
-
-def _end_with_the_parent() -> None:
-    """A run that outlived a killed script would share its checkpoint with the same run started again."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os.killpg(0, signal.SIGKILL)
+        raise SgtgeoError(f"{type(error).__name__}: {first_line(error)}.") from None

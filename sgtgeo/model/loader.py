@@ -1,26 +1,21 @@
-"""Work on the host, done ahead in other processes so that a GPU does not stand idle."""
+"""Work on the host, done ahead in other processes so that a GPU does not stand idle. Importing this needs no torch."""
+
+from __future__ import annotations
 
 import multiprocessing
 import os
-import signal
 import sys
-import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from itertools import islice
-from typing import Any, TypeVar
+from contextlib import ExitStack, closing
+from itertools import chain, islice
+from typing import TYPE_CHECKING
 
-import torch
+from sgtgeo.pool import Item, Result, Worker, WorkerLost, imap
 
-from sgtgeo.errors import SgtgeoError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+if TYPE_CHECKING:
+    import torch
 
 _MOST_WORKERS = 15
-# Set only in a worker.
-_function: Callable[[Any], Any]
 
 
 def worker_count(device: torch.device) -> int:
@@ -28,6 +23,8 @@ def worker_count(device: torch.device) -> int:
 
     Any other way to start them would run the user's script again.
     """
+    import torch
+
     if device.type == "cpu" or sys.platform != "linux" or multiprocessing.current_process().daemon:
         return 0
     cores = torch.get_num_threads()
@@ -39,47 +36,23 @@ def worker_count(device: torch.device) -> int:
 
 def ahead(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[Result, None, None]:
     """``map``, in up to ``workers`` forked processes, which read two items ahead each and must not touch a GPU."""
+
+    def work(share: Iterator[Item]) -> Iterator[Result]:
+        import torch
+
+        torch.set_num_threads(1)
+        return map(function, share)
+
     items = iter(items)
     first = list(islice(items, 2 * workers))
-    # A process takes as long to start as an item or two take.
-    workers = len(first) // 2
-    if not workers:
-        yield from map(function, first)
-        yield from map(function, items)
-        return
     # Not torch's DataLoader, in whose workers batches go to /dev/shm. In a container that fills up, and it hangs.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (function,))
-    try:
-        pending = deque(pool.submit(_call, item) for item in first)
-        while pending:
-            result = pending.popleft().result()
-            pending.extend(pool.submit(_call, item) for item in islice(items, 1))
-            yield result
-    except BrokenExecutor:
-        raise SgtgeoError(
-            "a worker process was killed, perhaps for lack of memory. OMP_NUM_THREADS=1 does without."
-        ) from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _start_worker(function: Callable[[Any], Any]) -> None:
-    global _function
-    _function = function
-    torch.set_num_threads(1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_end_with_the_parent, daemon=True).start()
-
-
-def _end_with_the_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _call(item: Any) -> Any:
-    return _function(item)
+    with ExitStack() as stack:
+        # A process takes as long to start as an item or two take.
+        pool = [stack.enter_context(closing(Worker(work, "fork"))) for _ in range(len(first) // 2)]
+        try:
+            yield from imap(pool, chain(first, items)) if pool else map(function, chain(first, items))
+        except WorkerLost as error:
+            raise WorkerLost(f"{error} OMP_NUM_THREADS=1 does without.") from None
 
 
 def by_token_count(items: Iterable[tuple[Item, int]], max_tokens: int) -> Iterator[list[Item]]:
