@@ -11,6 +11,7 @@ import typer
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
+from sgtgeo.formats.options import ReadOptions
 from sgtgeo.formats.registry import READ_FORMATS
 
 Reader = functools.partial[Iterator[Document]]
@@ -40,8 +41,9 @@ _FLAGS = {
     "empty_documents": _flag(
         str | None, "--empty-documents", "KIND", "Read every document without entities as labelled, or unlabelled."
     ),
+    "checked": _flag(bool, "--checked", None, "People have checked these files: count a model's output as theirs."),
     "max_document_chars": _flag(int, "--max-document-chars", "N", "Refuse a longer document."),
-    "max_compression_ratio": _flag(int, "--max-compression-ratio", "N", "Refuse gzip that unpacks to more."),
+    "max_compression_ratio": _flag(int, "--max-compression-ratio", "N", "Refuse a file that unpacks to more."),
     "max_json_depth": _flag(int, "--max-json-depth", "N", "Refuse JSON that is nested deeper."),
 }
 
@@ -65,7 +67,7 @@ def _renamings(assignments: list[str]) -> dict[str, str]:
 def with_reader_options(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's parameter ``reader: Reader`` by the flags that configure it."""
     signature = inspect.signature(command, eval_str=True)
-    defaults = inspect.signature(read).parameters
+    defaults = inspect.signature(ReadOptions).parameters
     parameters = [parameter for parameter in signature.parameters.values() if parameter.name != "reader"]
     for name, flag in _FLAGS.items():
         default = None if defaults[name].default == () else defaults[name].default

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.unread import count_unread_fields
-from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.decoding import GZIP
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.records.record import Record, Shape
 from sgtgeo.formats.registry import EXTENSIONS, FORMATS, Format
+from sgtgeo.formats.tables.parquet import Cells
 
 _SHAPES = list(dict.fromkeys(format.shape for format in FORMATS.values() if format.shape))
 
@@ -46,14 +46,16 @@ def read_source(source: Source, format: Format) -> Iterator[Document]:
 
 
 def read_records(source: Source, records: Iterable[Record]) -> Iterator[Document]:
+    number = 1
     for shape, group in _groups(source, records):
-        try:
+        with source.skipping():
             document = shape.read(group)
             document.id = _chosen_id(group[0], document)
-        except BadInput as error:
-            source.skip(error)
-        else:
             count_unread_fields(source, group[0].line, document)
+            document.id = document.id or f"{source.stem}-{number + source.skipped}"
+            if source.column_types:
+                document.meta = Cells(document, [record.original for record in group], source)
+            number += 1
             yield document
 
 

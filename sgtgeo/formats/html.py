@@ -44,7 +44,7 @@ def read(source: Source) -> Iterator[Document]:
         raise source.error(parser.getpos()[0], "this markup is not HTML. Correct it, or pass --from text.") from None
     outcome = "read as its visible text, which the offsets point into; --from text keeps the markup"
     source.count(None, "page", outcome, source.options.format is None)
-    yield Document("".join(parser.pieces), labelled=False)
+    yield Document("".join(parser.pieces))
 
 
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 from sgtgeo.errors import SgtgeoError
 
-SENTENCES_PER_DOCUMENT = 10
-MAX_DOCUMENT_CHARS = 100_000_000
-MAX_COMPRESSION_RATIO = 200
-MAX_JSON_DEPTH = 100
+# Repetitive text of this size is harmless, however well it compresses.
+ANY_RATIO_BYTES = 32 << 20
 
 
 class BadInput(SgtgeoError):
@@ -34,15 +32,16 @@ class ReadOptions:
     id_column: str | None = None
     tag_columns: Sequence[int] = ()
     tag_names: Sequence[str] = ()
-    sentences_per_document: int = SENTENCES_PER_DOCUMENT
+    sentences_per_document: int = 10
     skip_bad_mentions: bool = False
     on_bad_record: Callable[[BadInput], object] | None = None
     rename_types: Mapping[str, str | None] | None = None
     empty_documents: str | None = None
+    checked: bool = False
     text_only: bool = False
-    max_document_chars: int = MAX_DOCUMENT_CHARS
-    max_compression_ratio: int = MAX_COMPRESSION_RATIO
-    max_json_depth: int = MAX_JSON_DEPTH
+    max_document_chars: int = 100_000_000
+    max_compression_ratio: int = 200
+    max_json_depth: int = 100
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "format", self.format and self.format.lower().replace("_", "-"))
@@ -66,6 +65,13 @@ class ReadOptions:
             raise SgtgeoError(
                 f"unknown encoding {self.encoding!r}. Give --encoding a name such as utf-8, utf-16 or cp1252."
             ) from None
+
+    def unpacked_limit(self, packed_bytes: int) -> int:
+        return max(ANY_RATIO_BYTES, self.max_compression_ratio * packed_bytes)
+
+    def too_packed(self, file: str) -> BadInput:
+        cause = f"unpacks to over {self.max_compression_ratio} times its size, as a compression bomb does"
+        return located(file, None, f"{cause}. If it is sound, raise --max-compression-ratio.")
 
     def skip(self, error: BadInput) -> None:
         """Raise the error, unless the caller takes bad records."""

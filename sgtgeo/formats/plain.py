@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.unread import count_inline_marks
-from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.source import Source
 
 
@@ -12,15 +11,12 @@ def read(source: Source) -> Iterator[Document]:
     text = source.text()
     if source.options.format is None:
         count_inline_marks(source, None, text)
-    yield Document(text, labelled=False)
+    yield Document(text)
 
 
 def read_lines(source: Source) -> Iterator[Document]:
     """Blank lines give documents too, so that the results line up with the file."""
     for number, line in source.lines(checked=False):
-        try:
+        with source.skipping():
             source.check_bytes(line, number)
-        except BadInput as error:
-            source.skip(error)
-        else:
-            yield Document(line, labelled=False)
+            yield Document(line)

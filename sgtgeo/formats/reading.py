@@ -2,17 +2,18 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from io import BufferedReader
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
+from sgtgeo.corpus.labelled import is_by_people
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats import options
-from sgtgeo.formats.annotations.labelling import settled
+from sgtgeo.formats.annotations.labelling import in_their_file, refuse_unopened
 from sgtgeo.formats.annotations.renaming import renamed
 from sgtgeo.formats.columns import conll
 from sgtgeo.formats.detection import detect, read_records, read_source
@@ -20,55 +21,39 @@ from sgtgeo.formats.options import BadInput, ReadOptions
 from sgtgeo.formats.plumbing.files import File, find_files
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.plumbing.tally import Tally
-from sgtgeo.formats.records.label_studio import TaskFields
 from sgtgeo.formats.registry import FORMATS
 from sgtgeo.formats.standoff import brat
 from sgtgeo.formats.tables import frames
-from sgtgeo.formats.tables.parquet import Cells
 
 T = TypeVar("T")
 
+# The files and folders that this process has read without their labels, which `write` must not lose.
+_read_bare: dict[Path, ReadOptions] = {}
 
-def read(
-    source: Any,
-    *,
-    format: str | None = None,
-    encoding: str | None = None,
-    text_column: str | None = None,
-    id_column: str | None = None,
-    tag_columns: Sequence[int] = (),
-    tag_names: Sequence[str] = (),
-    sentences_per_document: int = options.SENTENCES_PER_DOCUMENT,
-    skip_bad_mentions: bool = False,
-    on_bad_record: Callable[[BadInput], object] | None = None,
-    rename_types: Mapping[str, str | None] | None = None,
-    empty_documents: str | None = None,
-    text_only: bool = False,
-    max_document_chars: int = options.MAX_DOCUMENT_CHARS,
-    max_compression_ratio: int = options.MAX_COMPRESSION_RATIO,
-    max_json_depth: int = options.MAX_JSON_DEPTH,
-) -> Iterator[Document]:
+
+def read(source: Any, **options: Any) -> Iterator[Document]:
     """Yield documents one at a time. What was repaired or left out is logged once, after the last.
 
     Args:
         source: A file, a folder, ``"-"`` for standard input, or a list of those. Or a pandas
             ``DataFrame`` or a Hugging Face ``Dataset``.
-        format: Overrides detection.
+        format: Overrides detection. This and all that follow are keyword arguments.
         encoding: For files without a byte order mark that are not UTF-8.
         text_column: The column or field with the text, if it is not called ``text``.
         id_column: The one with the id, if it is not called ``id``.
         tag_columns: CoNLL's tag columns, counted from 1; several for nested mentions.
         tag_names: What the numbers in ``ner_tags`` stand for.
         sentences_per_document: How CoNLL without document markers is grouped.
-        skip_bad_mentions: Count and skip mentions that don't fit the text, instead of stopping.
+        skip_bad_mentions: Skip mentions that don't fit the text, instead of stopping. It is then partly labelled.
         on_bad_record: Gets the error of each record that can't be read, which has ``file`` and ``line``.
             The record is skipped: a line of JSON, a row, or else the rest of the file.
         rename_types: A new name for each of these types. Mentions whose new name is empty are left out.
         empty_documents: ``"labelled"`` or ``"unlabelled"``: what every document without entities is,
             whatever the file says.
+        checked: People have checked every document, so a model's output and partial labels count as theirs.
         text_only: Pass over the annotations, faulty ones too, as for tagging. No document is labelled.
         max_document_chars: Refuse a longer document, record or line.
-        max_compression_ratio: Refuse gzip that unpacks to more than this many times its size.
+        max_compression_ratio: Refuse a file that unpacks to more than this many times its size.
         max_json_depth: Refuse records that are nested deeper.
 
     Raises:
@@ -79,19 +64,32 @@ def read(
         >>> [document.labelled for document in read([sample.UNSEEN, sample.DEV])][:2]
         [False, True]
     """
-    keywords = {name: value for name, value in locals().items() if name in ReadOptions.__annotations__}
-    if text_only:
-        keywords.update(rename_types=None, empty_documents=None)
-    chosen = ReadOptions(**keywords)
-    tally = Tally()
+    chosen, tally = ReadOptions(**options), Tally()
+    if chosen.text_only:
+        chosen = replace(chosen, rename_types=None, empty_documents=None)
     _check_format(chosen, [name for name, kind in FORMATS.items() if kind.shape or not frames.is_table(source)])
     if frames.is_table(source):
         table = Source(type(source).__name__, chosen, tally)
-        documents = _numbered(table, read_records(table, frames.records(table, source)), "row")
+        documents = in_their_file(table, read_records(table, frames.records(table, source)))
     else:
-        files = find_files(_paths(source), chosen, tally)
+        paths = _paths(source)
+        files = find_files(paths, chosen, tally)
+        _read_bare.update({Path(path).resolve(): chosen for path in paths if chosen.text_only})
         documents = chain.from_iterable(_read_file(file, chosen, tally) for file in files)
-    return _reported(renamed(settled(documents, chosen, tally), chosen.rename_types, tally), tally)
+    return _reported(renamed(_settled(documents, chosen, tally), chosen.rename_types, tally), tally)
+
+
+def has_unread_labels(path: Path) -> bool:
+    """Whether this file or folder was read with ``text_only``, and holds people's labels."""
+    place, tally = path.resolve(), Tally()
+    given = [chosen for root, chosen in _read_bare.items() if place.is_relative_to(root) or root.is_relative_to(place)]
+    if not (given and place.exists()):
+        return False
+    # A fault that `text_only` passed over is one of the labels.
+    faults: list[BadInput] = []
+    chosen = replace(given[-1], text_only=False, on_bad_record=faults.append)
+    documents = chain.from_iterable(_read_file(file, chosen, tally) for file in find_files([place], chosen, tally))
+    return any(map(is_by_people, documents)) or (bool(faults) and given[-1].on_bad_record is None)
 
 
 def read_pairs(path: Path, **keywords: Any) -> Iterator[tuple[Document, Document]]:
@@ -149,27 +147,32 @@ def _read_file(file: File, chosen: ReadOptions, tally: Tally) -> Iterator[Docume
 
 def _documents(file: File, chosen: ReadOptions, tally: Tally) -> Iterator[Document]:
     with _opened(file.path, file.extension, chosen, tally) as source:
+        source.stem = file.stem
         format = FORMATS["text"] if file.is_plain or file.annotations else detect(source)
         if file.annotations and not chosen.text_only:
             with _opened(file.annotations, ".ann", chosen, tally) as annotations:
-                document = brat.read(source, annotations)
+                document = brat.read(source, annotations, brat.label_source(file.annotations))
         elif format.name in ("text", "html", "webanno"):
             (document,) = read_source(source, format)
         else:
-            yield from _numbered(source, read_source(source, format), file.stem)
+            yield from _numbered(source, in_their_file(source, read_source(source, format)))
             return
     document.id = file.stem
     yield document
 
 
-def _numbered(source: Source, documents: Iterator[Document], stem: str) -> Iterator[Document]:
+def _numbered(source: Source, documents: Iterator[Document]) -> Iterator[Document]:
     for number, document in enumerate(documents, 1):
-        document.id = document.id or f"{stem}-{number + source.skipped}"
-        if source.column_types:
-            document.meta = Cells(document.meta, source.column_types)
-        elif project := source.learnt.get("project"):
-            document.meta = TaskFields(document.meta, project)
+        document.id = document.id or f"{source.stem}-{number + source.skipped}"
         yield document
+
+
+def _settled(documents: Iterator[Document], chosen: ReadOptions, tally: Tally) -> Iterator[Document]:
+    for document in documents:
+        if chosen.empty_documents is not None:
+            document.labelled = chosen.empty_documents == "labelled"
+        yield document
+    refuse_unopened(tally)
 
 
 def _reported(documents: Iterator[T], tally: Tally) -> Iterator[T]:

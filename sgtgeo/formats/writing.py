@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from sgtgeo.corpus.labelled import is_by_people
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats.annotations.fitting import encodable
-from sgtgeo.formats.plumbing.output import destination, open_file, open_folder
+from sgtgeo.formats.annotations.fitting import encodable, fitted
+from sgtgeo.formats.plumbing.output import destination, is_stream, open_file, open_folder
 from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.formats.reading import has_unread_labels
 from sgtgeo.formats.records import jsonl
 from sgtgeo.formats.registry import EXTENSIONS, FORMATS, WRITE_FORMATS
 from sgtgeo.formats.standoff import brat
@@ -41,7 +43,7 @@ def write(
 
     Raises:
         SgtgeoError: An unknown format, an extension of a format that is not written, or a place that can't be
-            written; all before any document is taken.
+            written; all before any document is taken. Or ``out`` has labels that ``text_only`` passed over.
 
     Example:
         >>> write([Document("Nobody came.", [], id="a"), Document("Ada left.", id="b")])
@@ -51,9 +53,10 @@ def write(
     path = destination(out)
     name = output_format(path, format)
     tally = Tally()
-    writer: Any = jsonl.write_array if name == "json" else FORMATS[name].write
-    pieces = writer(_checked(documents), tally)
-    if name == "json" or FORMATS[name].kind != "folder":
+    kind = FORMATS["jsonl" if name == "json" else name]
+    writer: Any = jsonl.write_array if name == "json" else kind.write
+    pieces = writer((fitted(document, name, tally) for document in _checked(documents, path)), tally)
+    if kind.kind != "folder":
         with open_file(path) as sink:
             for piece in pieces:
                 sink(piece if isinstance(piece, bytes) else encodable(piece, tally).encode())
@@ -91,8 +94,12 @@ def output_format(path: Path | None, format: str | None) -> str:
     return "json" if extension == ".json" and format is None else name
 
 
-def _checked(documents: Iterable[Document]) -> Iterator[Document]:
+def _checked(documents: Iterable[Document], path: Path | None) -> Iterator[Document]:
+    has_labels = False
     for document in [documents] if isinstance(documents, Document) else documents:
         if not isinstance(document, Document):
             raise SgtgeoError(f"can't write a {type(document).__name__}. Give the documents first, then the path.")
+        has_labels = has_labels or is_by_people(document)
         yield document
+    if path and not has_labels and not is_stream(path) and has_unread_labels(path):
+        raise SgtgeoError(f"{path}: it was read without its labels, which this would wipe. Write to another name.")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -36,7 +37,10 @@ class Review(NamedTuple):
             by_document[id(item.document)].append(item)
         for items in by_document.values():
             fields = {"review": "\n".join(item.reason for item in items), "review_score": round(items[0].score, 4)}
-            yield replace(items[0].document, meta=items[0].document.meta | fields)
+            # A copy, since the fields may remember their Parquet file.
+            meta = copy(items[0].document.meta)
+            meta.update(fields)
+            yield replace(items[0].document, meta=meta)
 
 
 def review(tagger: Tagger, documents: Iterable[Document], top: int) -> Review:

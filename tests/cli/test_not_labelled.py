@@ -49,18 +49,6 @@ def test_score_takes_predictions_for_all_texts_or_for_the_labelled_ones(command,
     assert messages == "warning: export.json: left out 12 of 18 documents as not labelled.\n"
 
 
-@pytest.mark.parametrize("format", ["jsonl", "conll", "pubtator", "brat", "label-studio", "csv"])
-def test_the_difference_survives_every_format(command, format):
-    Path("in.jsonl").write_text(
-        json_lines(
-            {"text": "Bo ran"}, {"text": "It rained", "entities": []}, {"text": "Ada", "entities": [[0, 3, "P"]]}
-        )
-    )
-    assert command("convert", "in.jsonl", "--to", format, "--out", "out")[0] == 0
-    records = map(json.loads, command("convert", "out")[1].splitlines())
-    assert [record["entities"] and len(record["entities"]) for record in records] == [None, [], 1]
-
-
 def test_a_page_says_which_is_which(command):
     sgtgeo.write([Document("a", labelled=False), Document("b", [])], "in.jsonl")
     articles = command("convert", "in.jsonl", "--to", "html")[1].split("<article")[1:]
@@ -86,22 +74,26 @@ def test_with_none_labelled_it_is_an_error(command, tiny_model, arguments, messa
     assert message in messages
 
 
-@pytest.mark.parametrize("apart", [False, True])
-def test_predictions_are_never_gold_beside_annotations(command, apart):
-    guessed = [task(d, predictions=[{"result": result(d)}]) for d in TO_DO]
-    tasks = [*guessed[:5], *(task(d, annotations=[{"result": result(d)}]) for d in DONE), *guessed[5:]]
-    Path("tasks").mkdir()
-    for number, part in enumerate(tasks if apart else [tasks]):
-        Path(f"tasks/{number}.json").write_text(json.dumps(part))
-    _, out, messages = command("convert", "tasks")
-    records = [json.loads(line) for line in out.splitlines()]
-    assert [record["text"] for record in records] == [item["data"]["text"] for item in tasks]
-    assert [record["text"] for record in records if record["entities"] is not None] == [d.text for d in DONE]
-    assert "12 tasks with only predictions read as not labelled" in messages
+@pytest.mark.parametrize("format", ["jsonl", "csv", "doccano", "prodigy", "label-studio"])
+def test_what_review_writes_counts_once_it_is_checked(command, tiny_model, format):
+    sgtgeo.write([Document(document.text) for document in TO_DO], "bare.jsonl")
+    assert command("review", tiny_model, "bare.jsonl", "--top", 3, "--to", format, "--out", "next")[0] == 0
+    status, _, messages = command("evaluate", tiny_model, "next")
+    assert (status, "next: this is a model's output" in messages) == (1, True)
+    assert scores(command, "evaluate", tiny_model, "next", "--checked")["documents"] == 3
+
+
+def test_output_beside_the_gold_file_is_not_scored_and_overrules_nothing(command, tiny_model):
+    Path("all").mkdir()
+    sgtgeo.write(DONE, "all/gold.jsonl")
+    alone = scores(command, "evaluate", tiny_model, "all")
+    command("predict", tiny_model, "export.json", "--set", "threshold=0.9999", "--out", "all/tagged.jsonl")
+    assert scores(command, "evaluate", tiny_model, "all") == alone
+    assert command("score", "all/tagged.jsonl", "all/tagged.jsonl")[0] == 1
 
 
 def test_predictions_alone_can_still_be_scored(command):
-    sgtgeo.write(DONE, "guessed.json", format="label-studio")
+    sgtgeo.write([replace(d, label_source="model") for d in DONE], "guessed.json", format="label-studio")
     assert scores(command, "score", "export.json", "guessed.json")["f1"] == 1
 
 

@@ -3,6 +3,8 @@
 import pytest
 
 import sgtgeo
+from sgtgeo import Document, Entity
+from sgtgeo.formats.registry import WRITE_FORMATS
 from tests.formats.samples import json_lines
 
 TEXT = {"text": "It rained"}
@@ -52,7 +54,7 @@ def test_a_few_empty_documents_have_none_and_are_counted_where_the_format_cannot
     assert message.startswith("4 documents without entities read as having none")
 
 
-@pytest.mark.parametrize("pattern", ["x" * 40 + "." * 5, "x.x" * 7, "." * 5 + "J"])
+@pytest.mark.parametrize("pattern", ["x" * 40 + "." * 5, "x.x" * 7, "." * 5 + "J", "." * 12 + "x" * 6, "...x"])
 def test_empty_documents_that_look_like_work_to_do_must_be_explained(tmp_path, pattern):
     """``x`` is an annotated doccano record, ``.`` an empty one, and ``J`` a second file, in jsonl."""
     kinds = {"x": {"text": "Ada", "label": [[0, 3, "P"]]}, ".": TEXT | {"label": []}}
@@ -64,13 +66,79 @@ def test_empty_documents_that_look_like_work_to_do_must_be_explained(tmp_path, p
     assert sum(not d.labelled for d in sgtgeo.read(tmp_path, empty_documents="unlabelled")) == pattern.count(".")
 
 
-@pytest.mark.parametrize("gold_name", ["a.jsonl", "z.jsonl"])
-def test_predictions_are_not_gold_beside_labels_in_another_format(tmp_path, gold_name):
-    guess = sgtgeo.Document("It rained", [sgtgeo.Entity(0, 2, "P", score=0.6)], "guess")
-    sgtgeo.write([guess], tmp_path / "m.json", format="label-studio")
-    assert [d.labelled for d in sgtgeo.read(tmp_path)] == [True]
-    sgtgeo.write([sgtgeo.Document("Ada", [sgtgeo.Entity(0, 3, "P")], "gold")], tmp_path / gold_name)
-    assert {d.id: d.labelled for d in sgtgeo.read(tmp_path)} == {"gold": True, "guess": False}
+ADA, SCORED = Entity(0, 3, "P"), Entity(0, 3, "P", score=0.6)
+EVERY_SOURCE = [
+    Document("Ada ran", entities, f"d{number}", label_source=source)
+    for number, (entities, source) in enumerate(
+        [
+            *(([], "people"), ([SCORED], "people"), ([ADA], "partial"), ([], "partial")),
+            *(([SCORED], "model"), ([ADA], "model"), ([], "model"), ([], "people"), ([], "none"), ([ADA], "people")),
+        ]
+    )
+]
+
+
+@pytest.mark.parametrize("format", sorted(set(WRITE_FORMATS) - {"html"}))
+def test_every_format_keeps_where_the_labels_came_from(tmp_path, format):
+    pytest.importorskip({"parquet": "pyarrow", "docbin": "spacy"}.get(format, "sgtgeo"))
+    sgtgeo.write(EVERY_SOURCE, tmp_path / "out", format=format)
+    copies = list(sgtgeo.read(tmp_path / "out"))
+    assert [(d.label_source, d.meta) for d in copies] == [(d.label_source, {}) for d in EVERY_SOURCE]
+    checked = [document.label_source for document in sgtgeo.read(tmp_path / "out", checked=True)]
+    assert checked == ["people" if document.labelled else "none" for document in EVERY_SOURCE]
+
+
+def test_output_that_names_no_source_is_known_by_its_scores(load):
+    empty, scored = TEXT | {"entities": []}, TEXT | {"entities": [{"start": 0, "end": 2, "label": "P", "score": 0.6}]}
+    assert [d.label_source for d in load(json_lines(empty, scored, empty))] == ["model"] * 3
+    records = [empty, scored | {"label_source": "people"}, empty | {"label_source": "manual"}]
+    assert [(d.label_source, d.meta) for d in load(json_lines(*records))][1:] == [
+        ("people", {}),
+        ("people", {"label_source": "manual"}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("record", "source"),
+    [
+        ({"data": TEXT | {"label_source": "model"}, "annotations": [{"result": []}]}, "people"),
+        (TEXT | {"label_source": "model", "spans": [], "answer": "accept", "_task_hash": 1}, "people"),
+        (TEXT | {"label_source": "model", "spans": [], "answer": "reject", "_task_hash": 1}, "none"),
+        (TEXT | {"label_source": "model", "id": 7, "label": [[0, 2, "P"]], "Comments": []}, "model"),
+    ],
+)
+def test_output_counts_once_a_tool_says_that_it_was_checked(load, record, source):
+    assert load(json_lines(record))[0].label_source == source
+
+
+def test_a_text_that_loses_a_bad_mention_is_partly_labelled(load):
+    good, bad = TEXT | {"entities": [[0, 2, "P"]]}, TEXT | {"entities": [[0, 2, "P"], [3, 99, "P"]]}
+    documents = load(json_lines(good, bad, good), skip_bad_mentions=True, checked=True)
+    assert [document.label_source for document in documents] == ["people", "partial", "people"]
+
+
+def test_an_unfinished_export_is_not_hidden_by_a_larger_finished_one(save, tmp_path):
+    done = {"text": "Ada", "label": [[0, 3, "P"]]}
+    save(json_lines(*[TEXT | {"label": []}] * 12, *[done] * 6), "a.jsonl")
+    save(json_lines(*[done] * 200), "b.jsonl")
+    with pytest.raises(sgtgeo.SgtgeoError, match=r"a\.jsonl:1: 12 of 18 documents have no entities"):
+        list(sgtgeo.read(tmp_path))
+
+
+def test_label_studio_s_conll_export_has_a_document_for_each_task(load):
+    documents = load("-DOCSTART- -X- O\nAda -X- _ B-P\nran -X- _ O\n\nBo -X- _ B-P\n\n", "project.conll")
+    assert [(d.text, len(d.entities)) for d in documents] == [("Ada ran", 1), ("Bo", 1)]
+
+
+@pytest.mark.parametrize("format", ["jsonl", "brat"])
+def test_labels_that_were_not_read_are_not_wiped(tmp_path, format):
+    path = tmp_path / "corpus"
+    sgtgeo.write([Document("Ada")], path, format=format)
+    sgtgeo.write(sgtgeo.read(path, text_only=True), path, format=format, replace_folder=True)
+    sgtgeo.write([Document("Ada", [ADA])], path, format=format, replace_folder=True)
+    with pytest.raises(sgtgeo.SgtgeoError, match="read without its labels"):
+        sgtgeo.write(list(sgtgeo.read(path, text_only=True)), path, format=format, replace_folder=True)
+    assert [len(document.entities) for document in sgtgeo.read(path)] == [1]
 
 
 def test_the_option_overrules_the_file(load):

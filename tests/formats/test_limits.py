@@ -40,6 +40,13 @@ def test_a_compression_bomb_is_refused_before_any_document(save):
     assert len(next(read(bomb, max_compression_ratio=2000)).text) == 40_000_000
 
 
+def test_a_docbin_that_repeats_one_long_token_is_refused(load):
+    spacy = pytest.importorskip("spacy")
+    docs = spacy.tokens.DocBin(docs=[spacy.tokens.Doc(spacy.vocab.Vocab(), words=["a" * 100_000] * 400)])
+    with pytest.raises(SgtgeoError, match="--max-compression-ratio"):
+        load(docs.to_bytes())
+
+
 @pytest.mark.parametrize("depth", [150, 100_000])
 def test_deep_json_is_refused(load, depth):
     with pytest.raises(SgtgeoError, match=r"input:2: .*--max-json-depth"):

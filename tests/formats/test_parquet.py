@@ -1,4 +1,5 @@
 import io
+import json
 import pickle
 import sys
 from datetime import UTC, date, datetime
@@ -53,6 +54,51 @@ def test_other_columns_keep_their_values_and_types(tmp_path):
     assert after.select(list(columns)).equals(before.select(list(columns)))
     write(documents[1:], tmp_path / "part.parquet")
     assert pq.read_schema(tmp_path / "part.parquet").equals(after.schema)
+
+
+@pytest.mark.parametrize("text_only", [False, True])
+@pytest.mark.parametrize("name", ["tokens", "words"])
+def test_ids_tokens_and_numbered_tags_come_back_as_they_were(tmp_path, text_only, name):
+    features = {"ner_tags": {"feature": {"names": ["O", "B-PER"], "_type": "ClassLabel"}, "_type": "List"}}
+    table = arrow.table(
+        {
+            "id": arrow.array([7, None], arrow.int32()),
+            name: [["Ada", "ran"], ["Rain"]],
+            "ner_tags": arrow.array([[1, 0], [0]], arrow.list_(arrow.int8())),
+            "tags": ['["news"]', None],
+        },
+        metadata={"huggingface": json.dumps({"info": {"features": features}})},
+    )
+    pq.write_table(table, tmp_path / "in.parquet")
+    write(read(tmp_path / "in.parquet", text_only=text_only), tmp_path / "out.parquet")
+    after = pq.read_table(tmp_path / "out.parquet")
+    assert after.select(table.column_names).equals(table)
+    assert after.schema.metadata[b"huggingface"] == table.schema.metadata[b"huggingface"]
+    assert content(read(tmp_path / "out.parquet")) == [("Ada ran", [] if text_only else [(0, 3, "PER")]), ("Rain", [])]
+
+
+def test_a_field_that_was_changed_is_written_as_it_is_now(tmp_path):
+    pq.write_table(arrow.table({"id": [7], "text": ["a"], "year": [1999], "old": [1]}), tmp_path / "in.parquet")
+    [document] = read(tmp_path / "in.parquet")
+    document.id, document.meta["year"] = "seven", 2000
+    del document.meta["old"]
+    write([document], tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet").to_pylist() == [
+        {"id": "seven", "text": "a", "entities": None, "year": 2000}
+    ]
+
+
+@pytest.mark.parametrize("kind", ["one cell", "one cell in many rows", "one cell many times in a list"])
+def test_a_small_file_that_unpacks_to_too_much_is_refused(tmp_path, kind):
+    repeated = arrow.DictionaryArray.from_arrays([0] * 4000, ["a" * 1_000_000])
+    columns = {
+        "one cell": {"text": ["a" * 40_000_000]},
+        "one cell in many rows": {"text": repeated},
+        "one cell many times in a list": {"text": ["a"], "list": arrow.ListArray.from_arrays([0, 4000], repeated)},
+    }
+    pq.write_table(arrow.table(columns[kind]), tmp_path / "in.parquet", compression="zstd", store_schema=False)
+    with pytest.raises(SgtgeoError, match="--max-compression-ratio"):
+        list(read(tmp_path / "in.parquet"))
 
 
 def test_a_column_may_first_show_or_change_its_type_in_a_later_batch(tmp_path, monkeypatch, caplog):

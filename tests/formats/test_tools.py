@@ -151,9 +151,7 @@ OTHER = task("accept", {"start": 0, "end": 3, "label": "PER"}, text="Ole")
         ([task("accept", PER), OTHER, task("accept", LOC, view="ner")], ENTITIES),
         ([task("accept", PER, LOC), OTHER, task("reject", LOC, view="ner")], ENTITIES[:1]),
         ([task("accept", view="ner"), OTHER], []),
-        ([task("accept", PER, view="ner"), OTHER], None),
         ([task("accept", view="classification"), OTHER], None),
-        ([task(None, PER), OTHER], None),
     ],
 )
 def test_prodigy_merges_the_tasks_of_one_text(load, tasks, expected):
@@ -163,13 +161,12 @@ def test_prodigy_merges_the_tasks_of_one_text(load, tasks, expected):
     assert found([other]) == [("Ole", "PER")]
 
 
-def test_prodigy_s_binary_and_unanswered_tasks_are_read_only_for_want_of_others(load, caplog):
-    assert found(load(json_lines(task("accept", PER, view="ner"), task("accept", LOC, view="ner")))) == ENTITIES
-    assert "--partial" in caplog.text
-    assert found(load(json_lines(task(None, PER, LOC)))) == ENTITIES
-    assert "nobody has answered" in caplog.text
+def test_prodigy_s_binary_answers_are_partial_and_its_unanswered_spans_a_model_s(load):
     plain = {"text": TEXT, "spans": [PER]}
-    assert [d.labelled for d in load(json_lines(plain | {"answer": "accept"}, plain))] == [True, False]
+    documents = load(json_lines(task("accept", PER, view="ner"), task("accept", LOC, view="ner"), OTHER))
+    assert (found(documents[:1]), [d.label_source for d in documents]) == (ENTITIES, ["partial", "people"])
+    assert [d.label_source for d in load(json_lines(task(None, PER, LOC)))] == ["model"]
+    assert [d.label_source for d in load(json_lines(plain | {"answer": "accept"}, plain))] == ["people", "model"]
 
 
 def test_a_survey_s_answer_is_a_field_like_any_other(load, caplog):

@@ -118,11 +118,11 @@ def test_label_studio_counts_code_points(written):
 
 def test_csv_has_a_row_for_each_mention(written):
     assert list(csv.reader(io.StringIO(written("csv", NESTED, Document("None.", [], id="d2"))))) == [
-        ["id", "start", "end", "label", "mention", "score", "text"],
-        ["d1", "", "", "", "", "", NESTED.text],
-        ["d1", "0", "12", "ORG", "Bank of Oslo", "0.5", NESTED.text],
-        ["d1", "8", "12", "LOC", "Oslo", "", ""],
-        ["d2", "", "", "", "", "", "None."],
+        ["id", "start", "end", "label", "mention", "score", "text", "label_source"],
+        ["d1", "", "", "", "", "", NESTED.text, "people"],
+        ["d1", "0", "12", "ORG", "Bank of Oslo", "0.5", NESTED.text, "people"],
+        ["d1", "8", "12", "LOC", "Oslo", "", "", "people"],
+        ["d2", "", "", "", "", "", "None.", "people"],
     ]
 
 

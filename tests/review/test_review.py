@@ -109,12 +109,24 @@ def test_what_goes_back_to_label_studio_fits_its_project(tiny_model, export, tmp
     assert tasks[0]["data"]["review"] in capsys.readouterr().out
     assert {task["data"]["id"] for task in tasks[-2:]} < {"0", "1", "2"}
     for task in tasks:
-        [prediction] = task["predictions"]
+        is_labelled = int(task["data"]["id"]) >= 3
+        assert task.keys() == {"data", "annotations" if is_labelled else "predictions"}
+        [prediction] = task["annotations" if is_labelled else "predictions"]
         assert task["data"].keys() == {"note", "id", "review", "review_score"}
         for result in prediction["result"]:
             assert (result["from_name"], result["to_name"]) == (f"of {result['value']['labels'][0]}", "body")
-        assert prediction["score"] == pytest.approx(1 - task["data"]["review_score"])
+        assert is_labelled or prediction["score"] == pytest.approx(1 - task["data"]["review_score"])
     assert [document.text for document in sgtgeo.read(tmp_path / "next.json")] == [t["data"]["note"] for t in tasks]
+
+
+def test_label_studio_gets_no_label_that_its_project_lacks(tiny_model, export, tmp_path, capsys):
+    tasks = json.loads(export.read_text())
+    for annotation in (annotation for task in tasks for annotation in task["annotations"]):
+        annotation["result"] = [result for result in annotation["result"] if result["from_name"] == "of PERSON"]
+    export.write_text(json.dumps(tasks))
+    run("review", tiny_model, export, "--to", "label-studio", "--out", tmp_path / "next.json")
+    assert {entity.label for d in sgtgeo.read(tmp_path / "next.json") for entity in d.entities} == {"PERSON"}
+    assert "of 'PLACE' left out" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("format", ["jsonl", "doccano", "prodigy"])

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from sgtgeo.document import Document, Entity, Range
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.formats.annotations.labelling import Basis, Provisional
+from sgtgeo.formats.annotations.labelling import settle
 from sgtgeo.formats.plumbing.source import Source, shown
-from sgtgeo.schema import take_label_source
+from sgtgeo.schema import LabelSource, take_label_source
 from sgtgeo.text.words import is_inside_word, without_blanks
 
 UNTYPED = "Entity"
@@ -46,18 +46,21 @@ def build_document(
     mentions: Sequence[Mention],
     *,
     readings: Sequence[Reading] = (),
-    basis: Basis | None = None,
+    label_source: LabelSource | None = None,
+    may_be_unopened: bool = False,
     **fields: Any,
 ) -> Document:
     """A document with these mentions.
 
     Args:
         readings: The format's own ways of getting offsets wrong.
-        basis: Given if the other documents decide whether this one is labelled.
+        label_source: What the format itself says. It overrules a field of that name among ``meta``.
+        may_be_unopened: As for ``settle``.
     """
-    fields["label_source"] = take_label_source(fields.get("meta", {}))
+    stated = take_label_source(fields.get("meta", {}))
+    stated = label_source or stated
     if source.options.text_only:
-        mentions, basis, fields = (), None, fields | {"labelled": False}
+        mentions, fields["labelled"] = (), False
     entities = []
     if mentions:
         check_total_size(source, line, text, mentions)
@@ -65,13 +68,10 @@ def build_document(
             mentions = _on_words(source, line, text, mentions)
         entities = [_entity(m, text) for m in _trimmed(source, text, _placed(source, text, mentions, readings))]
     try:
-        if basis is None:
-            document = Document(text, entities, **fields)
-        else:
-            document = Provisional(text, entities, **fields)
-            document.basis, document.place = basis, source.place(line)
+        document = Document(text, entities, label_source=stated, **fields)
     except SgtgeoError as error:
         raise source.error(line, str(error)) from None
+    settle(source, line, document, is_stated=stated is not None, may_be_unopened=may_be_unopened)
     if repeats := len(entities) - len(document.entities):
         kept = {entity.key: entity.meta for entity in document.entities}
         differing = sum(entity.meta not in ({}, kept[entity.key]) for entity in entities)

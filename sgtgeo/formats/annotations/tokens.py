@@ -74,7 +74,7 @@ class TokenDocument:
                     f"{shown(mention.label)} at token {start} is not a range of the {count} tokens there",
                 )
 
-    def build(self, meta: dict[str, Any] | None = None, *, labelled: bool = True) -> Document:
+    def build(self, meta: dict[str, Any] | None = None, **labelling: Any) -> Document:
         return build_document(
             self._source,
             self._line,
@@ -84,5 +84,5 @@ class TokenDocument:
             sentences=self.sentences,
             words=[(start, end) for start, end in self._ranges if start < end],
             meta=meta or {},
-            labelled=labelled,
+            **labelling,
         )

@@ -1,5 +1,6 @@
 """CoNLL columns: a token a line, with one tag column or several."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from sgtgeo.document import Document
@@ -11,6 +12,9 @@ from sgtgeo.formats.columns.sample import is_section
 from sgtgeo.formats.columns.sentences import Marker, Sentence, drafts, marker
 from sgtgeo.formats.plumbing.source import Source, shown
 
+# Its export has one marker, and then each task as one sentence.
+_LABEL_STUDIO = re.compile(r"-DOCSTART- -X- O\s+\S+ -X- _ ")
+
 
 def read(source: Source) -> Iterator[Document]:
     found = layout(source)
@@ -18,7 +22,11 @@ def read(source: Source) -> Iterator[Document]:
     if not found.tags:
         count_inline_marks(source, None, source.head)
     nesting = NestingCheck(source) if len(columns) > 1 and not source.options.tag_columns else None
-    for draft in drafts(source, _parts(source, found, columns), [columns], nesting):
+    parts = _parts(source, found, columns)
+    if _LABEL_STUDIO.match(source.head):
+        tasks = (part for part in parts if isinstance(part, Sentence))
+        parts = (part for task in tasks for part in (Marker(may_be_unopened=True), task))
+    for draft in drafts(source, parts, [columns], nesting):
         yield draft.build(has_tag_column=bool(found.tags))
 
 

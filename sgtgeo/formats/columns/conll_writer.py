@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 
 from sgtgeo.document import Document, Range
-from sgtgeo.formats.annotations.fitting import continuous, count_lost, count_lost_meta, fitted_label
+from sgtgeo.formats.annotations.fitting import fitted_label
 from sgtgeo.formats.annotations.tags import NO_TAG
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.text import segment
@@ -14,15 +14,21 @@ from sgtgeo.text import segment
 _FORBIDDEN_IN_LABELS = r"\s|\|(?=[BIESLU]-)"
 # A token may hold spaces, since tabs separate the columns, but it must be visible and fit on a line.
 _TOKEN = re.compile(r"[^\s\ufeff](?:[^\t\r\n]*\S)?")
+# No line or column is added, so that the file still lines up with the gold one.
+_STARTS = {
+    "people": "-DOCSTART-\tO",
+    "partial": "-DOCSTART-partial\tO",
+    "model": "-DOCSTART-model\tO",
+    "none": f"-DOCSTART-\t{NO_TAG}",
+}
 
 
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
     for document in documents:
-        count_lost(document, tally, "id", "fields", "scores", "attention")
         words, sentence_starts = _split(document, tally)
         tags = _tags(document, words, tally) if document.labelled else [NO_TAG] * len(words)
         tally.add("document", f"not labelled, so written with {NO_TAG} for tags", document.id, not document.labelled)
-        lines = [f"-DOCSTART-\t{'O' if document.labelled else NO_TAG}"]
+        lines = [_STARTS[document.label_source]]
         for index, ((start, end), tag) in enumerate(zip(words, tags, strict=True)):
             if index in sentence_starts and tag.startswith("I-"):
                 tally.add("sentence", "joined to the one before to keep a mention whole", document.id)
@@ -72,7 +78,7 @@ def _cut_at_mentions(document: Document, starts: list[int], ends: list[int], tal
 def _tags(document: Document, words: list[Range], tally: Tally) -> list[str]:
     starts, ends = [start for start, _ in words], [end for _, end in words]
     tags, free = ["O"] * len(words), 0
-    for entity in continuous(document, tally):
+    for entity in document.entities:
         first, last = bisect_right(ends, entity.start), bisect_left(starts, entity.end)
         if first >= last or starts[first] < entity.start or ends[last - 1] > entity.end:
             tally.add("mention", "left out for covering no whole tokens", document.id)
@@ -82,7 +88,6 @@ def _tags(document: Document, words: list[Range], tally: Tally) -> list[str]:
             label = fitted_label(entity.label, _FORBIDDEN_IN_LABELS, document, tally)
             tags[first:last] = [f"B-{label}", *[f"I-{label}"] * (last - first - 1)]
             free = last
-            count_lost_meta(entity, (), document, tally)
             trimmed = (starts[first], ends[last - 1]) != (entity.start, entity.end)
             tally.add("mention", "written without the spaces at either end", document.id, trimmed)
     return tags

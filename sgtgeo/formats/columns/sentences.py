@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.mentions import Mention
@@ -10,9 +11,10 @@ from sgtgeo.formats.annotations.tags import NO_TAG, tagged_mentions
 from sgtgeo.formats.annotations.tokens import TokenDocument
 from sgtgeo.formats.columns.nesting import NestingCheck
 from sgtgeo.formats.plumbing.source import Source
+from sgtgeo.schema import LabelSource
 
 _MARKER = re.compile(
-    r'[\s",;]*(?:O\s+)?(?i:-DOCSTART-)(?:[\s",;]|$)'
+    r'[\s",;]*(?:O\s+)?(?i:-DOCSTART-)(?P<source>model|partial)?(?:[\s",;]|$)'
     r"|#\s*(?:newdoc\s*$|(?:newdoc[ _]id|(?:\w+:)?doc(?:ument)?[ _]id)\s*[=:]\s*(?P<id>.*))"
 )
 
@@ -33,13 +35,15 @@ class Marker:
 
     id: str | None = None
     is_new: bool = False
-    is_unlabelled: bool = False
+    label_source: LabelSource | None = None
+    may_be_unopened: bool = False
 
 
 def marker(line: str) -> Marker | None:
     if not (match := _MARKER.match(line)):
         return None
-    return Marker((match["id"] or "").strip() or None, "newdoc" in line, line.split() == ["-DOCSTART-", NO_TAG])
+    source: Any = "none" if line.split() == ["-DOCSTART-", NO_TAG] else match["source"]
+    return Marker((match["id"] or "").strip() or None, "newdoc" in line, source)
 
 
 class Draft:
@@ -47,7 +51,8 @@ class Draft:
 
     def __init__(self, source: Source, sides: Sequence[Sequence[int]]) -> None:
         self.id: str | None = None
-        self.announced_unlabelled = False
+        self.label_source: LabelSource | None = None
+        self.may_be_unopened = False
         self._sides = [(columns, TokenDocument(source)) for columns in sides]
         self._has_tags = False
 
@@ -66,7 +71,8 @@ class Draft:
     def build(self, side: int = 0, *, has_tag_column: bool) -> Document:
         document = self._sides[side][1]
         document.id = self.id
-        return document.build(labelled=self._has_tags or (has_tag_column and not self.announced_unlabelled))
+        labelled = self._has_tags or (has_tag_column and self.label_source != "none")
+        return document.build(labelled=labelled, label_source=self.label_source, may_be_unopened=self.may_be_unopened)
 
 
 def drafts(
@@ -97,7 +103,7 @@ def drafts(
             yield draft
             draft = Draft(source, sides)
         draft.id = part.id or draft.id
-        draft.announced_unlabelled |= part.is_unlabelled
+        draft.label_source, draft.may_be_unopened = part.label_source or draft.label_source, part.may_be_unopened
         marked = started = True
     if nesting:
         nesting.check(at_end=True)

@@ -78,7 +78,7 @@ def read(source: Source) -> Iterator[Document]:
     found = [mention for mention in mentions.values() if mention.pieces[0][0] < mention.pieces[0][1]]
     source.count_labels(None, "mention", "of no width left out", len(mentions) - len(found))
     source.count_labels(None, "mention", f"without a type labelled {UNTYPED}", sum(m.label == UNTYPED for m in found))
-    yield build_document(source, None, "".join(pieces), found, basis="unstated", sentences=splits, words=words)
+    yield build_document(source, None, "".join(pieces), found, may_be_unopened=True, sentences=splits, words=words)
 
 
 def _parsed(source: Source) -> tuple[list[_Layer], list[_Sentence]]:

@@ -11,7 +11,7 @@ from typing import Any
 import webencodings
 
 from sgtgeo.errors import first_line
-from sgtgeo.formats.options import ReadOptions, located
+from sgtgeo.formats.options import ANY_RATIO_BYTES, ReadOptions, located
 
 INVALID = "\udcff"
 """Stands for bytes that are not valid in the encoding, so that a reader can skip just the record that has them."""
@@ -19,8 +19,6 @@ codecs.register_error("sgtgeo", lambda error: (INVALID, getattr(error, "end", 0)
 
 GZIP = b"\x1f\x8b"
 _CHUNK_BYTES = 1 << 16
-# Repetitive text of this size is harmless, however well it compresses.
-ANY_RATIO_BYTES = 32 << 20
 _NOT_TEXT = {
     rb"PK\x03\x04": "a zip, Excel or Word file. Unpack it, or save it as CSV or plain text",
     rb"\xd0\xcf\x11\xe0": "an Excel or Word file. Save it as CSV or plain text",
@@ -51,13 +49,6 @@ def text_chunks(stream: BufferedReader, name: str, options: ReadOptions) -> Iter
         raise located(name, None, f"this is not {encoding} ({first_line(error)}). Check --encoding.") from None
 
 
-def too_packed(max_ratio: int) -> str:
-    return (
-        f"unpacks to over {max_ratio} times its size, as a compression bomb does. "
-        "If it is sound, raise --max-compression-ratio."
-    )
-
-
 class _Counted:
     """A pipe can't tell how much of it has been read."""
 
@@ -77,8 +68,8 @@ def _gunzip(stream: BufferedReader, name: str, options: ReadOptions) -> Iterator
             # In blocks this large, so that a bomb is refused before any of it is parsed.
             while block := file.read(ANY_RATIO_BYTES + 1):
                 unpacked += len(block)
-                if unpacked > max(ANY_RATIO_BYTES, options.max_compression_ratio * packed.count):
-                    raise located(name, None, too_packed(options.max_compression_ratio))
+                if unpacked > options.unpacked_limit(packed.count):
+                    raise options.too_packed(name)
                 yield from (block[at : at + _CHUNK_BYTES] for at in range(0, len(block), _CHUNK_BYTES))
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise located(name, None, f"gzip data is damaged or cut short ({first_line(error)}). Copy it again.") from None

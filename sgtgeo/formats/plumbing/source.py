@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from io import BufferedReader, BytesIO
 from itertools import chain
 from typing import Any
 
+from sgtgeo.document import Document
 from sgtgeo.formats.options import BadInput, ReadOptions, located
 from sgtgeo.formats.plumbing.decoding import INVALID, text_chunks
 from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.schema import LabelSource
 
 _HEAD_CHARS = 1 << 16
 # UTF-16 of most alphabets is valid UTF-8 too, with a control character beside each letter.
@@ -21,8 +24,12 @@ class Source:
 
     Attributes:
         stream: The bytes, for a binary format. It must not look at the text as well.
+        stem: What names the documents that have no id.
         learnt: What earlier records have shown of the whole file.
         column_types: The Arrow types of a Parquet file's columns.
+        lost_mentions: Whether a mention of the current document was skipped.
+        apparent: Where the last entities that named no source seem to come from.
+        undecided: The documents without entities that came before any such.
     """
 
     def __init__(
@@ -33,9 +40,13 @@ class Source:
         self.tally = tally
         self.stream = stream or BufferedReader(BytesIO())
         self.extension = extension
+        self.stem = "row"
         self.skipped = 0
         self.learnt: dict[str, Any] = {}
         self.column_types: dict[str, Any] = {}
+        self.lost_mentions = False
+        self.apparent: LabelSource | None = None
+        self.undecided: list[Document] = []
         self._chunks = text_chunks(self.stream, name, options)
 
     @property
@@ -125,7 +136,15 @@ class Source:
     def skip(self, error: BadInput) -> None:
         """Stop at a bad record, or hand it to the caller who chose to go on."""
         self.options.skip(error)
-        self.skipped += 1
+        self.skipped, self.lost_mentions = self.skipped + 1, False
+
+    @contextmanager
+    def skipping(self) -> Iterator[None]:
+        """Around the reading of one record, to ``skip`` it if it is bad."""
+        try:
+            yield
+        except BadInput as error:
+            self.skip(error)
 
     def count(self, line: int | None, noun: str, outcome: str, count: int = 1) -> None:
         if count:
@@ -158,7 +177,8 @@ class Source:
         """Stop at a mention that can't be placed, or count it if the user chose to skip those."""
         if not (self.options.skip_bad_mentions or self.options.text_only):
             raise self.error(line, f"{cause}. Correct it, or pass --skip-bad-mentions.")
-        self.count_labels(line, "bad mention", "skipped")
+        self.count_labels(line, "bad mention", "skipped, which leaves the text partly labelled")
+        self.lost_mentions = True
 
 
 def bare(line: str) -> str:

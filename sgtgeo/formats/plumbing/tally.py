@@ -1,13 +1,30 @@
 """Counts of what was repaired or left out, reported once at the end."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import dataclass
 
 logger = logging.getLogger(__name__)
 
 
+@dataclass
+class Empties:
+    """A file's documents without entities: how many, among how many, how many at its end, and the first one's place."""
+
+    count: int = 0
+    total: int = 0
+    at_end: int = 0
+    first: str = ""
+
+    def add(self, is_empty: bool, place: str) -> None:
+        self.count, self.total, self.at_end = self.count + is_empty, self.total + 1, (self.at_end + 1) * is_empty
+        self.first = self.first or place * is_empty
+
+
 class Tally:
     def __init__(self) -> None:
+        self.empties: dict[str, Empties] = defaultdict(Empties)
+        self.has_entities = False
         self._counts: Counter[tuple[str, str]] = Counter()
         self._first_places: dict[tuple[str, str], str] = {}
 

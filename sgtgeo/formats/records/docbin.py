@@ -7,10 +7,11 @@ from contextlib import suppress
 from itertools import chain, pairwise
 from typing import Any
 
-from sgtgeo.document import Document
+import numpy as np
+
+from sgtgeo.document import Document, stated_source
 from sgtgeo.errors import first_line
-from sgtgeo.formats.annotations.fitting import continuous, count_lost, count_lost_meta, encodable
-from sgtgeo.formats.plumbing.decoding import ANY_RATIO_BYTES, too_packed
+from sgtgeo.formats.annotations.fitting import encodable
 from sgtgeo.formats.plumbing.extras import imported
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.plumbing.tally import Tally
@@ -31,16 +32,17 @@ def matches(source: Source) -> bool:
 
 def records(source: Source) -> Iterator[Record]:
     """Each ``Doc`` as its ``to_json``, with the plain values of its ``user_data`` as other fields."""
-    spacy, data, ratio = imported("spacy", "spacy"), source.stream.read(), source.options.max_compression_ratio
+    spacy, data = imported("spacy", "spacy"), source.stream.read()
+    limit = source.options.unpacked_limit(len(data))
     try:
-        limit = max(ANY_RATIO_BYTES, ratio * len(data))
         docs = None
         if len(zlib.decompressobj().decompress(data, limit + 1)) <= limit:
-            docs = list(spacy.tokens.DocBin().from_bytes(data).get_docs(spacy.vocab.Vocab()))
+            packed = spacy.tokens.DocBin().from_bytes(data)
+            docs = list(packed.get_docs(spacy.vocab.Vocab())) if _characters(spacy, packed) <= limit else None
     except (zlib.error, ValueError, LookupError, TypeError, AssertionError) as error:
         raise source.error(None, f"not a whole DocBin ({first_line(error)}). Export it again.") from None
     if docs is None:
-        raise source.error(None, too_packed(ratio))
+        raise source.options.too_packed(source.name)
     for number, doc in enumerate(docs, 1):
         own = {key: plain(value) for key, value in doc.user_data.items() if isinstance(key, str)}
         fields = doc.to_json()
@@ -50,22 +52,24 @@ def records(source: Source) -> Iterator[Record]:
         yield Record(source, number, own | {key: value for key, value in fields.items() if value or key in _KEPT})
 
 
+def _characters(spacy: Any, packed: Any) -> int:
+    """A string is stored once, however many tokens have it as their text, lemma or tag."""
+    lengths = {spacy.strings.hash_string(string): len(string) for string in packed.strings}
+    counted = (zip(*np.unique(tokens, return_counts=True), strict=True) for tokens in packed.tokens)
+    return sum(lengths.get(int(key), 0) * int(count) for key, count in chain.from_iterable(counted))
+
+
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[bytes]:
     """Every entity goes to ``doc.spans["sc"]``, and those that can lie flat to ``doc.ents`` too."""
     spacy = imported("spacy", "spacy")
     vocab, docs = spacy.vocab.Vocab(), spacy.tokens.DocBin(store_user_data=True)
     for document in documents:
-        count_lost(document, tally, "scores", "attention")
         docs.add(_doc(spacy, vocab, document, tally))
     yield docs.to_bytes()
 
 
 def _doc(spacy: Any, vocab: Any, document: Document, tally: Tally) -> Any:
-    text, entities, split = (
-        encodable(document.text, tally),
-        continuous(document, tally),
-        segment(document, as_typeset=True),
-    )
+    text, entities, split = encodable(document.text, tally), document.entities, segment(document, as_typeset=True)
     words = document.words or zip(split.starts.tolist(), split.ends.tolist(), strict=True)
     firsts, lasts = {entity.start for entity in entities}, {entity.end for entity in entities}
     tokens, spaces = list[str](), list[bool]()
@@ -82,13 +86,11 @@ def _doc(spacy: Any, vocab: Any, document: Document, tally: Tally) -> Any:
         for token in doc:
             token.is_sent_start = token.i == 0 or token.idx in starts
     if document.labelled:
-        spans = []
-        for entity in entities:
-            count_lost_meta(entity, (), document, tally)
-            spans.append(doc.char_span(int(entity.start), int(entity.end), encodable(entity.label, tally)))
+        spans = [doc.char_span(int(e.start), int(e.end), encodable(e.label, tally)) for e in entities]
         doc.spans[SPACY_GROUP] = spans
         doc.set_ents(spacy.util.filter_spans(spans))
-    fields = ({} if document.id is None else {"id": document.id}) | passed_fields(document, (*RESERVED, "sents"), tally)
+    fields = ({} if document.id is None else {"id": document.id}) | stated_source(document)
+    fields |= passed_fields(document, (*RESERVED, "sents"), tally)
     # Through JSON text, since msgpack holds neither lone surrogates nor numbers of over 64 bits.
     text = encodable(json.dumps(fields, ensure_ascii=False), tally)
     doc.user_data.update(json.loads(text, parse_int=lambda digits: int(digits) if len(digits) < 19 else digits))

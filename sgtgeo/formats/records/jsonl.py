@@ -9,7 +9,7 @@ from sgtgeo.document import Document
 from sgtgeo.formats.annotations.mentions import build_document
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.record import Record, Shape
-from sgtgeo.schema import document_fields, entity_fields, passed_through
+from sgtgeo.schema import SOURCE_KEY, document_fields, entity_fields, passed_through
 
 # JSON allows these as they are, but they steer terminals, end lines for some tools, or have no UTF-8 form.
 _ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -62,7 +62,7 @@ def json_array(records: Iterable[object]) -> Iterator[str]:
 
 def passed_fields(document: Document, taken: Iterable[str], tally: Tally) -> dict[str, Any]:
     """The document's other fields. One whose name the format uses itself gets ``meta_`` before it."""
-    fields = passed_through(document.meta, ["id", *taken])
+    fields = passed_through(document.meta, ["id", SOURCE_KEY, *taken])
     _count_renamed(fields, document.meta, document.id, tally)
     return fields
 

@@ -1,19 +1,18 @@
-"""Label Studio: its JSON, JSON-MIN and CSV exports in, pre-annotated tasks out."""
+"""Label Studio: its JSON, JSON-MIN and CSV exports in, tasks to import out."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sgtgeo.corpus.labelled import is_by_people
 from sgtgeo.document import Document, Entity
-from sgtgeo.formats.annotations.fitting import continuous, count_lost
-from sgtgeo.formats.annotations.labelling import Basis
 from sgtgeo.formats.annotations.mentions import Mention, build_document, fits
 from sgtgeo.formats.plumbing.source import shown
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.jsonl import json_array, passed_fields
 from sgtgeo.formats.records.record import Record, Shape
-from sgtgeo.schema import plain, whole_number
+from sgtgeo.schema import SOURCE_KEY, LabelSource, plain, whole_number
 
 _ANNOTATION_KEYS = ("annotations", "completions")
 _PASSED_OVER = "passed over for the task's ground truth or last one"
@@ -64,9 +63,9 @@ def _read(records: list[Record]) -> Document:
     used = _flat_keys(record)
     if isinstance(record.fields.get("data"), dict) and not used:
         data = record.within(record.fields["data"])
-        basis, mentions = _task_mentions(record)
+        label_source, mentions = _task_mentions(record)
     else:
-        data, basis = record, None
+        data, label_source = record, "people" if "annotation_id" in record.fields else None
         tagged = [(key, m) for key in used for region in record.annotations(key, dict) for m in _mentions(data, region)]
         mentions = [mention for _, mention in tagged]
         _project(record).tags |= {mention.label: (key, "text") for key, mention in tagged}
@@ -82,16 +81,19 @@ def _read(records: list[Record]) -> Document:
             "Put each file's text there; Label Studio does not export it."
         )
     task_meta = {"meta": record.fields["meta"]} if record.fields.get("meta") else {}
-    return build_document(
+    document = build_document(
         record.source,
         record.line,
         text,
         [_unescaped(mention, text) for mention in mentions or []],
-        basis=basis,
+        # An annotation that was imported as partial may still be just that.
+        label_source=None if data.fields.get(SOURCE_KEY) == "partial" else label_source,
         id=data.id("id") or record.id("id"),
         meta=task_meta | data.others("id", key, *used),
         labelled=mentions is not None,
     )
+    document.meta = TaskFields(document.meta, _project(record))
+    return document
 
 
 SHAPE = Shape(_matches, _read, task=_flat_task)
@@ -119,7 +121,9 @@ def _text_key(data: Record) -> str:
         return data.text_key
     # What `sgtgeo review` added, under the name that it could give it.
     added = data.first_key("meta_review", "review") if "review_score" in data.fields else None
-    strings = [key for key, value in data.others(*_EXPORT_KEYS, added).items() if isinstance(value, str) and value]
+    strings = [
+        key for key, value in data.others(*_EXPORT_KEYS, SOURCE_KEY, added).items() if isinstance(value, str) and value
+    ]
     return strings[0] if len(strings) == 1 else data.text_key
 
 
@@ -139,22 +143,30 @@ def _unescaped(mention: Mention, text: str) -> Mention:
 
 
 def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
-    """By default for the stock template: ``<Labels name="label" toName="text">``, ``<Text value="$text">``."""
+    """People's labels are annotations, and a model's are predictions.
+
+    By default for the stock template: ``<Labels name="label" toName="text">``, ``<Text value="$text">``.
+    """
     return json_array(_task(document, tally) for document in documents)
 
 
 def _task(document: Document, tally: Tally) -> dict[str, Any]:
-    count_lost(document, tally, "attention", "splits")
     meta = document.meta
     project, score = (meta.project, meta.score) if isinstance(meta, TaskFields) else (Project(), None)
     project = Project() if score is None else project
     data = {project.text_field: document.text} | ({} if document.id is None else {"id": document.id})
+    data |= {SOURCE_KEY: "partial"} if document.label_source == "partial" else {}
     task: dict[str, Any] = {"data": data | passed_fields(document, data, tally)}
-    if document.labelled:
-        results = [_result(index, entity, project) for index, entity in enumerate(continuous(document, tally))]
-        task["predictions"] = [
-            {"model_version": "sgtgeo", "result": results} | ({} if score is None else {"score": score})
-        ]
+    entities = document.entities
+    if project.tags and not is_by_people(document):
+        entities = [entity for entity in entities if entity.label in project.tags]
+        for entity in (entity for entity in document.entities if entity.label not in project.tags):
+            tally.add("prediction", f"of {shown(entity.label)} left out, as the export has no such label", None)
+    results = {"result": [_result(index, entity, project) for index, entity in enumerate(entities)]}
+    if is_by_people(document):
+        task["annotations"] = [results]
+    elif document.labelled:
+        task["predictions"] = [{"model_version": "sgtgeo"} | results | ({} if score is None else {"score": score})]
     return task
 
 
@@ -177,7 +189,7 @@ def _flat_keys(record: Record) -> list[str]:
     return [key for key, first in firsts.items() if isinstance(first, dict) and {"start", "labels"} <= first.keys()]
 
 
-def _task_mentions(task: Record) -> tuple[Basis | None, list[Mention] | None]:
+def _task_mentions(task: Record) -> tuple[LabelSource | None, list[Mention] | None]:
     """The field that counts, and the mentions of its entry that counts; ``None`` if no entry does."""
     source, key = task.source, next((key for key in _ANNOTATION_KEYS if task.fields.get(key)), None)
     # In an export, predictions are guesses that nobody accepted. In a file to import, they are all there is.
@@ -189,13 +201,11 @@ def _task_mentions(task: Record) -> tuple[Basis | None, list[Mention] | None]:
     if not valid:
         cancelled = bool(entries or task.fields.get("cancelled_annotations"))
         source.count_labels(task.line, "cancelled or rejected task", "read as not labelled", cancelled)
-        return "annotations" if is_export else None, None
+        return None, None
     source.count(task.line, "cancelled or rejected annotation", "left out", len(entries) - len(valid))
     source.count(task.line, "annotation", _PASSED_OVER, len(valid) - 1)
     chosen = next((entry for entry in valid if entry.get("ground_truth")), valid[-1])
-    return "annotations" if is_export else "predictions", _region_mentions(
-        task, task.within(chosen).items("result", dict)
-    )
+    return "people" if is_export else "model", _region_mentions(task, task.within(chosen).items("result", dict))
 
 
 def _region_mentions(task: Record, results: list[dict[str, Any]]) -> list[Mention]:

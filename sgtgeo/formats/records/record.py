@@ -13,12 +13,18 @@ from sgtgeo.schema import as_ranges, entity_fields, first_key, span_keys
 
 @dataclass(frozen=True)
 class Record:
-    """``null`` and a missing field are the same to every method. ``size`` is what it takes up in the file."""
+    """``null`` and a missing field are the same to every method.
+
+    Attributes:
+        size: What it takes up in the file.
+        original: A Parquet file's row as it is stored.
+    """
 
     source: Source
     line: int
     fields: dict[str, Any]
     size: int = 1
+    original: Any = None
 
     def error(self, message: str) -> BadInput:
         return self.source.error(self.line, message)

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sgtgeo.document import Document, Range
-from sgtgeo.formats.annotations.fitting import continuous, count_lost, count_lost_meta
+from sgtgeo.document import Document, Range, stated_source
 from sgtgeo.formats.annotations.mentions import build_document
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.jsonl import passed_fields, to_json
@@ -69,7 +68,7 @@ def _read(records: list[Record]) -> Document:
         record.line,
         text,
         list(dict.fromkeys(mentions)) if len(keys) > 1 else mentions,
-        basis="unstated" if key in _DOCCANO_KEYS else None,
+        may_be_unopened=key in _DOCCANO_KEYS,
         id=record.id("id"),
         sentences=splits.get("sents"),
         words=splits.get("tokens"),
@@ -105,15 +104,11 @@ def _ranges(value: Any, text: str) -> list[Range] | None:
 def write_doccano(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
     """For a sequence labelling project."""
     for document in documents:
-        count_lost(document, tally, "splits", "scores", "attention")
-        entities = continuous(document, tally)
-        for entity in entities:
-            count_lost_meta(entity, (), document, tally)
-        spans = [[int(entity.start), int(entity.end), entity.label] for entity in entities]
+        spans = [[int(entity.start), int(entity.end), entity.label] for entity in document.entities]
         yield span_line(document, "label", spans, tally)
 
 
 def span_line(document: Document, key: str, spans: list[Any], tally: Tally) -> str:
     record: dict[str, Any] = {} if document.id is None else {"id": document.id}
     record |= {"text": document.text} | ({key: spans} if document.labelled else {})
-    return to_json(record | passed_fields(document, RESERVED, tally)) + "\n"
+    return to_json(record | stated_source(document) | passed_fields(document, RESERVED, tally)) + "\n"

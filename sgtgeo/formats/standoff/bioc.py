@@ -49,7 +49,13 @@ def _document(document: Record) -> Document:
         mentions += placed
     text = "".join(pieces)
     return build_document(
-        document.source, document.line, text, mentions, basis="unstated", id=document.id("id"), meta=_infons(document)
+        document.source,
+        document.line,
+        text,
+        mentions,
+        may_be_unopened=True,
+        id=document.id("id"),
+        meta=_infons(document),
     )
 
 

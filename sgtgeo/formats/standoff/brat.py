@@ -4,14 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from sgtgeo.corpus.labelled import is_gold
 from sgtgeo.document import Document, Entity, Range
-from sgtgeo.formats.annotations.fitting import count_lost, count_lost_meta, fitted_label
+from sgtgeo.formats.annotations.fitting import count_lost_meta, fitted_label
 from sgtgeo.formats.annotations.mentions import CONCEPT_ID, Mention, build_document, on_one_line
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.schema import SOURCE_KEY, LabelSource
 from sgtgeo.text.words import without_blanks
 
 _RANGE = r"[0-9]{1,18} +[0-9]{1,18}"
@@ -34,6 +37,7 @@ _DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$)")
 _MAX_NAME_BYTES = 120
 _REFERENCE = re.compile(r"[^\s:]+:\S+")
 _LINE = re.compile(r"[^\n]+")
+_SOURCE = re.compile(rf"(?m)^# {SOURCE_KEY} (people|partial|model) (\S+)")
 CONFIGURATION = "annotation.conf"
 
 
@@ -45,7 +49,20 @@ def refuse_alone(source: Source) -> Iterator[Document]:
     raise source.error(None, "brat needs NAME.txt and NAME.ann side by side. Give their folder.")
 
 
-def read(text_source: Source, annotations: Source) -> Document:
+def label_source(annotations: Path) -> LabelSource | None:
+    """What the folder's configuration says of a file. brat has no line for a whole document."""
+    configuration = annotations.parent / CONFIGURATION
+    if not configuration.is_file():
+        return None
+    return _label_sources(configuration.resolve(), configuration.stat().st_mtime_ns).get(annotations.name)
+
+
+@lru_cache(maxsize=1)
+def _label_sources(configuration: Path, _modified: int) -> dict[str, LabelSource]:
+    return {name: source for source, name in _SOURCE.findall(configuration.read_text("utf-8", "replace"))}
+
+
+def read(text_source: Source, annotations: Source, stated: LabelSource | None) -> Document:
     text, mentions, size = text_source.text(), [], 0
     # A line may refer to a mention that comes later.
     fields: dict[str, dict[str, Any]] = {}
@@ -68,7 +85,9 @@ def read(text_source: Source, annotations: Source) -> Document:
         else:
             annotations.count(number, _KINDS[line[0]], "left out")
     # brat counts a byte order mark as a character of the text.
-    document = build_document(annotations, None, text, mentions, readings=[lambda at: at - 1], basis="unstated")
+    document = build_document(
+        annotations, None, text, mentions, readings=[lambda at: at - 1], label_source=stated, may_be_unopened=True
+    )
     document.entities = [_unwrapped(entity, text) for entity in document.entities]
     return document
 
@@ -111,7 +130,7 @@ def _mention(number: int, match: re.Match[str], text: str) -> Mention:
 
 def files(documents: Iterable[Document], tally: Tally) -> Iterator[tuple[str, str]]:
     """The name and the content of each file of the folder."""
-    labels, taken = set(), set[str]()
+    labels, taken, sources = set(), set[str](), []
     attributes: dict[str, set[str]] = defaultdict(set)
     for number, document in enumerate(documents, 1):
         name = _file_name(document.id or f"document-{number}")
@@ -119,7 +138,6 @@ def files(documents: Iterable[Document], tally: Tally) -> Iterator[tuple[str, st
             name += f"-{number}"
         taken.add(name.casefold())
         tally.add("id", "changed to give a safe and unique file name", document.id, name != (document.id or name))
-        count_lost(document, tally, "fields", "splits", "scores", "attention")
         lines, field_lines = [], list[tuple[str, str]]()
         for index, entity in enumerate(document.entities, 1):
             label = fitted_label(entity.label, r"\s", document, tally)
@@ -135,13 +153,14 @@ def files(documents: Iterable[Document], tally: Tally) -> Iterator[tuple[str, st
         yield f"{name}.txt", document.text
         if document.labelled:
             yield f"{name}.ann", "".join(lines)
+            sources += [] if is_gold(document) else [f"# {SOURCE_KEY} {document.label_source} {name}.ann"]
         else:
             tally.add("document", "not labelled, so written without an .ann file", document.id)
     declared = [
         f"{name}\tArg:<ENTITY>" + (f", Value:{'|'.join(sorted(values))}" if values else "")
         for name, values in sorted(attributes.items())
     ]
-    sections = ["[entities]", *sorted(labels), "[relations]", "[events]", "[attributes]", *declared]
+    sections = ["[entities]", *sorted(labels), "[relations]", "[events]", "[attributes]", *declared, *sources]
     yield CONFIGURATION, "\n".join(sections) + "\n"
 
 

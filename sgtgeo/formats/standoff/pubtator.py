@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from sgtgeo.document import Document, Entity
-from sgtgeo.formats.annotations.fitting import continuous, count_lost, count_lost_meta, fitted_label
+from sgtgeo.formats.annotations.fitting import count_lost_meta, fitted_label
 from sgtgeo.formats.annotations.mentions import CONCEPT_ID, Mention, Reading, build_document
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.formats.plumbing.tally import Tally
+from sgtgeo.schema import LabelSource
 
 _PASSAGE = re.compile(r"([^|\t]+)\|([ta])\|(.*)", re.DOTALL)
 _TITLE_END = re.compile(r"(?:\n|(?<=[.!?]) )(?=.)", re.DOTALL)
 _OFFSET = re.compile(r"\s*-?[0-9]{1,18}\s*")
-# Spelled as a relation, which other tools pass over.
-_NOT_LABELLED = ["NotLabelled", "-", "-"]
+# Each is spelled as a relation, which other tools pass over.
+_SOURCES: dict[str, LabelSource] = {"NotLabelled": "none", "ModelOutput": "model", "PartlyLabelled": "partial"}
 _CELL = re.compile(r"\S(?:[^\t\r\n]*\S)?")
 
 
@@ -25,7 +26,7 @@ class _Article:
     passages: dict[str, str] = field(default_factory=dict)
     mentions: list[Mention] = field(default_factory=list)
     size: int = 0
-    labelled: bool = True
+    label_source: LabelSource | None = None
 
 
 def matches(source: Source) -> bool | None:
@@ -62,25 +63,18 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
     """The first line or sentence becomes the title. Every character keeps its offset."""
     for number, document in enumerate(documents, 1):
         id = re.sub(r"[|\t\r\n]|^[\s#<{\[\ufeff]|\s$", "_", document.id or str(number))
-        tally.add(
-            "id",
-            "written with _ for characters that the format forbids",
-            document.id,
-            id != (document.id or id),
-        )
+        tally.add("id", "written with _ for characters that the format forbids", document.id, id != (document.id or id))
         text, breaks = re.subn(r"[\t\r\n]", " ", document.text)
         tally.add("document", "written with spaces for line breaks and tabs", document.id, breaks > 0)
-        count_lost(document, tally, "fields", "splits", "scores", "attention")
         title_end = _TITLE_END.search(document.text)
         cut = title_end.start() if title_end else len(text)
         lines = [f"{id}|t|{text[:cut]}", f"{id}|a|{text[cut + 1 :]}"]
-        for entity in continuous(document, tally):
+        for entity in document.entities:
             label = fitted_label(entity.label, r"[\t\r\n]|^\s|\s$", document, tally)
             cells = [id, entity.start, entity.end, text[entity.start : entity.end], label]
             lines.append("\t".join(map(str, cells + _last_cells(entity, document, tally))))
-        if not document.labelled:
-            lines.append("\t".join([id, *_NOT_LABELLED]))
-            tally.add("document", f"not labelled, so marked {_NOT_LABELLED[0]}", document.id)
+        lines += [f"{id}\t{word}\t-\t-" for word, source in _SOURCES.items() if source == document.label_source]
+        tally.add("document", "not labelled, so marked NotLabelled", document.id, not document.labelled)
         yield "\n".join(lines) + "\n\n"
 
 
@@ -105,8 +99,8 @@ def _add_annotation(source: Source, number: int, line: str, article: _Article) -
         meta = {key: value for key, value in ((CONCEPT_ID, concept), ("extra", extra)) if value and value != "-"}
         pieces = ((int(cells[1]), int(cells[2])),)
         article.mentions.append(Mention(number, pieces, cells[4].strip(), cells[3], meta=meta))
-    elif cells[1:] == _NOT_LABELLED:
-        article.labelled = False
+    elif cells[2:] == ["-", "-"] and cells[1] in _SOURCES:
+        article.label_source = _SOURCES[cells[1]]
     elif is_relation:
         source.count_labels(number, "relation", "left out")
     else:
@@ -127,9 +121,9 @@ def _document(source: Source, article: _Article) -> Document:
         text,
         article.mentions,
         readings=readings,
-        basis="unstated" if article.labelled else None,
+        label_source=article.label_source,
+        may_be_unopened=True,
         id=article.id,
-        labelled=article.labelled,
     )
 
 

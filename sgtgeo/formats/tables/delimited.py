@@ -9,7 +9,6 @@ from itertools import islice
 from typing import Any
 
 from sgtgeo.errors import first_line
-from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.formats.records.record import Record
 from sgtgeo.formats.records.spans import OTHER_TEXT_KEYS
@@ -152,15 +151,12 @@ def _rows(source: Source, header: _Header) -> Iterator[tuple[int, list[str]]]:
             outcome = "read with a quoted cell whose lines look like rows; check for a stray quote"
             source.count(line, "row", outcome, is_stray and not fault)
             text = lines.end_row(1 if fault else len(lines.taken))
-        try:
+        with source.skipping():
             source.check_bytes(text, line)
             if fault:
                 raise source.error(
                     line, f"unpaired quotes in this row ({fault}). Quote the cell, and double those in it."
                 )
-        except BadInput as error:
-            source.skip(error)
-        else:
             yield line, row
 
 

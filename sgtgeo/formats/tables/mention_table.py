@@ -10,12 +10,12 @@ from dataclasses import replace
 from typing import Any
 
 from sgtgeo.document import Document
-from sgtgeo.formats.annotations.fitting import continuous, count_lost, count_lost_meta
+from sgtgeo.formats.annotations.fitting import count_lost_meta
 from sgtgeo.formats.annotations.mentions import Mention, build_document
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.jsonl import passed_fields, to_json
 from sgtgeo.formats.records.record import Record, Shape
-from sgtgeo.schema import plain
+from sgtgeo.schema import SOURCE_KEY, plain
 
 _MENTION_COLUMNS = ("start", "end", "label", "mention", "score")
 COLUMNS = ("id", *_MENTION_COLUMNS, "text")
@@ -50,7 +50,7 @@ def _read(records: list[Record]) -> Document:
     if _has_mention(first) and not first.fields["text"]:
         raise first.error("no text in the first row of this document. Undo any sorting of the rows.")
     for row in rows[1:]:
-        cells = row.others(*COLUMNS, MENTION_FIELDS).items()
+        cells = row.others(*COLUMNS, SOURCE_KEY, MENTION_FIELDS).items()
         lost = sum(cell not in (None, "", first.fields.get(key)) for key, cell in cells)
         row.source.count(row.line, "cell", "left out for differing from the document's first row", lost)
     return build_document(
@@ -72,11 +72,10 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
     extra = None
     for document in documents:
         fields = passed_fields(document, [*COLUMNS, MENTION_FIELDS], tally)
-        entities = continuous(document, tally)
+        entities = document.entities
         if extra is None:
-            extra = [*fields, *([MENTION_FIELDS] if any(entity.meta for entity in entities) else [])]
+            extra = [SOURCE_KEY, *fields, *([MENTION_FIELDS] if any(entity.meta for entity in entities) else [])]
             yield _csv([[*COLUMNS, *extra]])
-        count_lost(document, tally, "splits", "attention")
         lost = len(fields.keys() - set(extra))
         tally.add("field", "left out for want of a column in the first document", document.id, lost)
         for entity in entities:
@@ -92,9 +91,11 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
         # Twice, so that the text outlives any one row, and the rows of mentions stand without the others.
         for row in rows[:2]:
             row["text"] = document.text
-        yield _csv(map((fields | row | {"id": id}).get, [*COLUMNS, *extra]) for row in rows)
+        yield _csv(
+            map((fields | row | {"id": id, SOURCE_KEY: document.label_source}).get, [*COLUMNS, *extra]) for row in rows
+        )
     if extra is None:
-        yield _csv([COLUMNS])
+        yield _csv([[*COLUMNS, SOURCE_KEY]])
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> str:

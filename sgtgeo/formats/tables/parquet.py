@@ -4,7 +4,8 @@ import json
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from io import BytesIO
+from dataclasses import replace
+from io import SEEK_END, BytesIO
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -20,19 +21,31 @@ from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.jsonl import passed_fields, to_json
 from sgtgeo.formats.records.record import Record
 from sgtgeo.formats.tables.rows import row_records, with_names
-from sgtgeo.schema import plain
+from sgtgeo.schema import SOURCE_KEY, as_ranges, plain
 
 _READ_ROWS, _WRITTEN_ROWS, _WRITTEN_CHARS = 256, 2048, 4 << 20
+_BYTES_A_VALUE = 4
 _SPLITS = ("sentences", "words")
-_OWN = ("id", "text", "entities")
+_OWN = ("id", "text", "entities", SOURCE_KEY)
+_FEATURES = b"huggingface"
 
 
 class Cells(dict[str, Any]):
-    """A row's other fields, which remember the Arrow type of each column, to be written as that again."""
+    """A document's other fields, which remember the rows that it came from, to be written as they were again."""
 
-    def __init__(self, values: dict[str, Any], types: dict[str, Any]) -> None:
-        super().__init__(values)
-        self.types = types
+    def __init__(self, document: Document, rows: list[dict[str, Any]], source: Source) -> None:
+        super().__init__(document.meta)
+        self.types, self.features = source.column_types, source.learnt.get("features")
+        self._id, self._as_read = document.id, document.meta
+        columns = {key: [row[key] for row in rows] for key in rows[0] if key not in _OWN[1:]}
+        # The sentences of one document may stand in several rows.
+        self._cells = {key: own[0] if own.count(own[0]) == len(own) else own for key, own in columns.items()}
+
+    def unchanged(self, document: Document) -> dict[str, Any]:
+        """The stored cells of the columns that nobody has changed since they were read."""
+        now, before = {**self, "id": document.id}, {**self._as_read, "id": self._id}
+        cells = {key: cell for key, cell in self._cells.items() if now.get(key, ...) == before.get(key, ...)}
+        return {key: cell for key, cell in cells.items() if key not in _SPLITS or (cell and not as_ranges(cell))}
 
 
 def matches(source: Source) -> bool:
@@ -40,29 +53,58 @@ def matches(source: Source) -> bool:
 
 
 def records(source: Source) -> Iterator[Record]:
-    return row_records(source, _rows(source))
-
-
-def _rows(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
-    arrow, parquet = imported("pyarrow", "parquet"), imported("pyarrow.parquet", "parquet")
-    # The index of a file is at its end.
-    stream = source.stream if source.stream.seekable() else BytesIO(source.stream.read())
+    arrow = imported("pyarrow", "parquet")
     try:
-        file = parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-        schema, features = file.schema_arrow, dict[str, Any]()
-        source.column_types = dict(zip(schema.names, schema.types, strict=True))
-        with suppress(LookupError, ValueError, TypeError):
-            features = (
-                {} if source.options.tag_names else json.loads(schema.metadata[b"huggingface"])["info"]["features"]
-            )
-        first = 1
-        for batch in file.iter_batches(_READ_ROWS, use_threads=False):
-            for number, row in _in_python(source, batch, first):
-                row = {key: cell for key, cell in row.items() if cell is not None or key not in _SPLITS}
-                yield number, with_names(row, features) if features else row
-            first += len(batch)
+        yield from _records(source)
     except (arrow.ArrowException, OSError, UnicodeError) as error:
         raise source.error(None, f"not a whole Parquet file ({first_line(error)}). Copy it again.") from None
+
+
+def _records(source: Source) -> Iterator[Record]:
+    # The index of a file is at its end.
+    stream = source.stream if source.stream.seekable() else BytesIO(source.stream.read())
+    limit = source.options.unpacked_limit(stream.seek(0, SEEK_END))
+    file = imported("pyarrow.parquet", "parquet").ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+    schema, features = file.schema_arrow, dict[str, Any]()
+    source.column_types = dict(zip(schema.names, schema.types, strict=True))
+    with suppress(LookupError, ValueError, TypeError):
+        source.learnt["features"] = schema.metadata[_FEATURES]
+        features = {} if source.options.tag_names else json.loads(schema.metadata[_FEATURES])["info"]["features"]
+    first, unpacked = 1, 0
+    for batch in file.iter_batches(_safe_rows(source, stream, file, limit), use_threads=False):
+        if (unpacked := unpacked + sum(map(_unpacked_bytes, batch.columns))) > limit:
+            raise source.options.too_packed(source.name)
+        for number, stored in _in_python(source, batch, first):
+            row = {key: cell for key, cell in stored.items() if cell is not None or key not in _SPLITS}
+            for record in row_records(source, [(number, with_names(row, features) if features else row)]):
+                yield replace(record, original=stored)
+        first += len(batch)
+
+
+def _safe_rows(source: Source, stream: Any, file: Any, limit: int) -> int:
+    """How many rows can be unpacked at once within ``limit``. A value is stored once, however often it stands."""
+    groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+    chunks = [group.column(number) for group in groups for number in range(group.num_columns)]
+    size = sum(max(chunk.total_uncompressed_size, _BYTES_A_VALUE * chunk.num_values) for chunk in chunks)
+    # One row of lists may be too much already, so their strings are measured without being unpacked.
+    lists = [c.path for c in file.schema if c.max_repetition_level and c.physical_type == "BYTE_ARRAY"]
+    if lists and size <= limit:
+        packed = type(file)(stream, read_dictionary=lists, buffer_size=1 << 20, pre_buffer=False)
+        size = sum(_unpacked_bytes(column) for batch in packed.iter_batches(columns=lists) for column in batch.columns)
+    if size > limit:
+        raise source.options.too_packed(source.name)
+    return max(1, min(_READ_ROWS, limit // max([1, *(chunk.total_uncompressed_size for chunk in chunks)])))
+
+
+def _unpacked_bytes(array: Any) -> int:
+    if hasattr(array, "dictionary") and array.dictionary.type in ("string", "binary", "large_string", "large_binary"):
+        return (
+            imported("pyarrow.compute", "parquet").binary_length(array.dictionary).take(array.indices).sum().as_py()
+            or 0
+        )
+    if hasattr(array, "values"):
+        return _unpacked_bytes(array.values)
+    return sum(map(_unpacked_bytes, array.flatten())) if hasattr(array, "flatten") else array.nbytes
 
 
 def _in_python(source: Source, batch: Any, first: int) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -86,18 +128,21 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[bytes]:
     arrow, parquet = imported("pyarrow", "parquet"), imported("pyarrow.parquet", "parquet")
     number, text = arrow.int64(), arrow.string()
     mention = arrow.struct({"start": number, "end": number, "label": text, "text": text, "score": arrow.float64()})
-    types: dict[str, Any] = {"id": text, "text": text, "entities": arrow.list_(mention)}
+    usual, types = {"id": text, "text": text, "entities": arrow.list_(mention)}, dict[str, Any]()
+    metadata: dict[bytes, bytes] = {}
     with TemporaryFile() as spool, TemporaryFile() as output:
         count = 0
-        for rows, declared in _batches(documents, tally):
+        for rows, declared in _batches(documents, metadata, tally):
             for key in {key: None for row in rows for key in row}:
                 found = _type(arrow, [row.get(key) for row in rows], declared.get(key))
-                types[key] = _common(arrow, types.get(key, found), found)
+                types[key] = _common(arrow, types.get(key, usual[key] if key == "entities" else found), found)
             pickle.dump(rows, spool)
             count += 1
+        types = types | {key: kind for key, kind in usual.items() if types.get(key, arrow.null()) == arrow.null()}
         for key, found in types.items():
             tally.add("column", "written as JSON text, for values of mixed types", repr(key), found is None)
         schema = arrow.schema({encodable(key, tally): text if found is None else found for key, found in types.items()})
+        schema = schema.with_metadata(metadata) if metadata else schema
         spool.seek(0)
         with parquet.ParquetWriter(arrow.PythonFile(output, mode="w"), schema) as writer:
             for rows in (pickle.load(spool) for _ in range(count)):
@@ -126,16 +171,21 @@ def give_one_schema(paths: Sequence[Path]) -> None:
             sink(content.getvalue())
 
 
-def _batches(documents: Iterable[Document], tally: Tally) -> Iterator[tuple[list[dict[str, Any]], dict[str, Any]]]:
-    """Rows, and the types that their columns came with."""
+def _batches(
+    documents: Iterable[Document], metadata: dict[bytes, bytes], tally: Tally
+) -> Iterator[tuple[list[dict[str, Any]], dict[str, Any]]]:
+    """Rows, and the types that their columns came with. ``metadata`` gains the names of their numbered tags."""
     rows, declared, size = list[dict[str, Any]](), dict[str, Any](), 0
     for document in documents:
-        own = {key: value for key, value in document.to_dict().items() if key in (*_OWN, *_SPLITS)}
-        own = json.loads(encodable(json.dumps(own, ensure_ascii=False), tally))
-        names = passed_fields(document, [*_OWN, *(key for key in _SPLITS if getattr(document, key) is not None)], tally)
-        rows.append(own | dict(zip(names, document.meta.values(), strict=True)))
-        known = getattr(document.meta, "types", {})
-        declared |= {name: known[key] for name, key in zip(names, document.meta, strict=True) if key in known}
+        own = {"id": None} | replace(document, meta={}).to_dict()
+        own, stored = json.loads(encodable(json.dumps(own, ensure_ascii=False), tally)), {}
+        if isinstance(cells := document.meta, Cells):
+            stored = cells.unchanged(document)
+            declared |= {key: kind for key, kind in cells.types.items() if key not in _OWN[2:]}
+            metadata |= {_FEATURES: cells.features} if cells.features else {}
+        others = replace(document, meta={key: value for key, value in cells.items() if key not in stored})
+        names = passed_fields(others, [*_OWN, *own], tally)
+        rows.append(own | stored | dict(zip(names, others.meta.values(), strict=True)))
         size += len(document.text)
         if len(rows) == _WRITTEN_ROWS or size > _WRITTEN_CHARS:
             yield rows, declared

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any
 
 from sgtgeo.formats.annotations.tags import is_tag
-from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.records.record import Record
 from sgtgeo.formats.records.spans import SPAN_KEYS
@@ -24,12 +23,8 @@ _ARRAY = re.compile(rf"\[\s*+(?:(?:{_ITEM})\s++)++(?:{_ITEM})\s*\]")
 
 def row_records(source: Source, rows: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[Record]:
     for line, cells in rows:
-        try:
-            record = _record(source, line, cells)
-        except BadInput as error:
-            source.skip(error)
-        else:
-            yield record
+        with source.skipping():
+            yield _record(source, line, cells)
 
 
 def _record(source: Source, line: int, cells: dict[str, Any]) -> Record:
