@@ -35,12 +35,16 @@ def without_typesetting(text: str, offsets: Ints, words: list[str], breaks: Sequ
     kept = np.ones(len(words), dtype=bool)
     for first, stop in np.searchsorted(np.ascontiguousarray(offsets[:, 0]), marks).tolist():
         kept[first:stop] = False
-    # From the last, for a word that is broken twice.
-    broken = list(_broken_words(text, offsets, words, hyphens))[::-1]
-    offsets, words = offsets.copy(), words.copy()
-    for left, right in broken:
-        offsets[left, 1], words[left] = offsets[right, 1], words[left] + words[right]
+    # The parts are joined once, since a word may be broken any number of times.
+    parts: dict[int, list[int]] = {}
+    first_part: dict[int, int] = {}
+    for left, right in _broken_words(text, offsets, words, hyphens):
+        first_part[right] = first_part.get(left, left)
+        parts.setdefault(first_part[right], [left]).append(right)
         kept[left + 1 : right + 1] = False
+    offsets, words = offsets.copy(), words.copy()
+    for first, own in parts.items():
+        offsets[first, 1], words[first] = offsets[own[-1], 1], "".join(words[part] for part in own)
     return offsets[kept], list(compress(words, kept.tolist()))
 
 

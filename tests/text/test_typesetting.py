@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 import torch
 from hypothesis import given
@@ -36,6 +38,19 @@ def test_the_model_gets_the_graph_of_the_clean_text(make_builder):
     assert all(torch.equal(graph[key], clean[key]) for key in set(clean.keys()) - {"word_offsets", "num_nodes"})
     spans = [typeset[graph.word_offsets[a, 0] : graph.word_offsets[b, 1]] for a, b in graph.span_words]
     assert {"Ida", "Ar-\nden Mu-\nseum"} <= set(spans)
+
+
+def test_memory_is_linear_in_the_breaks_of_one_word():
+    def peak(count):
+        tracemalloc.start()
+        words = segment(Document("ab\u00ad\n" * count + "ab")).words
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert words == ["ab" * (count + 1)]
+        return most
+
+    peak(1)
+    assert peak(4000) < 5 * peak(1000)
 
 
 def test_boundaries_that_are_given_stand():
