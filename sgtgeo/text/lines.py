@@ -1,4 +1,4 @@
-"""Which line breaks end a sentence, and which only wrap one. docs/text.md gives the rules in words."""
+"""Which line breaks end a sentence, and which only wrap one; and the tabs between cells."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,9 @@ _FULL_SHARE = 0.8
 _CLAUSE_WORDS = 5
 
 _BREAK = re.compile(r"[\n\r\v\x85\u2028]")
+_TAB_AFTER_TEXT = re.compile(r"(?<=\S) *+\t(?=[ \t]*+\S)")
 _ITEM = regex.compile(r"\s*+(?:[\p{Pd}•◦▪‣*+]|\d{1,3}[.)]|\p{Lu}[\w-]*+:)\s")
+_LEAD_IN = regex.compile(r"\s*+(?:[\p{Pd}•◦▪‣*+]|\(?(?:\d{1,3}|\p{Ll})[.)]|(?P<field>\p{Lu}[\w -]{0,30}+:))\s++(?=\S)")
 _HEADING_OR_ROW = regex.compile(r"\s*+(?:#++\s|\||[^\t]++\t\s*+\S)")
 _HYPHEN_AT_END = regex.compile(r"(?r)\w[-‐\u00ad]\s*+\Z")
 _SENTENCE_END = regex.compile(r"(?<!\b\w)[.!?…][\p{Pe}\p{Pf}\p{No}\"']*+(?!\S)|[。！？؟।]")
@@ -44,6 +46,15 @@ def line_ends(text: str, line_breaks: LineBreaks, function_words: frozenset[str]
                 yield offset
 
 
+def cell_ends(text: str, function_words: frozenset[str]) -> Iterator[int]:
+    """Ascending offsets of the tabs, unless they stand for all the spaces of a line of prose."""
+    offset = 0
+    for line in text.splitlines(keepends=True) if "\t" in text else ():
+        if not _is_prose_by_word(line.strip().split("\t"), function_words):
+            yield from (offset + tab.start() for tab in _TAB_AFTER_TEXT.finditer(line))
+        offset += len(line)
+
+
 def _wraps(lines: Sequence[str], function_words: frozenset[str]) -> list[bool]:
     """For each line of a paragraph, whether its sentence may go on in the next."""
     if _is_prose_by_word(lines, function_words):
@@ -62,7 +73,25 @@ def _wraps(lines: Sequence[str], function_words: frozenset[str]) -> list[bool]:
             if index > first and _is_prose(lines[first : index + 1], function_words):
                 wraps[first:index] = [True] * (index - first)
             first = index + 1
+    for index in _over_hanging_indents(lines):
+        wraps[index] = True
     return wraps
+
+
+def _over_hanging_indents(lines: Sequence[str]) -> Iterator[int]:
+    """The lines of a bullet or a field that go on in the next, which is indented to where their text starts."""
+    for first, line in enumerate(lines):
+        if lead_in := _LEAD_IN.match(line):
+            column, last = len(lead_in[0].expandtabs()), first
+            while last + 1 < len(lines) and _indent(lines[last + 1]) == column and not _LEAD_IN.match(lines[last + 1]):
+                last += 1
+            # A field of more lines is as often an address or a list of names.
+            if not lead_in["field"] or last == first + 1:
+                yield from range(first, last)
+
+
+def _indent(line: str) -> int:
+    return len(line.expandtabs()) - len(line.expandtabs().lstrip())
 
 
 def _is_prose_by_word(lines: Sequence[str], function_words: frozenset[str]) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgtgeo.text.languages import language
-from sgtgeo.text.lines import LineBreaks, line_ends
+from sgtgeo.text.lines import LineBreaks, cell_ends, line_ends
 from sgtgeo.text.sentences import cut_long_sentences, sentence_ends
 from sgtgeo.text.typesetting import is_line_end, without_typesetting
 from sgtgeo.text.words import Ints, Range, all_words
@@ -148,7 +148,8 @@ def segment(
     if document.sentences:
         breaks = sorted(chain(*document.sentences))
     else:
-        breaks = sorted([*sentence_ends(text, known), *line_ends(text, splitting.line_breaks, known.function_words)])
+        lines = line_ends(text, splitting.line_breaks, known.function_words)
+        breaks = sorted([*sentence_ends(text, known), *lines, *cell_ends(text, known.function_words)])
     if not (as_typeset or document.words):
         offsets, words = without_typesetting(text, offsets, words, breaks)
     starts, ends = offsets.T

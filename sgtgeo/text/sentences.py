@@ -11,8 +11,11 @@ from sgtgeo.text.words import SUPERSCRIPTS, Ints
 _CLOSERS = r"[\p{Pe}\p{Pf}\"']*+"
 _NOTES = rf"(?:[{SUPERSCRIPTS}][{SUPERSCRIPTS},]*+|(?:\[\d[\d, –-]*+\])++)?+"
 _ENDING = regex.compile(
-    rf"(?P<spaced>[.!?…]){_CLOSERS}[“‘«]?+{_NOTES}"
+    rf"(?P<mark>[.!?…]){_CLOSERS}[“‘«]?+{_NOTES}"
     r"(?=\p{Cf}*+\s[\s\p{Cf}\p{Cc}]*+(?:[\p{Pd}•*]\s++)?[\p{Ps}\p{Pi}»\"'¿¡]*+(?P<next>\w++)(?P<name>\s++\p{Lu}\p{Ll})?)"
+    # With the space left out, as in "Lisbon.The"; but not in an address, a path or a dotted name of more parts.
+    r"|(?P<mark>[.!?])(?=(?P<next>\p{Lu}\p{Ll}*+)(?:[,'’]|(?P<name>\s++\p{Lu}\p{Ll})|\s))"
+    r"(?<=(?<!\S)[\p{Ps}\p{Pi}\"']?[\w-]{1,30}(?:\p{Ll}{2}|\d{3})[\p{Pe}\p{Pf}\"']?.)"
     rf"|[。！？؟।۔։።။]++{_CLOSERS}"
     r"|\n[^\S\n]*+\n|\r[^\S\r\n]*+\r|[\f\u2029]"
 )
@@ -25,7 +28,7 @@ def sentence_ends(text: str, language: Language) -> Iterator[int]:
     """Ascending character offsets at which punctuation or a blank line has ended a sentence."""
     has_capitals = not text.islower()
     for match in _ENDING.finditer(text):
-        if not match["spaced"] or _ends_sentence(match, language, has_capitals):
+        if not match["mark"] or _ends_sentence(match, language, has_capitals):
             yield match.end()
 
 
@@ -33,7 +36,7 @@ def _ends_sentence(match: regex.Match[str], language: Language, has_capitals: bo
     following, mark = match["next"], match.start()
     if has_capitals and following.isalpha() and following.islower():
         return False
-    if match["spaced"] != ".":
+    if match["mark"] != ".":
         return True
     last = _LAST_WORD.findall(match.string[max(mark - _LONGEST_ABBREVIATION, 0) : mark])[0].lower()
     if following[0].isdigit() and last in language.dates:

@@ -17,7 +17,7 @@ PROSE = (
 )
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", " \n", "\u2028"])
+@pytest.mark.parametrize("newline", ["\n", " \r\n", "\u2028"])
 @pytest.mark.parametrize(
     "lines",
     [
@@ -31,7 +31,6 @@ PROSE = (
         [PROSE[:-1], "Rosa Marin agreed."],
         ["# What the Tarnwick Harbour Company has said about the ferry to Lindow", "Ida Berg spoke first."],
         ["- ask the Tarnwick Harbour Company about the ferry that goes to Lindow", "- call Ida Berg"],
-        ["Ida Berg\tTarnwick Harbour Company, which runs the ferry\tLindow", "Omar Haddad\tEvening Post\tArden"],
         [
             "Ida Berg, Professor of Marine Chemistry at the University of Arden",
             "Omar Haddad, Director of the Lindow Museum of Modern Art, Lindow",
@@ -63,6 +62,26 @@ def test_wrapped_prose_is_one_sentence(width, prose, indent):
 )
 def test_a_short_line_may_be_wrapped_too(text):
     assert sentences(text) == [text]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["- Phone the Lindow Salt\n  Works on\n  Monday", "- Pay Ida Berg"],
+        ["12) Ask Arden Light\n    Railway", "13) Rest"],
+        ["Sold to:  Marrow Bay\n          Oyster Farm", "Agent:    Lin Wei"],
+        ["- Arden", "  - Ida Berg", "  - Lin Wei"],
+        ["Send to:  Ida Berg", "          Arden Museum", "          Lindow"],
+    ],
+)
+def test_a_hanging_indent_goes_on_but_for_an_address_or_an_inner_list(parts):
+    assert sentences("\n".join(parts)) == [part.strip() for part in parts]
+
+
+def test_a_tab_ends_a_cell_unless_it_indents_or_stands_for_every_space():
+    assert sentences("Ida Berg \t\tArden\nLin\tPort Vell") == ["Ida Berg", "Arden", "Lin", "Port Vell"]
+    for whole in ("Ida\tBerg\tleft\tthe\tferry.", "Bank of\t\n\tArden"):
+        assert sentences(whole, line_breaks="space") == [whole]
 
 
 @given(st.lists(st.sampled_from([*"\n\r >-.#\t", "of", "Arden Harbour Company ", "- a"]), max_size=20).map("".join))

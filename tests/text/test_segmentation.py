@@ -100,3 +100,10 @@ def test_splitting_leaves_bc5cdr_within_reach():
     misses = [placed.miss for d in documents for placed in place_entities(d.entities, segment(d))]
     assert len(misses) == 9591
     assert sum(miss is not None for miss in misses) / len(misses) < 0.003
+
+
+def test_a_sentence_ends_where_the_space_after_it_is_missing():
+    parts = ["We left Arden.", "Ida Berg stayed till 1999.", "Did she (really)?", "A ship came."]
+    assert sentences("".join(parts)) == parts
+    whole = "Dr.Berg of St.Louis mailed ida.Berg@arden.org about www.arden.Org and Paint.NET or java.util.List today."
+    assert sentences(whole) == [whole]
