@@ -17,9 +17,11 @@ Entries = str | PathLike[str] | Iterable[tuple[str, str] | tuple[str, str, str]]
 _HEADINGS = {
     "label": re.compile(r"(entity.?)?(type|label|class|category|tag)"),
     "name": re.compile(r"(entity.?)?name|term|text|pattern|mention|synonym|alias|entity"),
+    "synonyms": re.compile(r"synonyms|aliases|(alt(ernat(e|ive))?|other).?names"),
     "id": re.compile(r"((concept|entity|kb).?)?id|identifier"),
 }
 _DELIMITERS = "\t,;|"
+_SEPARATORS = tuple(map(re.compile, (r"\|", ";", r"(?<!\d),|,(?!\d)")))
 # With fewer entries, the counts of distinct values can't tell the columns apart.
 _ENTRIES_TO_JUDGE = 10
 
@@ -84,12 +86,16 @@ def _entries(source: Source, lines: list[tuple[int, str]]) -> Iterator[Entry]:
 def _under_header(
     source: Source, lines: list[tuple[int, str]], delimiter: str, width: int, columns: dict[str, list[int]]
 ) -> Iterator[Entry]:
-    """Each column of names, such as ``name`` and ``synonym``, gives an entry."""
-    for number, line in lines:
-        cells = _cells(line, delimiter) + [""] * width
-        [label], names, ids = ([cells[index] for index in columns[key]] for key in _HEADINGS)
+    """Each column of names gives an entry, and a column of ``synonyms`` one for each name in its cell."""
+    rows = [_cells(line, delimiter) + [""] * width for _, line in lines]
+    listed = "\n".join(cells[index] for cells in rows for index in columns["synonyms"])
+    # Names hold commas more often than bars, as in "Failure, Heart" and "1,2-diol".
+    separator = next((form for form in _SEPARATORS if form.search(listed)), _SEPARATORS[0])
+    for (number, line), cells in zip(lines, rows, strict=True):
+        [label], names, synonyms, ids = ([cells[index] for index in columns[key]] for key in _HEADINGS)
         if any(cells[width:]):
             raise source.error(number, f"{shown(line)} has more cells than the header. Quote names with {delimiter!r}.")
+        names += [name.strip() for cell in synonyms for name in separator.split(cell)]
         if not (label and any(names)):
             raise source.error(number, f"{shown(line)} lacks a type or a name. Give both.")
         yield from (Entry(label, name, *ids) for name in names if name)

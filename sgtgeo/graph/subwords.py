@@ -110,6 +110,10 @@ class Subwords:
         """How many pieces fit in a window beside its markers."""
         return min(max_tokens, self.max_tokens) - _MARKERS_PER_WINDOW
 
+    def is_one_piece(self, word: str) -> bool:
+        """Whether the vocabulary has the whole word, as it has the frequent ones."""
+        return len(np.frombuffer(self._known(word, True), np.int64).reshape(-1, 3)) == 1
+
     def split(self, text: Segmentation, spaced: Flags) -> Pieces:
         """Each word is split alone, so that no piece straddles a possible entity boundary.
 

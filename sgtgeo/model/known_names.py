@@ -1,39 +1,49 @@
 """A list of names that are entities wherever they stand, beside what a model finds."""
 
-from collections import defaultdict
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
 from sgtgeo.document import Document, Entity
 from sgtgeo.formats.annotations.mentions import CONCEPT_ID
 from sgtgeo.formats.dictionary import Entry
+from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.decoding import unclashing
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.settings import Settings
 from sgtgeo.text import segment
 from sgtgeo.text.dictionary import Dictionary
 
+logger = logging.getLogger(__name__)
+
+# The encoder's vocabulary tells "carpenter" from "ibuprofen". A multilingual one lacks many short everyday words.
+_SHORT_WORD = 6
+
 
 class KnownNames:
-    """A match has the score 1, and its name's ids, joined by ``|``, in its ``meta``."""
+    """A match has the score 1, and its name's id in its ``meta``, unless the name has several."""
 
-    def __init__(self, entries: Sequence[Entry], settings: Settings, label_space: LabelSpace) -> None:
+    def __init__(
+        self, entries: Sequence[Entry], settings: Settings, label_space: LabelSpace, subwords: Subwords | None = None
+    ) -> None:
+        def is_common(word: str) -> bool:
+            return len(word) <= _SHORT_WORD or subwords is None or subwords.is_one_piece(word)
+
         self._settings, self._label_space = settings, label_space
-        self._matcher = Dictionary([entry[:2] for entry in entries], loose=settings.matching == "loose")
-        self._ids: dict[tuple[str, str], set[str]] = defaultdict(set)
-        for label, name, id in entries:
-            self._ids[label, name].update(filter(None, [id]))
+        self._matcher = Dictionary(entries, loose=settings.matching == "loose", is_common=is_common)
         self.labels = {entry.label for entry in entries}
+        if shared := self._matcher.with_several_ids:
+            logger.warning("names: those with several ids, such as %r, get none: %d", shared[0], len(shared))
 
     def beside(self, found: Sequence[Entity], document: Document, threshold: float = 0) -> list[Entity]:
         """``found`` with the matches. Of two that clash the longer stays, and on one span the match.
 
         An entity that scores under ``threshold`` displaces nothing, so that a lower one only adds to the result.
         """
-        listed = []
-        for entity, names in self._matcher.find_named(segment(document, self._settings)):
-            ids = "|".join(sorted(set().union(*(self._ids[entity.label, name] for name in names))))
-            listed.append(replace(entity, score=1.0, meta={CONCEPT_ID: ids} if ids else {}))
+        listed = [
+            replace(entity, score=1.0, meta={CONCEPT_ID: id} if id else {})
+            for entity, id in self._matcher.find_with_ids(segment(document, self._settings))
+        ]
         keys = {entity.key for entity in listed}
         ranked = sorted(
             [*listed, *(e for e in found if e.key not in keys)],

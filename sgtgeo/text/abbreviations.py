@@ -32,11 +32,11 @@ def definitions(text: Segmentation) -> Iterator[Definition]:
         if words[end] == "(" or not 2 <= len(letters) <= _MAX_SHORT_LETTERS or not any(map(str.isupper, letters)):
             continue
         start = max(start, bracket - min(len(letters) + 5, 2 * len(letters)) - _SPARE_WORDS)
-        if (first := _long_form_start(words[start:bracket], letters.lower())) is not None:
+        if (first := long_form_start(words[start:bracket], letters.lower())) is not None:
             yield Definition((bracket + 1, end - 1), (start + first, bracket - 1))
 
 
-def _long_form_start(words: Sequence[str], letters: str) -> int | None:
+def long_form_start(words: Sequence[str], letters: str) -> int | None:
     """The last word from which ``words`` hold ``letters`` in order, with the first letter opening that word."""
     for index in reversed(range(len(words))):
         rest = iter("".join(words[index:]).lower())

@@ -2,109 +2,152 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from sgtgeo.document import Entity
-from sgtgeo.text.abbreviations import definitions
+from sgtgeo.text.abbreviations import definitions, long_form_start
+from sgtgeo.text.occurrences import PhraseMatcher
 from sgtgeo.text.segmentation import Segmentation
-from sgtgeo.text.spelling import MAX_ACRONYM_LETTERS, folded
-from sgtgeo.text.words import split_words
+from sgtgeo.text.spelling import caseless, name_of_words, normalised, stem, words_of
 
 logger = logging.getLogger(__name__)
 
-Match = tuple[int, int, str, list[str]]
-"""First word, last word, type, and the entries' names that read so."""
+
+class _Entry(NamedTuple):
+    words: tuple[str, ...]
+    label: str
+    id: str = ""
 
 
-class _Names:
-    """Sequences of words, each with its types and the names that it comes from."""
-
-    def __init__(self, names: Iterable[tuple[Sequence[str], str, str]]) -> None:
-        self.types: dict[tuple[str, ...], set[str]] = defaultdict(set)
-        self._lengths: dict[str, set[int]] = defaultdict(set)
-        self._names: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for words, label, name in names:
-            if words:
-                self.types[tuple(words)].add(label)
-                self._names[tuple(words)].append(name)
-                self._lengths[words[0]].add(len(words))
-
-    def find(self, words: Sequence[str], shift: int) -> Iterator[Match]:
-        """Each occurrence of a name that has one type. Empty words are skipped."""
-        places = [place for place, word in enumerate(words) if word]
-        kept = tuple(words[place] for place in places)
-        for first, word in enumerate(kept):
-            for length in self._lengths.get(word, ()):
-                types = self.types.get(kept[first : first + length], ())
-                if len(types) == 1 and first + length <= len(kept):
-                    names = self._names[kept[first : first + length]]
-                    yield shift + places[first], shift + places[first + length - 1], min(types), names
+_Matches = dict[tuple[int, int], list[_Entry]]
+"""For a first and a last word, the entries that read so."""
 
 
 class Dictionary:
-    """Names with their types. They match whole words, however those are spaced, within a sentence.
+    """Names with their types. They match whole words within a sentence, in any spacing and any Unicode form.
 
     Attributes:
         names: The type of each name that is not left out, with single spaces.
+        with_several_ids: The names that match, but get no id.
 
     Args:
-        entries: Pairs of a type and a name. A name with several types is left out.
-        loose: Also match across case, plural and hyphens, and the abbreviations that a text defines for a match.
+        entries: A type, a name and perhaps an id. A name with several types is left out.
+        loose: Also match the spellings that ``_is_variant`` allows, and follow the text's definitions of abbreviations.
+        is_common: Whether a word in lower case is an everyday one. A name with a capital does not match such a word.
     """
 
-    def __init__(self, entries: Sequence[tuple[str, str]], *, loose: bool) -> None:
-        words_of = {name: tuple(name[start:end] for start, end in split_words(name)) for _, name in entries}
-        names = [(words_of[name], label, name) for label, name in entries]
-        self._loose = loose
-        self._exact = _Names(names)
-        self._folded = _Names(
-            (list(filter(None, map(folded, words))), label, name)
-            for words, label, name in names
-            if loose and _may_vary(words)
-        )
-        self.names = {
-            " ".join(name.split()): label for label, name in entries if len(self._exact.types[words_of[name]]) == 1
-        }
-        if unclear := [words for words, types in self._exact.types.items() if len(types) > 1]:
+    def __init__(
+        self, entries: Sequence[Sequence[str]], *, loose: bool, is_common: Callable[[str], bool] | None = None
+    ) -> None:
+        self._is_common = is_common
+        self._by_words: dict[tuple[str, ...], list[_Entry]] = defaultdict(list)
+        self._by_name: dict[str, list[_Entry]] = defaultdict(list)
+        self._by_id: dict[str, list[_Entry]] = defaultdict(list)
+        same = {}
+        for label, name, *id in entries:
+            entry = _Entry(tuple(map(normalised, words_of(name))), label, *id)
+            same[" ".join(name.split())] = self._by_words[entry.words]
+            self._by_words[entry.words].append(entry)
+            self._by_name[name_of_words(entry.words)].append(entry)
+            self._by_id[entry.id].append(entry)
+        self._exact = PhraseMatcher(self._by_words, _exact_key)
+        self._loose = PhraseMatcher(self._by_words, stem) if loose else None
+        self.names = {name: found[0].label for name, found in same.items() if _has_one_type(found)}
+        self.with_several_ids = [name for name in self.names if len(_ids(same[name])) > 1]
+        if unclear := [name for name in same if name not in self.names]:
             logger.warning(
-                "dictionary: names with several types, such as %r, are left out: %d", " ".join(unclear[0]), len(unclear)
+                "dictionary: names with several types, such as %r, are left out: %d", unclear[0], len(unclear)
             )
 
     def find(self, text: Segmentation) -> list[Entity]:
         """Matches that do not overlap. The longest wins, and then the first."""
-        return [entity for entity, _ in self.find_named(text)]
+        return [entity for entity, _ in self.find_with_ids(text)]
 
-    def find_named(self, text: Segmentation) -> list[tuple[Entity, list[str]]]:
-        """``find``, with the entries' names that each stands for."""
-        matches = list(_in_sentences(self._exact, text.words, text))
+    def find_with_ids(self, text: Segmentation) -> list[tuple[Entity, str | None]]:
+        """``find``, with the id of each match that has just one."""
+        matches = {span: self._by_words[_words(text, span)] for span in self._exact(text)}
         if self._loose:
-            matches += _in_sentences(self._folded, list(map(folded, text.words)), text)
-            last_words = {last: (label, names) for _, last, label, names in _longest_first(matches)}
-            short_forms = _Names(
-                (text.words[short[0] : short[1] + 1], last_words[long[1]][0], name)
-                for short, long in definitions(text)
-                if long[1] in last_words
-                for name in last_words[long[1]][1]
-            )
-            matches += _in_sentences(short_forms, text.words, text)
-        chosen = sorted(_longest_first(matches))
-        return [(Entity(int(text.starts[a]), int(text.ends[b]), label), names) for a, b, label, names in chosen]
+            openers = set(text.bounds.tolist())
+            for span in set(self._loose(text)) - matches.keys():
+                written, opens = _words(text, span), span[0] in openers
+                alike = self._by_name.get(name_of_words(written), ())
+                matches[span] = [entry for entry in alike if self._is_variant(entry.words, written, opens)]
+            matches |= self._abbreviations(text, matches)
+        found = []
+        for first, last in sorted(_longest_first(matches)):
+            entries = matches[first, last]
+            entity, ids = Entity(int(text.starts[first]), int(text.ends[last]), entries[0].label), _ids(entries)
+            found.append((entity, ids.pop() if len(ids) == 1 else None))
+        return found
+
+    def _abbreviations(self, text: Segmentation, matches: _Matches) -> _Matches:
+        """What the text defines stands for its long form, whatever else the list has under those letters."""
+        if not (defined := list(definitions(text))):
+            return {}
+        first_of = {last: first for first, last in _longest_first(matches)}
+        meanings: dict[tuple[str, ...], list[_Entry]] = {}
+        for short, (first, last) in defined:
+            letters, long_form = _words(text, short), _words(text, (first, last))
+            if first_of.get(last, last + 1) <= first:
+                meanings[letters] = matches[first_of[last], last]
+            elif letters not in meanings and letters in self._by_words:
+                meanings[letters] = [entry for entry in self._by_words[letters] if self._may_mean(entry, long_form)]
+        return {span: meanings[_words(text, span)] for span in PhraseMatcher(meanings, _exact_key)(text)}
+
+    def _may_mean(self, short: _Entry, long_form: Sequence[str]) -> bool:
+        """Not if the list spells it out under its id, and only with other words than the text does."""
+        letters = "".join(filter(str.isalnum, "".join(short.words))).lower()
+        synonyms = (
+            [entry.words for entry in self._by_id[short.id] if len(entry.words) > len(short.words)] if short.id else []
+        )
+        spelt_out = [set(map(stem, words)) for words in synonyms if long_form_start(words, letters) == 0]
+        written = set(map(stem, long_form))
+        return not spelt_out or any(2 * len(words & written) >= len(words) for words in spelt_out)
+
+    def _is_variant(self, listed: Sequence[str], written: Sequence[str], opens_sentence: bool) -> bool:
+        """Whether two spellings with one ``name_of`` are close enough for a match, which nothing checks afterwards.
+
+        A capital marks a proper name, which is no common word (``SWIFT``) and has no plural (``Williams``).
+        """
+        listed, written = list(filter(stem, listed)), list(filter(stem, written))
+        if list(map(stem, listed)) != list(map(stem, written)) or sum(map(str.isalpha, "".join(listed))) <= 2:
+            return False
+        loses_capital = len(listed) == 1 and not listed[0].islower() and written[0][opens_sentence:].islower()
+        if loses_capital and self._is_common and self._is_common(written[0].lower()):
+            return False
+        return all(
+            caseless(one) == caseless(other) or one.islower() or other.islower() or _is_acronym_s_plural(one, other)
+            for one, other in zip(listed, written, strict=True)
+        )
 
 
-def _may_vary(words: Sequence[str]) -> bool:
-    letters = "".join(filter(str.isalpha, "".join(words)))
-    return len(letters) > MAX_ACRONYM_LETTERS or (len(letters) > 2 and letters.islower())
+def _is_acronym_s_plural(one: str, other: str) -> bool:
+    """Like ``NSAID`` and ``NSAIDs``, in either order."""
+    shorter, longer = sorted((one, other), key=len)
+    return shorter.isupper() and longer == f"{shorter}s"
 
 
-def _in_sentences(names: _Names, words: Sequence[str], text: Segmentation) -> Iterator[Match]:
-    for start, stop in pairwise(text.bounds.tolist()):
-        yield from names.find(words[start:stop], start)
+def _exact_key(word: str) -> str:
+    return f"{normalised(word)}\n"
 
 
-def _longest_first(matches: Iterable[Match]) -> Iterator[Match]:
+def _words(text: Segmentation, span: tuple[int, int]) -> tuple[str, ...]:
+    return tuple(map(normalised, text.words[span[0] : span[1] + 1]))
+
+
+def _has_one_type(entries: Iterable[_Entry]) -> bool:
+    return len({entry.label for entry in entries}) == 1
+
+
+def _ids(entries: Iterable[_Entry]) -> set[str]:
+    return {entry.id for entry in entries if entry.id}
+
+
+def _longest_first(matches: _Matches) -> Iterator[tuple[int, int]]:
+    """Those with one type that overlap none before them."""
     covered: set[int] = set()
-    for first, last, label, names in sorted(matches, key=lambda match: (match[0] - match[1], match[0])):
-        if covered.isdisjoint(range(first, last + 1)):
+    for first, last in sorted(matches, key=lambda span: (span[0] - span[1], span[0])):
+        if _has_one_type(matches[first, last]) and covered.isdisjoint(range(first, last + 1)):
             covered.update(range(first, last + 1))
-            yield first, last, label, names
+            yield first, last

@@ -58,6 +58,19 @@ def test_ids_and_synonyms(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("cell", "synonyms"),
+    [
+        ("Grippe, Asian | 1,2-flu|", ["Grippe, Asian", "1,2-flu"]),
+        ("a; b, c", ["a", "b, c"]),
+        ("a, 1,2-b", ["a", "1,2-b"]),
+    ],
+)
+def test_a_cell_of_several_synonyms(tmp_path, cell, synonyms):
+    (tmp_path / "names").write_text(f"name\ttype\tid\tSynonyms\nflu\tIll\tD1\t{cell}\n")
+    assert read_dictionary(tmp_path / "names") == [("Ill", name, "D1") for name in ("flu", *synonyms)]
+
+
 def test_a_missing_file(tmp_path):
     with pytest.raises(SgtgeoError, match="No such file"):
         read_dictionary(tmp_path / "names")

@@ -26,12 +26,19 @@ def test_the_longer_entity_stays_and_on_one_span_the_name():
     assert beside(text, entries, nested=True) == [flat[1], *flat, ("Vell", "ORG")]
 
 
-def test_an_id_follows_other_spellings_and_abbreviations():
+def test_an_id_follows_other_spellings_and_abbreviations_and_an_ambiguous_name_gets_none(caplog):
     text = "Heart failures and heart failure (HF) are rare. HF is no cold."
     entries = [("ILL", "heart failure", "D1"), ("ILL", "cold", "D3"), ("ILL", "cold", "D2")]
     names = ["Heart failures", "heart failure", "HF", "HF"]
-    assert beside(text, entries) == [*((name, "ILL", "D1") for name in names), ("cold", "ILL", "D2|D3")]
-    assert beside(text, entries, matching="exact") == [("heart failure", "ILL", "D1"), ("cold", "ILL", "D2|D3")]
+    assert beside(text, entries) == [*((name, "ILL", "D1") for name in names), ("cold", "ILL")]
+    assert beside(text, entries, matching="exact") == [("heart failure", "ILL", "D1"), ("cold", "ILL")]
+    assert "several ids, such as 'cold'" in caplog.text
+
+
+def test_a_capitalised_name_marks_no_word_that_is_short_or_in_the_vocabulary(make_builder):
+    entries = [Entry("X", name) for name in ("Baker", "Happened", "Ibuprofen")]
+    names = KnownNames(entries, Settings(), LabelSpace((), 8, False, False), make_builder().subwords)
+    assert [e.key[:3] for e in names.beside([], Document("ibuprofen happened to a baker"))] == [(0, 9, "X")]
 
 
 def test_names_join_a_model_s_entities_in_a_job(tiny_model, tmp_path):

@@ -43,6 +43,52 @@ def test_exact_and_loose_matches(text, exact, only_loose):
     assert found(text, loose=True) == exact + only_loose
 
 
+@pytest.mark.parametrize(
+    ("name", "matches", "others"),
+    [
+        ("Banks", ["BANKS"], ["bank", "banks", "Bank"]),
+        ("Ida Peter", ["IDA PETER", "Ida-Peter"], ["Ida Peters", "IdaPeter"]),
+        ("SHARP", ["Sharp"], ["sharp", "sharps"]),
+        ("Ibuprofen", ["ibuprofen"], []),
+        ("Heart Attack", ["heart attacks"], []),
+        ("NSAID", ["NSAIDs"], []),
+        ("aid", ["Aid"], ["AIDS"]),
+        ("mg", [], ["Mg"]),
+        ("atrophy", [], ["a trophy"]),
+        ("CD4-", ["CD4-"], []),
+        ("Holt's café", ["Holt’s cafe\u0301", "HOLT‘S CAFÉ"], ["Holt's cafe"]),
+        ("Işık İnşaat", ["IŞIK İNŞAAT", "ışık inşaat"], []),
+        ("KX20", ["ＫＸ２０"], ["kx20"]),
+    ],
+)
+def test_which_spellings_match(name, matches, others):
+    dictionary = Dictionary([("X", name)], loose=True, is_common=lambda word: word != "ibuprofen")
+    text = "We saw " + ", ".join([*others, *matches])
+    assert [text[e.start : e.end] for e in dictionary.find(segment(Document(text)))] == matches
+
+
+def test_a_capital_that_only_opens_the_sentence_makes_no_name():
+    assert not Dictionary([("X", "SHARP")], loose=True, is_common=bool).find(segment(Document("Sharp words fell.")))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Rash caused by olvarin (RCO). RCO fades.", [("olvarin", "D1")]),
+        ("Take paxolin (PA). PA helps.", [("paxolin", "D2"), ("PA", "D2"), ("PA", "D2")]),
+        ("The port authority (PA) met. PA voted.", []),
+        ("Pernicious anaemia (PA) is rare.", [("PA", "X1")]),
+        ("PA is rare.", [("PA", "X1")]),
+        ("A sore throat (ST) is not.", [("ST", "X2")]),
+    ],
+)
+def test_an_abbreviation_means_what_the_text_says(text, expected):
+    entries = [("DRUG", "olvarin", "D1"), ("DRUG", "paxolin", "D2"), ("ILL", "ST", "X2")]
+    entries += [("ILL", "PA", "X1"), ("ILL", "pernicious anemia", "X1")]
+    matches = Dictionary(entries, loose=True).find_with_ids(segment(Document(text)))
+    assert [(text[e.start : e.end], id) for e, id in matches] == expected
+
+
 def test_a_name_with_two_types_is_left_out_with_a_warning(caplog):
     assert found("cold NO", [*ENTRIES, ("ILL", "cold"), ("WEATHER", "cold")], loose=True) == [("NO", "DRUG")]
     assert "several types, such as 'cold'" in caplog.text
