@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 
 import pytest
@@ -39,6 +41,40 @@ def test_it_finds_the_same_entities_and_is_not_saved_with_the_model(tagger, tiny
         assert (tmp_path / name).read_bytes() == (tiny_model / name).read_bytes()
     again = Tagger.from_pretrained(tmp_path, device="cpu").predict(corpus(10, seed=2))
     assert [entity for document in again for entity in document.entities] == exact
+
+
+@pytest.mark.parametrize("family", ["bert", "modernbert"])
+@torch.no_grad()
+def test_a_document_s_vectors_do_not_depend_on_its_batch(tmp_path, family):
+    builder = ToSpanGraph(save_encoder(tmp_path, family), settings={"context": "none"})
+    encoder = WordEncoder.pretrained(str(tmp_path), builder.subwords, word_shapes=True, attention_dropout=False).eval()
+    encoder.use_precision("int8")
+    graphs = [builder.compact(document) for document in corpus(8)]
+    alone = torch.cat([encoder(encoder.prepare(collate([graph]))) for graph in graphs])
+    assert torch.equal(encoder(encoder.prepare(collate(graphs))), alone)
+
+
+def test_telemetry_is_off_when_onnx_runtime_is_first_imported_unless_the_user_has_chosen():
+    # The import is refused, so that nothing is sent under either value.
+    program = """
+import contextlib, os, sys
+class Watch:
+    def find_spec(self, name, *_):
+        if name == "onnxruntime":
+            print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+            raise ImportError(name=name)
+from sgtgeo import SgtgeoError, Tagger
+from sgtgeo.model.encoder import int8
+assert "onnxruntime" not in sys.modules
+sys.meta_path.insert(0, Watch())
+for _ in range(2):
+    with contextlib.suppress(SgtgeoError):
+        int8._session("", {})
+    os.environ["ORT_DISABLE_TELEMETRY"] = "0"
+"""
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    run = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True)
+    assert run.stdout.split() == ["1", "0"]
 
 
 def test_training_refuses_it():

@@ -3,6 +3,7 @@
 All the layers of BERT and its kin run as one graph. Of any other architecture, only the linear layers do.
 """
 
+import os
 from typing import Any
 
 import torch
@@ -131,6 +132,8 @@ def _largest_weight() -> int:
 
 
 def _session(graph: str, constants: dict[str, NDArray[Any]]) -> Any:
+    # ONNX Runtime reads this as it is imported. Without it, it reports to Microsoft.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         import onnx.numpy_helper
         import onnx.parser

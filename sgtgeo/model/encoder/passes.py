@@ -70,6 +70,7 @@ class Planner:
     Attributes:
         packs: The transformer can read windows end to end.
         max_tokens: The longest window that it can read.
+        in_int8: A call is then rounded to the range of all that it holds, so it holds windows of one graph only.
     """
 
     packs: bool
@@ -87,7 +88,13 @@ class Planner:
         token_word = np.full(len(data.token_ids), -1)
         token_word[data.piece_token.numpy()] = piece_word
         calls, tokens_left = [], len(token_word)
-        for group in self._groups(lengths.tolist()):
+        graphs = np.zeros_like(lengths)
+        if self.in_int8 and "word_offsets_batch" in data:
+            graphs[stops.searchsorted(data.piece_token.numpy(), side="right")] = data.word_offsets_batch.numpy()[
+                piece_word
+            ]
+            graphs = np.maximum.accumulate(graphs)
+        for group in self._groups(lengths.tolist(), graphs.tolist()):
             starts = (stops - lengths)[group]
             window, token = expand_ranges(starts, stops[group])
             windows, length = self._grid(len(group), int(lengths[group[0]]))
@@ -114,13 +121,15 @@ class Planner:
             calls.append(Pass(*grids, row_of_cell, cell_of_row, *pieces, recompute))
         return Passes(calls, torch.from_numpy(np.bincount(piece_word)))
 
-    def _groups(self, lengths: list[int]) -> Iterator[list[int]]:
+    def _groups(self, lengths: list[int], graphs: list[int]) -> Iterator[list[int]]:
         """The windows of each call, the longest first."""
         group: list[int] = []
         tokens = 0
-        for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        for index in sorted(range(len(lengths)), key=lambda index: (graphs[index], -lengths[index])):
             tokens += lengths[index]
-            if group and not self._fits(len(group) + 1, lengths[group[0]], tokens):
+            if group and not (
+                graphs[index] == graphs[group[0]] and self._fits(len(group) + 1, lengths[group[0]], tokens)
+            ):
                 yield group
                 group, tokens = [], lengths[index]
             group.append(index)
