@@ -10,6 +10,7 @@ from sgtgeo.text.segmentation import Flags, Segmentation
 from sgtgeo.text.words import is_unspaced
 
 _FIRST_UNSPACED = "\u0e00"
+_LONGEST_INNER_PART = 3
 _CJK_PUNCTUATION = regex.compile(r"[\u3000-\u303f\uff01-\uff0f\uff1a-\uff20]")
 
 
@@ -43,6 +44,11 @@ def continues_token(text: Segmentation, *, joined_tokens: bool) -> Flags:
         return touches
     words = np.array(text.words, dtype=object)
     stops = touches & (words == ".") & same_sentence & np.roll(~text.is_symbol | (words == ","), -1)
+    for stop in np.flatnonzero(stops).tolist():
+        # In "Madrid.NASA" a space is missing.
+        stops[stop] = len(words[stop - 1]) <= _LONGEST_INNER_PART or not (
+            touches[stop + 1] and words[stop + 1][0].isupper()
+        )
     return stops | (touches & np.roll(stops, 1) & ~text.is_symbol)
 
 

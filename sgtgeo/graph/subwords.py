@@ -7,11 +7,13 @@ import re
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import accumulate, chain, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 from tokenizers.models import BPE
 from transformers import PretrainedConfig, PreTrainedTokenizerBase
 
@@ -34,6 +36,7 @@ _PREFIX_SPACE = {
     '"prepend_scheme":"first"': '"prepend_scheme":"never"',
     '"prepend":"▁"': '"prepend":""',
 }
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _CAPITALISED = re.compile("[A-Z][a-z]")
 # Over a tenth of a cased vocabulary is capitalised; an uncased one may have a few such entries added.
 _CASED_SHARE = 0.02
@@ -56,11 +59,19 @@ def word_shape(word: str) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
-    """A text's subwords: ``ids``, ``shapes`` and ``words`` are ``[num_pieces]``. Every word has at least one."""
+    """A text's subwords: ``ids``, ``shapes`` and ``words`` are ``[num_pieces]``."""
 
     ids: Ints
     shapes: Ints
     words: Ints
+
+
+class Markers(NamedTuple):
+    """The ids that open a window, that stand on each side of its target, and that close it."""
+
+    opening: list[int]
+    separating: list[int]
+    closing: list[int]
 
 
 class Subwords:
@@ -74,8 +85,7 @@ class Subwords:
         self._backend.no_truncation()
         self._backend.no_padding()
         self._backend.encode_special_tokens = True
-        self._separator = self._marker("sep", "eos")
-        self._opener = self._marker("cls", "bos", "eos")
+        self._markers = self._find_markers()
         self._unknown = self._marker("unk", "pad", "sep", "eos")
         self._prefixless = _without_prefix_space(self._backend)
         self._known = lru_cache(_WORDS_KEPT)(self._split_word)
@@ -88,7 +98,7 @@ class Subwords:
         return type(self), (self.tokenizer, self.config)
 
     @classmethod
-    def from_pretrained(cls, encoder: str) -> Subwords:
+    def from_pretrained(cls, encoder: str) -> Self:
         """Load by Hugging Face name or from a folder. No weights are read, and no code from there is run."""
         try:
             subwords = cls(load_tokenizer(encoder), load_config(encoder))
@@ -110,12 +120,21 @@ class Subwords:
         """How many pieces fit in a window beside its markers."""
         return min(max_tokens, self.max_tokens) - _MARKERS_PER_WINDOW
 
+    @cached_property
+    def legibility(self) -> Ints:
+        """By id: 1 for a piece with a letter or a digit, -1 for the unknown piece, and 0 for signs."""
+        vocabulary = self._backend.get_vocab()
+        values = np.zeros(max(vocabulary.values()) + 1, dtype=np.int64)
+        values[[id for piece, id in vocabulary.items() if _LETTER_OR_DIGIT.search(piece)]] = 1
+        values[self._unknown] = -1
+        return values
+
     def is_one_piece(self, word: str) -> bool:
         """Whether the vocabulary has the whole word, as it has the frequent ones."""
         return len(np.frombuffer(self._known(word, True), np.int64).reshape(-1, 3)) == 1
 
     def split(self, text: Segmentation, spaced: Flags) -> Pieces:
-        """Each word is split alone, so that no piece straddles a possible entity boundary.
+        """Each word is split alone, so that it has a piece and none straddles a possible entity boundary.
 
         Args:
             spaced: ``[num_words]``: the word is read with a space before it.
@@ -126,20 +145,21 @@ class Subwords:
 
     def lay_out(self, pieces: Pieces, windows: Iterable[Window]) -> dict[str, Ints]:
         """Eq. 2 for each window, as the encoder's attributes of ``SpanGraphData``."""
-        opener, separator = (len(pieces.ids), len(pieces.ids) + 1), (len(pieces.ids) + 1, len(pieces.ids) + 2)
+        markers = list(chain(*self._markers))
+        opener, separator, closer = pairwise(accumulate(map(len, self._markers), initial=len(pieces.ids)))
         parts: list[Range] = []
         openers, targets = [], []
         for window in windows:
             openers.append(len(parts))
             targets.append(len(parts) + len(window.left) + 2)
-            parts += (opener, *window.left, separator, window.target, separator, *window.right)
+            parts += (opener, *window.left, separator, window.target, separator, *window.right, closer)
         part, source = expand_ranges(*np.array(parts, dtype=np.int64).reshape(-1, 2).T)
         is_target = np.zeros(len(parts), dtype=bool)
         is_target[targets] = True
         window_bounds = part.searchsorted([*openers, len(parts)])
         return {
-            "token_ids": np.append(pieces.ids, [self._opener, self._separator])[source],
-            "token_shape": np.append(pieces.shapes, [0, 0])[source],
+            "token_ids": np.append(pieces.ids, np.array(markers, dtype=np.int64))[source],
+            "token_shape": np.append(pieces.shapes, np.zeros(len(markers), dtype=np.int64))[source],
             "window_length": window_bounds[1:] - window_bounds[:-1],
             "piece_token": np.flatnonzero(is_target[part]),
             "piece_word": pieces.words,
@@ -149,11 +169,18 @@ class Subwords:
         """Three int64 for each piece: its id, the word's shape, and 1 if it is the first. Bytes join in one step."""
         backend = self._backend if is_spaced or self._prefixless is None else self._prefixless
         space = " " if is_spaced and self._prefixless is None else ""
-        # The tokenizer refuses a lone surrogate, which JSON can carry.
-        ids = backend.encode((space + word).encode(errors="replace").decode(), add_special_tokens=False).ids
+        ids = self._encode(backend, space + word).ids
         rows = array("q", [0, word_shape(word), 0]) * (len(ids) or 1)
         rows[::3], rows[2] = array("q", ids or [self._unknown]), 1
         return rows.tobytes()
+
+    @staticmethod
+    def _encode(backend: Tokenizer, text: str) -> Encoding:
+        # The tokenizer refuses a lone surrogate, which JSON can carry.
+        return backend.encode(text.encode(errors="replace").decode(), add_special_tokens=False)
+
+    def _find_markers(self) -> Markers:
+        return Markers([self._marker("cls", "bos", "eos")], [self._marker("sep", "eos")], [])
 
     def _marker(self, *names: str) -> int:
         for name in names:

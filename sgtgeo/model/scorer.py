@@ -22,6 +22,7 @@ _INITIAL_LOGIT_WITH_INSIDE = -2.0
 _INITIAL_NODE_BIAS = 4.0
 # On its way to one logit a span takes hundreds of numbers, so many types are scored a few at a time.
 _LABELS_AT_ONCE = 32
+_NO_ENTITY_LOGIT = -20.0
 
 
 class Scorer(nn.Module, ABC):
@@ -60,18 +61,34 @@ def band_of(batch: Batch, max_width: int) -> Band:
     return Band(torch.cat([batch.span_words, others]), places, width)
 
 
+def illegible(batch: Batch, spans: Tensor, encoder: WordEncoder) -> Tensor:
+    """The places in ``spans`` of those for which the encoder has nothing to go on.
+
+    All their pieces are unknown or are signs, and so is half of the sentence around them, not counting its signs.
+    """
+    legibility = torch.from_numpy(encoder.legibility[batch.token_ids[batch.piece_token].numpy()])
+    if not (legibility < 0).any():
+        return spans.new_zeros(0)
+    starts, stops = torch.searchsorted(batch.piece_word, torch.stack([spans[:, 0], spans[:, 1] + 1]))
+    known, unknown = (functional.pad(flags.cumsum(0), (1, 0)) for flags in (legibility > 0, legibility < 0))
+    balance = torch.bincount(batch.word_sentence[batch.piece_word], legibility)[batch.word_sentence[spans[:, 0]]]
+    return ((known[stops] == known[starts]) & (unknown[stops] > unknown[starts]) & (balance <= 0)).nonzero().flatten()
+
+
 class _Inputs(NamedTuple):
     """``band`` and ``width`` are those of ``Band``."""
 
     passes: Passes
     band: Tensor
     width: int
+    illegible: Tensor
 
 
 class BiaffineScorer(Scorer):
     """The encoder, biaffine span vectors (Eq. 3) and a linear classifier (Eq. 13).
 
     It scores the nodes, which have a bias of their own, and all other spans of up to ``max_width`` words in a sentence.
+    In evaluation mode, an ``illegible`` span is no entity.
 
     Args:
         inside_words: Add to a span's logit the log-probability of each of its words lying in such an entity.
@@ -101,7 +118,7 @@ class BiaffineScorer(Scorer):
 
     def prepare(self, batch: Batch) -> tuple[Tensor, _Inputs]:
         spans, band, width = band_of(batch, self._max_width)
-        return spans, _Inputs(self.encoder.prepare(batch), band, width)
+        return spans, _Inputs(self.encoder.prepare(batch), band, width, illegible(batch, spans, self.encoder))
 
     def forward(self, spans: Tensor, inputs: _Inputs) -> FirstPass:
         words = self.dropout(self.encoder(inputs.passes))
@@ -121,6 +138,8 @@ class BiaffineScorer(Scorer):
                 parts = zip(*(weight.split(_LABELS_AT_ONCE) for weight in weights), strict=True)
                 logits = torch.cat([checkpoint(of_labels, *part, use_reentrant=False) for part in parts], dim=1)
             word_logits = self.inside(words) if self.inside is not None and self.training else None
+        if not self.training and len(inputs.illegible):
+            logits = logits.index_fill(0, inputs.illegible, _NO_ENTITY_LOGIT)
         vectors = partial(self._vectors, nodes, starts, ends)
         return FirstPass(logits, words, vectors, self.classifier.weight, word_logits)
 

@@ -32,6 +32,7 @@ class WordEncoder(nn.Module):
     Attributes:
         channels: The size of a word's vector.
         depth: The transformer's layers.
+        legibility: That of its ``Subwords``.
         precision: ``fp32``, ``bf16`` or ``int8``, as ``use_precision`` left it.
     """
 
@@ -41,6 +42,7 @@ class WordEncoder(nn.Module):
         self.channels: int = transformer.config.hidden_size
         self.depth: int = transformer.config.num_hidden_layers
         self.precision = "fp32"
+        self.legibility = subwords.legibility
         self._pad_id, self._max_tokens = subwords.pad_id, subwords.max_tokens
         self._packs = packing.can_pack(transformer.config)
         if self._packs:
@@ -121,7 +123,7 @@ class WordEncoder(nn.Module):
     def prepare(self, data: SpanGraphData) -> Passes:
         """What ``forward`` takes, from a graph or a batch on the host. It does not touch the device."""
         in_bfloat16 = self.precision == "bf16" or torch.is_autocast_enabled("cpu")
-        on_cpu, in_int8 = self.device.type == "cpu", isinstance(self._run, int8.Int8Layers)
+        on_cpu, in_int8 = self.device.type == "cpu", self.precision == "int8"
         return Planner(self._packs, self._pad_id, self._max_tokens, on_cpu, in_bfloat16, in_int8, not self.training)(
             data
         )
