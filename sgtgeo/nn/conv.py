@@ -14,7 +14,7 @@ from torch_geometric.utils import softmax
 
 from sgtgeo.nn.edges import Edges
 from sgtgeo.nn.kernels.availability import triton_runs
-from sgtgeo.nn.kernels.ops import attend, score_dtype, split_projections
+from sgtgeo.nn.kernels.ops import WITH_NUMBA, attend, score_dtype, split_projections
 
 _BACKENDS = ("auto", "scatter", "fused", "triton")
 
@@ -39,7 +39,7 @@ class SpanTransformerConv(MessagePassing):
         dropout: chance that an attention weight is dropped in training.
         bias: whether the three projections have an additive term.
         edge_encoder: a module that turns ``edge_attr`` into the attention bias.
-        backend: ``"scatter"`` (any device), ``"fused"`` (CPU), ``"triton"`` (CUDA), or ``"auto"``, which is
+        backend: ``"scatter"`` (any device), ``"fused"`` (CPU, numba), ``"triton"`` (CUDA), or ``"auto"``, which is
             ``"fused"`` or ``"triton"`` wherever one can run, and else ``"scatter"``.
         **kwargs: arguments of ``MessagePassing``.
 
@@ -68,6 +68,8 @@ class SpanTransformerConv(MessagePassing):
             raise ValueError(f"backend must be one of {', '.join(_BACKENDS)}, not {backend!r}.")
         if backend == "triton" and find_spec("triton") is None:
             raise ImportError("backend='triton' needs Triton. Run 'pip install triton', or use backend='auto'.")
+        if backend == "fused" and not WITH_NUMBA:
+            raise ImportError("backend='fused' needs numba. Run 'pip install numba', or use backend='auto'.")
         if out_channels < 1 or heads < 1:
             raise ValueError(f"out_channels and heads must be positive, not {out_channels} and {heads}.")
         if not 0 <= dropout <= 1:
@@ -217,7 +219,9 @@ class SpanTransformerConv(MessagePassing):
         if self.backend == "auto":
             if feature is not None:
                 return "scatter"
-            return "fused" if x.is_cpu else "triton" if x.is_cuda and triton_runs(x.device.index) else "scatter"
+            if x.is_cpu:
+                return "fused" if WITH_NUMBA else "scatter"
+            return "triton" if x.is_cuda and triton_runs(x.device.index) else "scatter"
         if feature is not None:
             raise ValueError(f"backend={self.backend!r} cannot serve {feature}. Use backend='auto'.")
         if self.backend == "fused" and not x.is_cpu:

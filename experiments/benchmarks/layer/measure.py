@@ -13,7 +13,7 @@ from torch.nn.functional import linear
 
 from experiments.benchmarks.layer.graphs import Graph
 from experiments.benchmarks.layer.layers import CHANNELS, HEADS, Contender
-from sgtgeo.nn.kernels.launch import allocate
+from sgtgeo.nn.kernels.memory import allocate
 from sgtgeo.nn.kernels.ops import attend, group_edges
 
 _TURNS = 5

@@ -11,7 +11,8 @@ import numba
 import torch
 from torch import Tensor
 
-from sgtgeo.nn.kernels.launch import allocate, compile_kernel, launch
+from sgtgeo.nn.kernels.launch import compile_kernel, launch
+from sgtgeo.nn.kernels.memory import allocate
 from sgtgeo.nn.kernels.simd import exp, filled, head_dots, integers, maximum, prefetch, rows, take_ticket
 
 # Work is counted in edges. Reading and writing a node's own rows costs about as much as four of them.

@@ -6,8 +6,7 @@ numba's OpenMP layer ends any forked process that uses it.
 
 import ctypes
 import hashlib
-import mmap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.resources import files
@@ -20,7 +19,6 @@ from numba.core.caching import FunctionCache
 from torch import Tensor
 
 _SIGNATURE = numba.void(numba.types.CPointer(numba.int64))
-_HUGE_PAGE = 2 << 20
 
 
 def compile_kernel(function: Callable[[Any], None], *constants: object) -> Any:
@@ -50,25 +48,6 @@ def _openmp_parallel() -> Any:
     parallel.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
     parallel.restype = None
     return parallel
-
-
-@cache
-def _madvise() -> Any:
-    advise = ctypes.CDLL(None).madvise
-    advise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
-    return advise
-
-
-def allocate(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = None) -> Tensor:
-    """``like.new_empty``, on huge pages where Linux gives them on request, as numpy does.
-
-    Touching fresh memory page by page takes longer than the kernels that fill it.
-    """
-    tensor = like.new_empty(shape, dtype=dtype)
-    if type(tensor) is Tensor and tensor.is_cpu and tensor.nbytes >= _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
-        skipped = -tensor.data_ptr() % mmap.PAGESIZE
-        _madvise()(tensor.data_ptr() + skipped, tensor.nbytes - skipped, mmap.MADV_HUGEPAGE)
-    return tensor
 
 
 def launch(kernel: Any, *arguments: Tensor | int, parallel: bool) -> None:

@@ -10,8 +10,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sgtgeo.nn.kernels import cpu
-from sgtgeo.nn.kernels.launch import allocate
+from sgtgeo.nn.kernels.memory import allocate
+
+try:
+    from sgtgeo.nn.kernels import cpu
+
+    WITH_NUMBA = True
+# numba also raises this beside a NumPy that is newer than it knows.
+except ImportError:
+    WITH_NUMBA = False
 
 
 def score_dtype(features: torch.dtype) -> torch.dtype:
@@ -45,7 +52,7 @@ def group_edges(
     if check:
         check_range(edge_index, num_sources, num_targets)
     nodes, neighbours, count = (targets, sources, num_targets) if by_target else (sources, targets, num_sources)
-    if nodes.is_cpu:
+    if nodes.is_cpu and WITH_NUMBA:
         return cpu.group_edges(nodes.long(), neighbours.long(), count)
     nodes, order = nodes.sort(stable=True)
     ptr = torch.searchsorted(nodes, torch.arange(count + 1, device=nodes.device))
