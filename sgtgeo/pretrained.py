@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from huggingface_hub import constants, model_info, snapshot_download, try_to_load_from_cache
+from huggingface_hub import try_to_load_from_cache
 from transformers import (
     CONFIG_MAPPING,
     AutoModel,
@@ -26,6 +26,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_TEXT_ENCODING_MAPPI
 from transformers.models.auto.tokenization_auto import get_tokenizer_config, tokenizer_class_from_name
 from transformers.utils import logging
 
+from sgtgeo import hub
 from sgtgeo.errors import SgtgeoError, first_line
 
 T = TypeVar("T")
@@ -75,9 +76,10 @@ def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
         return tokenizer
 
     # Without its settings a tokenizer still loads, but as another one. Some repositories have none.
-    if _snapshot(name) and try_to_load_from_cache(name, _TOKENIZER_SETTINGS) is None:
+    if not Path(name).exists() and (folder := hub.cached(name)):
         with suppress(ConnectionError):
-            return read(name, revision=_revision_to_fetch(name))
+            if try_to_load_from_cache(hub.split_name(name)[0], _TOKENIZER_SETTINGS, revision=folder.name) is None:
+                return _from_hub(name, read)
     return _cache_first(name, read, [_TOKENIZER_SETTINGS])
 
 
@@ -158,7 +160,7 @@ def _cache_first(name: str, read: Callable[..., T], needed: Sequence[str] = ()) 
     """``read`` of a folder, else of the cache's copy if that is enough for it, else of the Hub id and a revision."""
     if Path(name).exists():
         return read(name)
-    if folder := _snapshot(name, needed):
+    if folder := hub.cached(name, needed):
         try:
             return read(str(folder))
         except _Refused:
@@ -166,33 +168,12 @@ def _cache_first(name: str, read: Callable[..., T], needed: Sequence[str] = ()) 
         # What a missing file raises depends on the class that looks for it.
         except Exception as error:
             try:
-                revision = _revision_to_fetch(name)
+                return _from_hub(name, read)
             except ConnectionError as failure:
                 raise ConnectionError(f"{first_line(failure)}; the cache gave: {first_line(error)}") from None
-            return read(name, revision=revision)
-    return read(name, revision=_revision_to_fetch(name))
+    return _from_hub(name, read)
 
 
-def _snapshot(name: str, patterns: Sequence[str] = ()) -> Path | None:
-    """The cached folder of a Hub id, unless it is known to lack a file that matches ``patterns``."""
-    if not Path(name).exists():
-        with suppress(OSError, ValueError):
-            return Path(snapshot_download(name, allow_patterns=list(patterns), local_files_only=True))
-    return None
-
-
-def _revision_to_fetch(name: str) -> str | None:
-    """The cached commit, if any, so that files fetched at different times fit together.
-
-    Raises:
-        ConnectionError: The Hub does not offer it. It is asked once, where a download would retry for minutes.
-    """
-    folder = _snapshot(name)
-    revision = folder.name if folder else None
-    try:
-        model_info(name, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
-    except Exception as error:
-        raise ConnectionError(
-            f"it is neither a folder nor whole in the Hugging Face cache, and the Hub gave: {first_line(error)}"
-        ) from None
-    return revision
+def _from_hub(name: str, read: Callable[..., T]) -> T:
+    repository, revision = hub.to_fetch(name)
+    return read(repository, revision=revision)

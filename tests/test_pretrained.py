@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 import torch
@@ -19,7 +20,9 @@ import sgtgeo
 from sgtgeo import SgtgeoError, pretrained
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.subwords import Subwords
+from sgtgeo.model.storage.folder import locate
 from sgtgeo.pretrained import blank_transformer, load_config, load_tokenizer, load_transformer
+from tests.model.test_tag_scorer import save_classifier
 from tests.tiny import QUICK, corpus, edit_json, save_encoder
 
 KERNEL = "someone/kernel"
@@ -142,8 +145,7 @@ ENCODERS = {
     "sentencepiece-only": sentencepiece_only,
     "t5": lambda folder: save_encoder(folder, "t5"),
     "encoder-only-t5": encoder_only_t5,
-    "transposed": with_pickled_weights(transposed),
-    "views": with_pickled_weights(in_one_tensor),
+    "views": with_pickled_weights(lambda weights: transposed(in_one_tensor(weights))),
     **{kind: lambda folder, k=kind: save_encoder(folder, k) for kind in ("nomic_bert", "gte", "jina_embeddings_v3")},
 }
 
@@ -194,10 +196,11 @@ class Hub(BaseHTTPRequestHandler):
             return
         commits = self.server.commits
         commit = next((commit for commit in commits if commit in self.path), list(commits)[-1])
-        files = {path.name: path.read_bytes() for path in commits[commit].iterdir()}
+        folder = commits[commit]
+        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*.*")}
         route = self.path.split("?")[0]
         if "/resolve/" in route:
-            body = files.get(route.split("/", 5)[5])
+            body = files.get(unquote(route).split("/", 5)[5])
         elif route.endswith("chat_templates"):
             body = None
         elif "/tree/" in route:
@@ -283,3 +286,32 @@ def test_half_a_cached_tokenizer_is_not_taken_for_the_whole(hub, encoder, cached
     for file in ("config.json", cached):
         hub.call(hf_hub_download, hub.name, file)
     assert hub.call(load_tokenizer, hub.name).tokenize("Anja") == ["Anja"]
+
+
+@pytest.mark.parametrize("kind", ["own", "classifier"])
+def test_a_cached_model_asks_the_network_nothing_and_half_of_one_is_completed(hub, tiny_model, tmp_path, kind):
+    hub.commits = {"a" * 40: tiny_model if kind == "own" else tmp_path / kind}
+    save_classifier(tmp_path / "classifier")
+    hub.call(hf_hub_download, hub.name, "sgtgeo.json" if kind == "own" else "config.json")
+    hub.down = True
+    with pytest.raises(SgtgeoError, match=r"nor whole in the Hugging Face cache, .*timed out"):
+        hub.call(locate, hub.name)
+    hub.down = False
+    folder = hub.call(locate, hub.name)
+    hub.asked, hub.down = [], True
+    assert hub.call(locate, hub.name) == folder
+    assert not hub.asked
+    assert sgtgeo.Tagger.from_pretrained(folder).labels
+
+
+def test_a_revision_can_be_pinned(hub, tmp_path):
+    for commit, tag in (("a", "B-OLD"), ("b", "B-NEW")):
+        save_classifier(tmp_path / commit, tags=["O", tag])
+        hub.commits[commit * 40] = tmp_path / commit
+    pinned = f"{hub.name}@{'a' * 40}"
+    assert [hub.call(load_config, name).id2label[1] for name in (hub.name, pinned)] == ["B-NEW", "B-OLD"]
+    assert hub.call(load_tokenizer, pinned).tokenize("Anja") == ["Anja"]
+    assert [sgtgeo.Tagger.from_pretrained(hub.call(locate, n)).labels for n in (hub.name, pinned)] == [
+        ("NEW",),
+        ("OLD",),
+    ]

@@ -132,7 +132,7 @@ for call in (
     run = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True)
     found, no_model, no_encoder = run.stdout.splitlines()
     assert found == "Kessel"
-    assert no_model.startswith("someone/other: no such folder")
+    assert no_model.startswith("someone/other: can't be loaded: it is neither a folder")
     assert no_encoder.startswith("encoder 'someone/encoder' can't be loaded")
 
 
