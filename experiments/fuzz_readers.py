@@ -21,6 +21,8 @@ with atheris.instrument_imports(include=["sgtgeo"]):
 
 from tests.formats.samples import FILES, TEXTS
 from tests.formats.test_columns import LAYOUTS, WEBANNO
+from tests.formats.test_shapes import FILES as SHAPES
+from tests.formats.test_xml import START, XML
 
 FORMATS = [None, *READ_FORMATS]
 OUTPUTS = [format for format in WRITE_FORMATS if format not in ("brat", "docbin")]
@@ -43,8 +45,13 @@ def check(data: bytes, folder: Path) -> None:
 def save_seeds(folder: Path) -> None:
     brat = ("brat", "T1\tPER 0 3\tZoë\nT2\tPER 8 11;12 16\tAda King\nR1\tMet Arg1:T1 Arg2:T2\n")
     table = ("csv", "id,start,end,label,mention,score,text\nd,0,3,PER,Ada,0.5,Ada ran\nd,4,7,ACT,ran,,\n")
-    others = [("webanno", WEBANNO), ("html", "<html><p hidden>a<p>Ada<br>ran"), ("conllu", CONLLU)]
+    others: list[tuple[str | None, str]] = [
+        ("webanno", WEBANNO),
+        ("html", "<html><p hidden>a<p>Ada<br>ran"),
+        ("conllu", CONLLU),
+    ]
     others += [("conll", layout) for layout in LAYOUTS.values()]
+    others += [("xml", START + content) for content in XML.values()] + [(None, shape) for shape in SHAPES.values()]
     for number, (format, content) in enumerate([*FILES.values(), brat, table, *others]):
         for first in (0, 2 * FORMATS.index(format) + 1):
             (folder / f"{number}-{first}").write_bytes(bytes([first]) + content.encode())

@@ -34,7 +34,7 @@ _FLAGS = {
     "text_column": _flag(str | None, "--text-column", "NAME", "The column or field with the text, if not 'text'."),
     "id_column": _flag(str | None, "--id-column", "NAME", "The column or field with the id, if not 'id'."),
     "rename_types": _flag(list[str] | None, "--rename-type", "OLD=NEW", "Rename a type; OLD= drops it. Repeatable."),
-    "tag_columns": _flag(list[int] | None, "--tag-column", "N", "A CoNLL tag column, from 1. Repeat it for nesting."),
+    "tag_columns": _flag(list[str] | None, "--tag-column", "COLUMN", "By name, or from 1. Repeat it for nested tags."),
     "tag_names": _flag(str | None, "--tag-names", "O,B-X,...", "What the numbers in 'ner_tags' stand for."),
     "sentences_per_document": _flag(int, "--sentences-per-document", "N", "For CoNLL without document markers."),
     "skip_bad_mentions": _flag(bool, "--skip-bad-mentions", None, "Count and skip mentions that don't fit the text."),

@@ -47,7 +47,12 @@ def review(
         project = max(projects, key=lambda project: len(project.tags), default=None)
         for document in chosen:
             # Label Studio takes the tasks with the lowest score first.
-            document.meta = TaskFields(document.meta, project, score=round(1 - document.meta["review_score"], 4))
+            own = (
+                document.meta.project
+                if isinstance(document.meta, TaskFields) and document.meta.project.tags
+                else project
+            )
+            document.meta = TaskFields(document.meta, own, score=round(1 - document.meta["review_score"], 4))
     sgtgeo.write(chosen, out, format=to, replace_folder=overwrite)
 
     stream = sys.stdout if destination(out) else sys.stderr

@@ -6,6 +6,7 @@ from sgtgeo.document import Document
 from sgtgeo.formats.annotations.unread import count_unread_fields
 from sgtgeo.formats.plumbing.decoding import GZIP
 from sgtgeo.formats.plumbing.source import Source
+from sgtgeo.formats.records import tokens
 from sgtgeo.formats.records.record import Record, Shape
 from sgtgeo.formats.registry import EXTENSIONS, FORMATS, Format
 from sgtgeo.formats.tables.parquet import Cells
@@ -47,10 +48,12 @@ def read_source(source: Source, format: Format) -> Iterator[Document]:
 
 def read_records(source: Source, records: Iterable[Record]) -> Iterator[Document]:
     number = 1
-    for shape, group in _groups(source, records):
+    for shape, group in ((kind, part) for kind, whole in _groups(source, records) for part in kind.parts(whole)):
         with source.skipping():
             document = shape.read(group)
             document.id = _chosen_id(group[0], document)
+            if source.options.tag_columns and not tokens.chosen_tag_keys(group[0]):
+                _pass_over_tag_columns(group[0])
             count_unread_fields(source, group[0].line, document)
             document.id = document.id or f"{source.stem}-{number + source.skipped}"
             if source.column_types:
@@ -88,6 +91,14 @@ def _groups(source: Source, records: Iterable[Record]) -> Iterator[tuple[Shape, 
         if not (has_tasks or shape.continues):
             yield waiting.popitem()[1]
     yield from waiting.values()
+
+
+def _pass_over_tag_columns(record: Record) -> None:
+    """A number may be meant for a file of columns that is read with this one."""
+    for key in record.source.options.tag_columns:
+        if isinstance(key, str) and record.key(key) not in record.fields and not record.source.options.text_only:
+            raise record.missing(key, "--tag-column")
+    record.source.count_labels(record.line, "record", "with no list of tags at --tag-column read without the flag")
 
 
 def _chosen_id(record: Record, document: Document) -> str | None:

@@ -30,7 +30,7 @@ class ReadOptions:
     encoding: str | None = None
     text_column: str | None = None
     id_column: str | None = None
-    tag_columns: Sequence[int] = ()
+    tag_columns: Sequence[int | str] = ()
     tag_names: Sequence[str] = ()
     sentences_per_document: int = 10
     skip_bad_mentions: bool = False
@@ -45,6 +45,8 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "format", self.format and self.format.lower().replace("_", "-"))
+        columns = [int(c) if isinstance(c, str) and c.isdecimal() else c for c in self.tag_columns or ()]
+        object.__setattr__(self, "tag_columns", columns)
         for name in ("sentences_per_document", "max_document_chars", "max_compression_ratio", "max_json_depth"):
             if getattr(self, name) < 1:
                 raise SgtgeoError(f"--{name.replace('_', '-')} must be at least 1, not {getattr(self, name)}.")
@@ -57,7 +59,7 @@ class ReadOptions:
             )
         if self.empty_documents not in (None, "labelled", "unlabelled"):
             raise SgtgeoError(f"--empty-documents is labelled or unlabelled, not {self.empty_documents!r}.")
-        if any(column < 2 for column in self.tag_columns):
+        if any(isinstance(column, int) and column < 2 for column in self.tag_columns):
             raise SgtgeoError("--tag-column counts from 1 and the tokens come first, so it must be at least 2.")
         try:
             "".encode(self.encoding or "utf-8")

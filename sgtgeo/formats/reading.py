@@ -41,7 +41,7 @@ def read(source: Any, **options: Any) -> Iterator[Document]:
         encoding: For files without a byte order mark that are not UTF-8.
         text_column: The column or field with the text, if it is not called ``text``.
         id_column: The one with the id, if it is not called ``id``.
-        tag_columns: CoNLL's tag columns, counted from 1; several for nested mentions.
+        tag_columns: The columns of tags, by name or counted from 1; several for nested mentions.
         tag_names: What the numbers in ``ner_tags`` stand for.
         sentences_per_document: How CoNLL without document markers is grouped.
         skip_bad_mentions: Skip mentions that don't fit the text, instead of stopping. It is then partly labelled.
@@ -151,17 +151,18 @@ def _documents(file: File, chosen: ReadOptions, tally: Tally) -> Iterator[Docume
         format = FORMATS["text"] if file.is_plain or file.annotations else detect(source)
         if file.annotations and not chosen.text_only:
             with _opened(file.annotations, ".ann", chosen, tally) as annotations:
-                document = brat.read(source, annotations, brat.label_source(file.annotations))
-        elif format.name in ("text", "html", "webanno"):
-            (document,) = read_source(source, format)
+                documents = [brat.read(source, annotations, brat.label_source(file.annotations))]
+        elif format.name in ("text", "html", "webanno", "xml"):
+            documents = list(read_source(source, format))
         else:
             yield from _numbered(source, in_their_file(source, read_source(source, format)))
             return
-    document.id = file.stem
-    yield document
+    if len(documents) == 1:
+        documents[0].id = documents[0].id or file.stem
+    yield from _numbered(source, documents)
 
 
-def _numbered(source: Source, documents: Iterator[Document]) -> Iterator[Document]:
+def _numbered(source: Source, documents: Iterable[Document]) -> Iterator[Document]:
     for number, document in enumerate(documents, 1):
         document.id = document.id or f"{source.stem}-{number + source.skipped}"
         yield document

@@ -9,9 +9,9 @@ from sgtgeo.formats import html, plain
 from sgtgeo.formats.columns import conll, conll2012, conll_writer, conllu, layout, webanno
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.plumbing.tally import Tally
-from sgtgeo.formats.records import docbin, json_stream, jsonl, label_studio, prodigy, spans, tokens
+from sgtgeo.formats.records import docbin, json_stream, jsonl, label_studio, lines, prodigy, spans, tokens
 from sgtgeo.formats.records.record import Record, Shape
-from sgtgeo.formats.standoff import bioc, bioc_xml, brat, pubtator
+from sgtgeo.formats.standoff import bioc, brat, pubtator, xml
 from sgtgeo.formats.tables import delimited, mention_table, parquet
 
 
@@ -47,13 +47,16 @@ _TABLE = [
     Format("html", (".html", ".htm"), html.matches, html.read, write=html.write),
     Format("pubtator", (".pubtator",), pubtator.matches, pubtator.read, write=pubtator.write),
     Format("brat", (".ann",), brat.matches, brat.refuse_alone, write=brat.files, kind="folder"),
-    Format("bioc", (".xml",), bioc_xml.matches, records=bioc_xml.records, shape=bioc.SHAPE),
+    Format("bioc", (), bioc.is_xml, records=bioc.xml_records, shape=bioc.SHAPE),
+    Format("xml", (".xml", ".xmi"), xml.matches, xml.read),
+    Format("rasa", (), lines.is_rasa, records=lines.rasa_examples),
     Format("webanno", (), webanno.matches, webanno.read),
     Format("conll2012", (), conll2012.matches, conll2012.read),
     Format("conllu", (".conllu",), conllu.matches, conllu.read),
     Format("conll", _CONLL, layout.matches, conll.read, write=conll_writer.write),
     Format("csv", (".csv",), delimited.matches, None, delimited.records, mention_table.SHAPE, mention_table.write),
     Format("tsv", (".tsv",), records=delimited.records),
+    Format("sentence-tags", (), lines.has_tagged_sentences, records=lines.tagged_sentences),
     Format("parquet", (".parquet",), parquet.matches, records=parquet.records, write=parquet.write, kind="binary"),
     Format("docbin", (".spacy",), docbin.matches, records=docbin.records, write=docbin.write, kind="binary"),
     Format("label-studio", shape=label_studio.SHAPE, write=label_studio.write),

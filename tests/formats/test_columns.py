@@ -105,10 +105,10 @@ def test_spaces_in_most_lines(load):
     assert found(load("Mira Sand\tB-PER\nleft\tO\nNew York\tB-LOC\n", "a.txt")) == [ENTITIES[0], ("New York", "LOC")]
 
 
-@pytest.mark.parametrize("line", ["Lund B-LOC O", "Lund O B-LOC", "Lund B-LOC 0.98"])
-def test_one_more_column_is_not_taken_for_a_space(load, line):
+def test_one_more_column_is_not_taken_for_a_space(load):
+    assert found(load("We O\nsaw O\nLund O B-LOC\ntoday O\n", "a.conll")) == [("Lund", "LOC")]
     with pytest.raises(SgtgeoError, match=r"a\.conll:3: 3 columns"):
-        load(f"We O\nsaw O\n{line}\ntoday O\n", "a.conll")
+        load("We O\nsaw O\nLund B-LOC 0.98\ntoday O\n", "a.conll")
 
 
 def test_columns_with_the_same_spans_under_other_names_are_not_merged(load):

@@ -83,5 +83,5 @@ def test_a_dtd_is_never_read(load, save):
 
 
 def test_deep_xml_is_refused(load):
-    with pytest.raises(SgtgeoError, match="BioC has no element"):
+    with pytest.raises(SgtgeoError, match="nested over 100 deep"):
         load("<collection>" + "<a>" * 5000)

@@ -81,7 +81,6 @@ def test_offsets_that_fit_both_ways_follow_the_records_before_or_are_pointed_out
     [
         {"text": TEXT, "gold": SPANS},
         {"text": TEXT, "label": [], "pii": [PER]},
-        {"text": TEXT, "annotation": [{"label": ["PER"], "points": [{"start": 0, "end": 8}]}]},
         {"text": TEXT, "annotations": [{"name": "Mira Sand", "kind": "PER"}]},
         {"text": TEXT, "named_entities": {"PER": ["Mira Sand"]}},
         {"text": TEXT, "label": {"PER": [[0, 9]]}},

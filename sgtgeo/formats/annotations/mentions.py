@@ -64,6 +64,7 @@ def build_document(
     entities = []
     if mentions:
         check_total_size(source, line, text, mentions)
+        mentions = _with_exclusive_ends(source, line, text, mentions)
         if not fields.get("words") and all(mention.text is None for mention in mentions):
             mentions = _on_words(source, line, text, mentions)
         entities = [_entity(m, text) for m in _trimmed(source, text, _placed(source, text, mentions, readings))]
@@ -108,6 +109,23 @@ def unit_readings(text: str, *, utf8: bool = True) -> Iterator[Reading]:
             yield _by_widths(other_ends)
 
 
+def utf16_reading(text: str) -> Reading:
+    return _by_widths(np.array([1 + (character > "\uffff") for character in text], dtype=np.int8))
+
+
+def located(source: Source, line: int, text: str, name: str, label: str, meta: dict[str, Any]) -> list[Mention]:
+    """A mention at each place where ``name`` stands as whole words, with any white space between them."""
+    pattern = r"\s+".join(map(re.escape, name.split()))
+    places = [match.span(1) for match in re.finditer(f"(?=({pattern}))", text) if pattern]
+    whole = [place for place in places if not any(is_inside_word(text, at) for at in place)]
+    if not whole:
+        outcome = "given without offsets left out, as the text lacks it"
+        source.tally.add("mention", outcome, f"{source.place(line)}, {shown(name)}")
+        # Spelt otherwise, it may well be there.
+        source.lost_mentions |= bool(pattern and re.search(pattern, text, re.IGNORECASE))
+    return [Mention(line, (place,), label, text[slice(*place)], meta=meta) for place in whole]
+
+
 def moved(mention: Mention, reading: Reading) -> Mention:
     return replace(mention, pieces=tuple((reading(start), reading(end)) for start, end in mention.pieces))
 
@@ -121,6 +139,23 @@ def _by_widths(widths: NDArray[np.int8]) -> Reading:
         return index if index >= 0 and int(offsets[index]) == offset else -1
 
     return reading
+
+
+def _with_exclusive_ends(source: Source, line: int | None, text: str, mentions: Sequence[Mention]) -> Sequence[Mention]:
+    """Ends are inclusive if mentions are quoted, under whatever name, with the character there, and none without."""
+    longer, quoted = [], []
+    for mention in mentions:
+        (start, end), quotes = mention.pieces[0], [mention.text] if mention.text else list(mention.meta.values())
+        if mention.pieces[1:] or not 0 <= start <= end < len(text) or (start < end and text[start:end] in quotes):
+            return mentions
+        longer.append(replace(mention, pieces=((start, end + 1),)))
+        quoted += [text[end]] * (text[start : end + 1] in quotes)
+    # A quote may differ from its offsets in punctuation alone.
+    if not (source.learnt.get("inclusive") or (2 * len(quoted) >= len(longer) and any(map(str.isalnum, quoted)))):
+        return mentions
+    source.learnt["inclusive"] = True
+    source.count(line, "mention", "read with an inclusive end, as the quoted text shows", len(longer))
+    return longer
 
 
 def _on_words(source: Source, line: int | None, text: str, mentions: Sequence[Mention]) -> Sequence[Mention]:

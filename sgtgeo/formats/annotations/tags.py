@@ -8,8 +8,8 @@ from sgtgeo.formats.annotations.mentions import UNTYPED, Mention
 NO_TAG = "_"
 OUTSIDE = frozenset({"O", "o", "0", NO_TAG, "-"})
 USUAL_TYPE = re.compile("PER(?:SON)?|LOC(?:ATION)?|ORG(?:ANI[SZ]ATION)?|GPE|MISC")
-_TAG = re.compile(r"([BIESLUM])-(\S.*)|([BIES])", re.IGNORECASE | re.ASCII)
-_STACKED = re.compile(r"\|(?=[BIESLU]-)")
+_TAG = re.compile(r"(?:O\|)*[BIESLUM]-\S.*|[BIES]", re.IGNORECASE | re.ASCII)
+STACKED = re.compile(r"\|(?=[BIESLU]-|O(?:\||$))")
 _MISSPELT = re.compile(r"^[BIESLUbieslu][-_ .:]|[-_][BIESLU]$")
 
 
@@ -28,6 +28,11 @@ def are_bare_types(tags: Iterable[str]) -> bool:
     )
 
 
+def prefix_first(tag: str) -> str:
+    """``B-PER`` for ``PER-B`` or ``PER_B``, as Korean corpora write it."""
+    return tag if is_tag(tag) else re.sub(r"^(\w\w+)[-_]([BIES])$", r"\2-\1", tag)
+
+
 def with_prefix(bare: str) -> str:
     return bare if is_tag(bare) or _MISSPELT.search(bare) else f"I-{bare}"
 
@@ -41,7 +46,9 @@ def tagged_mentions(line: int, tags: Sequence[str]) -> Iterator[Mention]:
         if not open_at and stack in OUTSIDE:
             continue
         before, open_at = open_at, {}
-        for depth, tag in enumerate([] if stack in OUTSIDE else _STACKED.split(stack)):
+        for depth, tag in enumerate([] if stack in OUTSIDE else STACKED.split(stack)):
+            if tag == "O":
+                continue
             prefix, label = tag[0].upper(), tag[2:] or UNTYPED
             continues = prefix in "IMEL" and depth in before and before[depth][1] == label
             start = before.pop(depth)[0] if continues else index

@@ -14,6 +14,7 @@ _INLINE = re.compile(
     r"|[/|=][BI]-[A-Z]{3,20}\s|[ \t]B-(\w{2,20})\r?\n\S{1,80}[ \t]I-\2\b|<(?:pers|place|org)Name\b"
     rf"|[/|\]\t](?:{USUAL_TYPE.pattern})[\s\]]|(?:\]\(|\{{\{{|\[)(?i:{USUAL_TYPE.pattern})[:)]"
     r"|[/|_]B-[A-Za-z]{2}\S* \S*[/|_](?:O\b|[BI]-)|\tO O O\b|[ \t]B-[A-Z]{3,20} (?:O\b|I-[A-Z])"
+    r"|\[[^\[\]\n]{1,80}\](?:\([a-z_]{2,30}(?::[\w ]{1,40})?\)|\[?\{ *\"entity\")|\[[a-z_]{3,30} : [^\[\]\n]{1,80}\]"
     r"""|['"]entities['"]: *\[[(\[]"""
 )
 _ANNOTATION_NAME = re.compile(

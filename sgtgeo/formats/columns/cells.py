@@ -22,7 +22,14 @@ _QUOTED = re.compile('"((?:[^"]|"")*)"')
 def splitter(source: Source) -> Split:
     """The way of splitting that gives the most lines of the file's start one width."""
     lines = [line for line in source.head_lines[:300] if line[:1] != "#"]
-    splits = {"": by_blanks, "\t": by_each_tab, ",": _by_delimiter(","), ";": _by_delimiter(";")}
+    splits = {
+        ", ": _by_spaced(","),
+        "; ": _by_spaced(";"),
+        "": by_blanks,
+        "\t": by_each_tab,
+        ",": _by_delimiter(","),
+        ";": _by_delimiter(";"),
+    }
     # The start of a file is split several times, and many lines of a corpus are alike.
     splits = {separator: lru_cache(_CACHED_LINES)(split) for separator, split in splits.items()}
 
@@ -31,7 +38,8 @@ def splitter(source: Source) -> Split:
         widths = Counter(len(row) for row in rows if len(row) > 1 and any(map(is_tag, reversed(row))))
         return max(widths.values(), default=0)
 
-    return splits[max(splits, key=regular)]
+    best = max(splits, key=regular)
+    return splits[best if regular(best) else ""]
 
 
 def padded(split: Split, width: int) -> Split:
@@ -58,6 +66,11 @@ def by_each_tab(line: str) -> list[str]:
             for cell, match in zip(cells, quoted, strict=True)
         ]
     return _trimmed(cells)
+
+
+def _by_spaced(delimiter: str) -> Split:
+    """At a delimiter with a space after it, so that the delimiter needs no quotes as a token."""
+    return lambda line: _trimmed([re.sub(r'^"(.+)"$', r"\1", cell) for cell in line.split(f"{delimiter} ")])
 
 
 def _by_delimiter(delimiter: str) -> Split:

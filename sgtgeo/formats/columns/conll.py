@@ -52,7 +52,9 @@ def _parts(source: Source, found: Layout, columns: Sequence[int]) -> Iterator[Se
             tokens = [cells[found.sample.token] for cells in rows]
             if found.has_language:
                 tokens = [token[code.end() :] if (code := LANGUAGE.match(token)) else token for token in tokens]
-            yield Sentence(first, tokens, {column: found.tags_of(rows, column) for column in columns})
+            text = "".join(token or " " for token in tokens) if found.is_by_character else None
+            tokens = [token.strip() for token in tokens] if text else tokens
+            yield Sentence(first, tokens, {column: found.tags_of(rows, column) for column in columns}, text)
             rows, size = [], 0
         if row:
             yield row
@@ -83,7 +85,7 @@ def _rows(source: Source, found: Layout) -> Iterator[tuple[int, list[str] | Mark
             if not (mended := found.mended(line, row)):
                 raise source.error(number, _complaint(row, found))
             row = mended[0]
-            source.count(number, "line", f"read as one {mended[1]}")
+            source.count(number, "line", f"read as one {mended[1]}", not found.is_by_character)
         if found.document is not None and row[found.document] not in (document, ""):
             document = row[found.document]
             yield number, Marker(document)

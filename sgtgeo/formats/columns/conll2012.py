@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.mentions import Mention
 from sgtgeo.formats.annotations.tokens import TokenDocument
+from sgtgeo.formats.columns.sentences import blocks
 from sgtgeo.formats.plumbing.source import Source, shown
 
 _BEGIN = re.compile(r"#\s*begin document\b\s*(?:\((?P<name>[^;]*)\))?(?:;\s*part\s+(?P<part>\S+))?")
@@ -22,20 +23,13 @@ def matches(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Document]:
     source.count_labels(None, "file", "read without the columns other than words and entities")
-    document, rows, size = TokenDocument(source), list[Row](), 0
-    for number, line in source.lines():
-        if line.strip() and not line.lstrip().startswith("#"):
-            rows.append((number, re.split("[ \t]+", line.strip(" \t"))))
-            size += len(line)
-            source.check_size(size, rows[0][0])
-            continue
-        _add_sentence(source, document, rows)
-        rows, size = [], 0
-        if begin := _BEGIN.match(line.lstrip()):
+    document = TokenDocument(source)
+    for lines, line in blocks(source):
+        _add_sentence(source, document, [(number, re.split("[ \t]+", row.strip(" \t"))) for number, row in lines])
+        if begin := _BEGIN.match(line):
             if document.sentences:
                 yield document.build()
             document = TokenDocument(source, "_".join(filter(None, begin.groups())) or None)
-    _add_sentence(source, document, rows)
     if document.sentences:
         yield document.build()
 

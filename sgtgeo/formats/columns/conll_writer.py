@@ -7,11 +7,11 @@ from itertools import chain, pairwise
 
 from sgtgeo.document import Document, Range
 from sgtgeo.formats.annotations.fitting import fitted_label
-from sgtgeo.formats.annotations.tags import NO_TAG
+from sgtgeo.formats.annotations.tags import NO_TAG, STACKED
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.text import segment
 
-_FORBIDDEN_IN_LABELS = r"\s|\|(?=[BIESLU]-)"
+_FORBIDDEN_IN_LABELS = rf"\s|{STACKED.pattern}"
 # A token may hold spaces, since tabs separate the columns, but it must be visible and fit on a line.
 _TOKEN = re.compile(r"[^\s\ufeff](?:[^\t\r\n]*\S)?")
 # No line or column is added, so that the file still lines up with the gold one.

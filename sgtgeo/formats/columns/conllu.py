@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.tags import NO_TAG, OUTSIDE, USUAL_TYPE, is_tag, with_prefix
 from sgtgeo.formats.annotations.tokens import token_ranges
-from sgtgeo.formats.columns.sentences import Marker, Sentence, drafts, marker
+from sgtgeo.formats.columns.sentences import Marker, Sentence, blocks, drafts, marker
 from sgtgeo.formats.plumbing.source import Source, shown
 
 _ID = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})|(\.[0-9]+))?")
@@ -43,22 +43,15 @@ def read(source: Source) -> Iterator[Document]:
 
 
 def _parts(source: Source) -> Iterator[Sentence | Marker]:
-    rows: list[tuple[int, list[str]]] = []
-    text, size = None, 0
-    for number, line in source.lines():
-        if line.strip() and not line.startswith("#"):
-            rows.append((number, _cells(line)))
-            source.check_size(size := size + len(line), rows[0][0])
-            continue
-        if rows:
-            yield _sentence(source, rows, text)
-            rows, text, size = [], None, 0
+    text = None
+    for lines, line in blocks(source):
+        if lines:
+            yield _sentence(source, [(number, _cells(row)) for number, row in lines], text)
+            text = None
         if start := marker(line):
             yield start
         elif written := _TEXT.match(line):
             text = written[1]
-    if rows:
-        yield _sentence(source, rows, text)
 
 
 def _sentence(source: Source, rows: list[tuple[int, list[str]]], text: str | None) -> Sentence:

@@ -1,6 +1,7 @@
 """What each column of a file is for, and how a line is fitted to that."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -20,10 +21,12 @@ from sgtgeo.formats.columns.sentences import marker
 from sgtgeo.formats.plumbing.source import Source
 
 LANGUAGE = re.compile(r"(?i)[a-z]{2,3}(?:-[a-z]+)*:")
+_SPACE_LINE = re.compile(r"[^\S\t][ \t,;]\S")
 _SENTENCE_HEADING = re.compile(r"(?i)sent(?:ence)?(?:[\W_]*(?:id|idx|no|nr|num|number|index))?\W*")
 _DOCUMENT_HEADING = re.compile(r"(?i)(?:doc|document|file|article)(?:[\W_]*(?:id|idx|no|nr|num|number|name|key))?\W*")
 # Another view of the mentions in the first column, or their links, as in the HIPE corpora.
 _VIEW_HEADING = re.compile("(?i)fine|meto|comp|^nel|link|misc")
+_RAGGED = "with another number of nested tags than most"
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,9 @@ class Layout:
         sentence: A column whose value changes with the sentence; ``document`` likewise.
         skips_blanks: Whether the header names the column of sentences, so that blank lines mean nothing.
         has_language: Whether each token starts with a code such as ``en:``.
+        is_by_character: Whether each line holds one character, and the spaces have lines too.
         boundary: A first cell that ends a sentence, as a blank line does.
+        stacks: Whether the tags in a line's extra columns are read as nested.
         lenient: Whether anything passes for a tag.
     """
 
@@ -48,7 +53,9 @@ class Layout:
     document: int | None
     skips_blanks: bool
     has_language: bool
+    is_by_character: bool
     boundary: str | None = None
+    stacks: bool = True
     lenient: bool = False
     _known: set[str] = field(default_factory=lambda: set(OUTSIDE))
 
@@ -75,6 +82,12 @@ class Layout:
         """The row that a line of another width stands for, and what was taken to be the cause."""
         extra, token, last = len(row) - self.width, self.sample.token, self.width - 1
         options = []
+        is_ragged = self.boundary is None and last in self.tags
+        if is_ragged and extra > 0 and all(cell == "O" or _is_prefixed(cell) for cell in row[last:]):
+            stack = "|".join(row[last:]) if self.stacks and {*row[last:]} != {"O"} else row[last]
+            options += [([*row[:last], stack], _RAGGED)]
+        if is_ragged and extra < 0 and {*range(len(row) - 1, self.width)} <= {*self.tags} and is_tag(row[-1]):
+            options += [([*row, *["O"] * -extra], _RAGGED)]
         if extra < 0:
             options += [(by_each_tab(line), "with an empty cell")]
             options += [(["", *row], "with an empty cell")] * (token == 0 and line[:1].isspace())
@@ -85,6 +98,10 @@ class Layout:
             if row[last][1:2] == "-" and all(cell[0].isalpha() and not is_tag(cell) for cell in row[last + 1 :]):
                 options += [([*row[:last], " ".join(row[last:])], "with a space in the type")]
         return next((option for option in options if self.holds(option[0])), None)
+
+
+def _is_prefixed(cell: str) -> bool:
+    return cell[1:2] == "-" and is_tag(cell)
 
 
 def matches(source: Source) -> bool | None:
@@ -112,7 +129,7 @@ def matches(source: Source) -> bool | None:
 
 
 def layout(source: Source) -> Layout:
-    sample, chosen = _sample(source), [column - 1 for column in source.options.tag_columns]
+    sample, chosen = _sample(source), _chosen(source)
     width = len(sample.columns)
     if chosen and max(chosen) >= width:
         # The flag may be meant for another file that is read with this one.
@@ -135,7 +152,7 @@ def layout(source: Source) -> Layout:
     source.count(None, "file", outcome, sample.token > 1 and not sample.header and not source.options.text_column)
     is_known = any(map(TOKEN_HEADING.fullmatch, sample.header)) or any(map(TAG_HEADING.fullmatch, sample.header))
     source.count(sample.header_line, "line", "without a tag read as the header", bool(sample.header) and not is_known)
-    result = replace(_layout(source, chosen or found), lenient=source.options.text_only)
+    result = replace(_layout(source, chosen or found), stacks=not chosen, lenient=source.options.text_only)
     source.count(None, "file", "read without the language code before each token", result.has_language)
     return result
 
@@ -143,7 +160,7 @@ def layout(source: Source) -> Layout:
 def paired_layout(source: Source) -> Layout:
     columns = _sample(source).columns
     width = len(columns)
-    tags = [column - 1 for column in source.options.tag_columns] or [width - 2, width - 1]
+    tags = _chosen(source) or [width - 2, width - 1]
     if len(set(tags)) != 2 or max(tags) >= width or min(tags) < 1:
         problem = f"the lines have {width} columns" if len(set(tags)) == 2 else "--tag-column must name both"
     elif not source.options.tag_columns and not may_be_gold(*columns[-2:]):
@@ -153,6 +170,14 @@ def paired_layout(source: Source) -> Layout:
     raise source.error(
         None, f"a file alone needs a column of gold tags and one of predicted tags, but {problem}. Or give two files."
     )
+
+
+def _chosen(source: Source) -> list[int]:
+    headings = [heading.lower() for heading in _sample(source).headings]
+    for name in source.options.tag_columns:
+        if isinstance(name, str) and name.lower() not in headings:
+            raise source.error(None, f"no column is headed {name!r}. Give --tag-column its number, from 1.")
+    return [headings.index(c.lower()) if isinstance(c, str) else c - 1 for c in source.options.tag_columns]
 
 
 def _sample(source: Source) -> Sample:
@@ -170,6 +195,7 @@ def _layout(source: Source, tags: list[int]) -> Layout:
     if len(runs) > 1 and not sample.header and (source.is_short or len(set(sample.columns[runs[0]])) > 1):
         documents += runs[:1]
     words = sample.columns[sample.token]
+    are_characters = all(len(unicodedata.normalize("NFC", word)) <= 1 for word in set(words))
     return Layout(
         sample,
         tags,
@@ -178,5 +204,6 @@ def _layout(source: Source, tags: list[int]) -> Layout:
         sentence=next(iter(sentences + runs[-1:]), None),
         document=next(iter(documents), None),
         skips_blanks=bool(sentences),
+        is_by_character=are_characters and ("" in words or any(map(_SPACE_LINE.match, source.head_lines))),
         has_language=len(words) > 1 and all(map(LANGUAGE.match, words)),
     )

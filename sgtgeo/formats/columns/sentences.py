@@ -46,6 +46,19 @@ def marker(line: str) -> Marker | None:
     return Marker((match["id"] or "").strip() or None, "newdoc" in line, source)
 
 
+def blocks(source: Source) -> Iterator[tuple[list[tuple[int, str]], str]]:
+    """Each sentence's numbered lines, perhaps none, with the blank line or comment that ends it."""
+    lines, size = list[tuple[int, str]](), 0
+    for number, line in source.lines():
+        if line.strip() and not line.lstrip().startswith("#"):
+            lines.append((number, line))
+            source.check_size(size := size + len(line), lines[0][0])
+        else:
+            yield lines, line.lstrip()
+            lines, size = [], 0
+    yield lines, ""
+
+
 class Draft:
     """One document's sentences so far, once for each of ``sides``, which are sets of tag columns."""
 

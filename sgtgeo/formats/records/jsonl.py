@@ -37,7 +37,9 @@ def _read(records: list[Record]) -> Document:
     if record.source.options.text_only and given and not (isinstance(given, list) and entity_fields(given[0])):
         # A field of the user's own, such as a post's hashtags.
         fields["meta"]["entities"] = given
-    return build_document(record.source, record.line, text, record.mentions(record.annotations("entities")), **fields)
+    return build_document(
+        record.source, record.line, text, record.mentions(record.annotations("entities"), text), **fields
+    )
 
 
 SHAPE = Shape(_matches, _read)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sgtgeo.corpus.labelled import is_by_people
 from sgtgeo.document import Document, Entity
@@ -15,6 +15,7 @@ from sgtgeo.formats.records.record import Record, Shape
 from sgtgeo.schema import SOURCE_KEY, LabelSource, plain, whole_number
 
 _ANNOTATION_KEYS = ("annotations", "completions")
+_VIEW = " view"
 _PASSED_OVER = "passed over for the task's ground truth or last one"
 _EXPORT_KEYS = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time")
 _STORED = re.compile(
@@ -39,6 +40,14 @@ class Project:
         return self.tags.get(label) or next(iter(self.tags.values()), ("label", "text"))
 
 
+class _View(NamedTuple):
+    """One of a task's texts: its field, and the tags that mark the others."""
+
+    field: str
+    other_tags: set[str]
+    has_siblings: bool
+
+
 class TaskFields(dict[str, Any]):
     """A task's other fields, which remember its project. With a ``score`` it is written as a task of that project."""
 
@@ -59,22 +68,20 @@ def _flat_task(record: Record) -> tuple[str | None, ...] | None:
 
 
 def _read(records: list[Record]) -> Document:
-    record = _flat_choice(records)
-    used = _flat_keys(record)
-    if isinstance(record.fields.get("data"), dict) and not used:
-        data = record.within(record.fields["data"])
+    (record,) = records
+    used, data, view = _flat_keys(record), _data(record), record.fields[_VIEW]
+    if data is not record:
         label_source, mentions = _task_mentions(record)
     else:
-        data, label_source = record, "people" if "annotation_id" in record.fields else None
-        tagged = [(key, m) for key in used for region in record.annotations(key, dict) for m in _mentions(data, region)]
+        label_source = "people" if "annotation_id" in record.fields else None
+        own = [key for key in used if key not in view.other_tags]
+        tagged = [(key, m) for key in own for region in record.annotations(key, dict) for m in _mentions(data, region)]
         mentions = [mention for _, mention in tagged]
         _project(record).tags |= {mention.label: (key, "text") for key, mention in tagged}
         # JSON-MIN has no field of regions for an annotation that found none.
         if _is_cancelled(record.fields) or (not used and record.fields.get("annotation_id") in (None, "")):
             mentions = None
-    key = _text_key(data)
-    text = data.text(key)
-    _project(record).text_field = key
+    text, id = data.text(view.field), data.id("id") or record.id("id")
     if _is_address(text, mentions or []):
         raise record.error(
             f"this task holds a file's address, {shown(text)}, in place of its text. "
@@ -88,20 +95,66 @@ def _read(records: list[Record]) -> Document:
         [_unescaped(mention, text) for mention in mentions or []],
         # An annotation that was imported as partial may still be just that.
         label_source=None if data.fields.get(SOURCE_KEY) == "partial" else label_source,
-        id=data.id("id") or record.id("id"),
-        meta=task_meta | data.others("id", key, *used),
+        id=f"{id}/{view.field}" if id and view.has_siblings else id,
+        meta=task_meta | data.others("id", _VIEW, view.field, *used),
         labelled=mentions is not None,
     )
     document.meta = TaskFields(document.meta, _project(record))
     return document
 
 
-SHAPE = Shape(_matches, _read, task=_flat_task)
+def _by_text(records: list[Record]) -> list[list[Record]]:
+    """A project may label several fields of a task, such as a title and a body. Each is a document."""
+    record = _flat_choice(records)
+    data, chosen = _data(record), record.source.options.text_column
+    usual = _text_key(data)
+    texts = {key: text for key, text in data.fields.items() if isinstance(text, str)}
+    places = {name: _field_of(name, regions, usual, texts) for name, regions in _regions(record).items()}
+    seen = record.source.learnt.setdefault("texts", {})
+    seen |= dict.fromkeys(places.values())
+    keys = [usual] if chosen else [key for key in texts if key in seen] or [usual]
+    record.source.count_labels(
+        record.line, "task", "read without the labels of other fields", bool({*places.values()} - {*keys})
+    )
+    record.source.count(record.line, "task", "with several texts read as a document for each", len(keys) > 1)
+    view = {key: _View(key, {name for name in places if places[name] != key}, len(keys) > 1) for key in keys}
+    return [[replace(record, fields=record.fields | {_VIEW: view[key]})] for key in keys]
+
+
+SHAPE = Shape(_matches, _read, task=_flat_task, parts=_by_text)
+
+
+def _data(record: Record) -> Record:
+    is_task = isinstance(record.fields.get("data"), dict) and not _flat_keys(record)
+    return record.within(record.fields["data"]) if is_task else record
+
+
+def _regions(record: Record) -> dict[str, list[dict[str, Any]]]:
+    """By the ``Text`` tag that they mark, or in a flat export by their own. What is malformed is refused later."""
+
+    def objects(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:
+        return [item for item in parent[key] if isinstance(item, dict)] if isinstance(parent.get(key), list) else []
+
+    regions = {key: objects(record.fields, key) for key in _flat_keys(record)}
+    for entry in (entry for key in (*_ANNOTATION_KEYS, "predictions") for entry in objects(record.fields, key)):
+        for result in filter(_has_labels, objects(entry, "result")):
+            regions.setdefault(str(result.get("to_name")), []).append(result["value"])
+    return regions
+
+
+def _field_of(name: str, regions: list[dict[str, Any]], usual: str, texts: dict[str, str]) -> str:
+    """An export does not say which field a tag shows, so that is the one in which its regions' quotes stand."""
+    quoted = [region for region in regions if isinstance(region.get("text"), str) and "\\n" not in region["text"]]
+    for key in (name, usual, *(texts if quoted else ())):
+        if key in texts and all(texts[key].startswith(r["text"], whole_number(r.get("start")) or 0) for r in quoted):
+            return key
+    return name if name in texts else usual
 
 
 def _project(record: Record) -> Project:
-    """One for the whole file, since a task that is still to do shows only the field of its text."""
-    return record.source.learnt.setdefault("project", Project())
+    """One for each field of text in the whole file, since a task that is still to do shows no tags."""
+    key = record.fields[_VIEW].field
+    return record.source.learnt.setdefault(f"project of {key}", Project(key))
 
 
 def _flat_choice(records: list[Record]) -> Record:
@@ -210,6 +263,7 @@ def _task_mentions(task: Record) -> tuple[LabelSource | None, list[Mention] | No
 
 def _region_mentions(task: Record, results: list[dict[str, Any]]) -> list[Mention]:
     """A result with the id of a labelled region, such as a choice for that region, is a field of its mentions."""
+    results = [result for result in results if str(result.get("to_name")) not in task.fields[_VIEW].other_tags]
     regions = [result for result in results if _has_labels(result)]
     fields: dict[str, dict[str, Any]] = {str(region["id"]): {} for region in regions if "id" in region}
     for result in results:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from sgtgeo.document import Document
-from sgtgeo.formats.annotations.mentions import Mention
+from sgtgeo.formats.annotations.mentions import Mention, located
 from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.schema import as_ranges, entity_fields, first_key, span_keys
+
+_NAME_KEYS = ("text", "name", "entity", "mention", "span", "word", "value")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,15 @@ class Record:
             return wanted
         return next((key for key in self.fields if key.lower() == wanted.lower()), wanted)
 
+    @property
+    def tag_keys(self) -> list[str]:
+        """The fields that ``--tag-column`` chooses, by name or by place."""
+        keys = list(self.original or self.fields)
+        chosen = self.source.options.tag_columns
+        return [
+            self.key(c) if isinstance(c, str) else keys[c - 1] for c in chosen if isinstance(c, str) or c <= len(keys)
+        ]
+
     def missing(self, key: str, flag: str) -> BadInput:
         return self.error(f"no field {key!r} among {shown(list(self.fields))}. Name the right one with {flag}.")
 
@@ -102,13 +113,19 @@ class Record:
     def others(self, *used: str | None) -> dict[str, Any]:
         return {key: value for key, value in self.fields.items() if key not in used}
 
-    def mentions(self, items: Iterable[Any]) -> list[Mention]:
-        """Mentions from ``[start, end, label]`` lists, or from objects with such keys."""
-        mentions = []
+    def mentions(self, items: Iterable[Any], text: str | None = None) -> list[Mention]:
+        """Mentions from ``[start, end, label]`` lists, or from objects with such keys.
+
+        Given the ``text``, those without offsets are looked for in it.
+        """
+        mentions, seen = [], set()
         for item in items:
             if fields := entity_fields(item):
                 whole, quoted = ((fields.pop("start"), fields.pop("end")),), fields.pop("text")
                 mentions.append(Mention(self.line, fields.pop("fragments") or whole, text=quoted or None, **fields))
+            elif text is not None and (named := without_offsets(item)):
+                mentions += [] if named[:2] in seen else located(self.source, self.line, text, *named)
+                seen.add(named[:2])
             else:
                 self.source.bad_mention(self.line, f"{shown(item)} is not a mention with a whole start, end and label")
         return mentions
@@ -121,6 +138,7 @@ class Shape:
     Attributes:
         read: The document of one record, or of those that the next two put together.
         continues: Whether a record belongs with the ones just before it.
+        parts: The groups of records to read instead, if one task holds several documents.
         task: What the records of one document share, wherever they stand in the file.
     """
 
@@ -128,6 +146,19 @@ class Shape:
     read: Callable[[list[Record]], Document]
     continues: Callable[[list[Record], Record], bool] | None = None
     task: Callable[[Record], Hashable | None] = lambda _: None
+    parts: Callable[[list[Record]], list[list[Record]]] = lambda records: [records]
+
+
+def without_offsets(item: object) -> tuple[str, str, dict[str, Any]] | None:
+    """The words, type and other fields of ``[words, type]``, or of an object that has no start or end."""
+    if isinstance(item, list) and len(item) == 2:
+        item = {"text": item[0], "label": item[1]}
+    if not isinstance(item, dict):
+        return None
+    (start, end, label), name = span_keys(item), first_key(item, _NAME_KEYS)
+    if start or end or not (name and label and isinstance(item[name], str) and isinstance(item[label], str)):
+        return None
+    return item[name], item[label], {k: v for k, v in item.items() if k not in (name, label) and v is not None}
 
 
 def looks_like_mentions(value: object) -> bool:

@@ -8,50 +8,89 @@ from sgtgeo.document import Document, Range, stated_source
 from sgtgeo.formats.annotations.mentions import build_document
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.jsonl import passed_fields, to_json
-from sgtgeo.formats.records.record import Record, Shape, looks_like_mentions
+from sgtgeo.formats.records.record import Record, Shape, looks_like_mentions, without_offsets
 from sgtgeo.schema import as_ranges
 
-SPAN_KEYS = ("entities", "label", "labels", "annotations", "spans", "ents", "entity_mentions", "mentions")
+SPAN_KEYS: tuple[str, ...] = (
+    "entities",
+    "label",
+    "labels",
+    "annotations",
+    "spans",
+    "ents",
+    "entity_mentions",
+    "mentions",
+)
+SPAN_KEYS += ("ner", "annotation", "extractions")
 # doccano saves a text that nobody has opened with an empty one of these.
 _DOCCANO_KEYS = SPAN_KEYS[:4]
 OTHER_TEXT_KEYS = ("data", "full_text")
+# These hold the text only beside spans.
+_WEAK_TEXT_KEYS = ("sentence", "content")
 SPACY_GROUP = "sc"
 RESERVED = ("text", "tokens", "answer", "_input_hash", "_task_hash", *SPAN_KEYS)
 """The names that would change how a record is read, were a document's other fields written under them."""
 
 
-def _spans(value: Any) -> list[Any] | None:
+def _spans(value: Any, text: str) -> list[Any] | None:
     """A field as a list of spans, if it is one or holds one."""
     if isinstance(value, dict):
         value = next((value[key] for key in ("entities", SPACY_GROUP) if key in value), None) or _by_type(value)
-    return value if looks_like_mentions(value) or value == [] else None
+    if not isinstance(value, list):
+        return None
+    spans = [span for item in value for span in _flat(item)]
+    # Other fields hold pairs of strings too, but hardly words of the text.
+    is_named = any((named := without_offsets(span)) and named[0] in text for span in spans[:50])
+    return spans if looks_like_mentions(spans) or is_named or spans == [] else None
+
+
+def _flat(item: Any) -> list[Any]:
+    """The spans of an item, with their offsets and type as plain fields."""
+    if not isinstance(item, dict):
+        return [item]
+    if "extraction_class" in item:  # LangExtract
+        place = item["char_interval"] if isinstance(item.get("char_interval"), dict) else {}
+        fields = item["attributes"] if isinstance(item.get("attributes"), dict) else {}
+        # Its words are the model's, and need not be those at its offsets.
+        quoted = {} if place.get("start_pos") is not None else {"text": item.get("extraction_text")}
+        return [fields | {"label": item["extraction_class"]} | quoted | place]
+    if isinstance(points := item.get("points"), list) and all(isinstance(point, dict) for point in points):  # DataTurks
+        labels = item["label"] if isinstance(item.get("label"), list) and item["label"] else [item.get("label")]
+        ends = [{"end": end + 1} if type(end := point.get("end")) is int else {} for point in points]
+        return [point | end | {"label": label} for point, end in zip(points, ends, strict=True) for label in labels]
+    return [{key: value for key, value in item.items() if key != "kb_id" or value != ""}]
 
 
 def _by_type(value: dict[str, Any]) -> list[Any] | None:
-    """CLUENER's ``{type: {name: [[first, last]]}}``."""
-    found = [
-        (label, name, as_ranges(places))
-        for label, names in value.items()
-        for name, places in (names.items() if isinstance(names, dict) else [("", names or None)])
-    ]
-    if not all(name and places for _, name, places in found):
-        return [] if value.get("entities", value.get(SPACY_GROUP)) == [] else None
-    return [
-        {"start": start, "end": start + len(name), "label": label, "text": name}
-        for label, name, places in found
-        for start, _ in places or []
-    ]
+    """``{type: [name]}``, or CLUENER's ``{type: {name: [[first, last]]}}``."""
+    spans: list[Any] = []
+    for label, names in value.items():
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            spans += [[name, label] for name in names]
+        elif isinstance(names, dict) and all(name and as_ranges(places) for name, places in names.items()):
+            starts = ((name, start) for name, places in names.items() for start, _ in as_ranges(places) or [])
+            spans += [
+                {"start": start, "end": start + len(name), "label": label, "text": name} for name, start in starts
+            ]
+        else:
+            return [] if value.get("entities", value.get(SPACY_GROUP)) == [] else None
+    return spans if spans or not any(value.values()) else None
+
+
+def _text_key(record: Record) -> str:
+    others = (key for key in (*OTHER_TEXT_KEYS, *_WEAK_TEXT_KEYS) if isinstance(record.fields.get(key), str))
+    return record.text_key if record.has_text else next(others, record.text_key)
 
 
 def _fields(record: Record) -> dict[str, list[Any]]:
-    found = {key: _spans(record.fields[key]) for key in SPAN_KEYS if key in record.fields}
+    text = str(record.fields.get(_text_key(record)))
+    found = {key: _spans(record.fields[key], text) for key in SPAN_KEYS if key in record.fields}
     return {key: spans for key, spans in found.items() if spans is not None}
 
 
 def _read(records: list[Record]) -> Document:
     (record,) = records
-    others = (key for key in OTHER_TEXT_KEYS if isinstance(record.fields.get(key), str))
-    text_key = record.text_key if record.has_text else next(others, record.text_key)
+    text_key = _text_key(record)
     text, found = record.text(text_key), _fields(record)
     key = next((key for key in found if found[key]), next(iter(found), record.first_key(*SPAN_KEYS)))
     # spaCy keeps flat entities in one field, and those that may nest in another.
@@ -61,13 +100,17 @@ def _read(records: list[Record]) -> Document:
     if isinstance(groups, dict) and "spans" in keys:
         left = sum(bool(group) for name, group in groups.items() if name != SPACY_GROUP)
         record.source.count_labels(record.line, "span group", f"other than {SPACY_GROUP!r} left out", left)
-    mentions = [] if record.source.options.text_only else record.mentions(map(_without_empty_id, spans))
+    mentions = [] if record.source.options.text_only else record.mentions(spans, text)
+    if record.source.options.text_only and spans and not looks_like_mentions(spans):
+        # Words by type may be a field of the user's own, such as a post's hashtags.
+        keys = []
     splits = {name: ranges for name in ("sents", "tokens") if (ranges := _ranges(record.fields.get(name), text))}
     return build_document(
         record.source,
         record.line,
         text,
         list(dict.fromkeys(mentions)) if len(keys) > 1 else mentions,
+        label_source="model" if key == "extractions" else None,
         may_be_unopened=key in _DOCCANO_KEYS,
         id=record.id("id"),
         sentences=splits.get("sents"),
@@ -80,17 +123,12 @@ def _read(records: list[Record]) -> Document:
 def _matches(record: Record) -> bool:
     # An empty list in a column of plain values, such as a text's topics, is no list of spans.
     types = record.source.column_types
-    return any(
+    return record.fields.keys() >= {"content", "annotation"} or any(
         spans or not re.fullmatch(r"\w+<\w+: \w+>", str(types.get(key))) for key, spans in _fields(record).items()
     )
 
 
 SHAPE = Shape(_matches, _read)
-
-
-def _without_empty_id(span: Any) -> Any:
-    is_blank = isinstance(span, dict) and span.get("kb_id") == ""
-    return {key: value for key, value in span.items() if key != "kb_id"} if is_blank else span
 
 
 def _ranges(value: Any, text: str) -> list[Range] | None:

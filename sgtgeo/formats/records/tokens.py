@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.mentions import Mention
-from sgtgeo.formats.annotations.tags import is_tag, tagged_mentions, with_prefix
+from sgtgeo.formats.annotations.tags import is_tag, prefix_first, tagged_mentions, with_prefix
 from sgtgeo.formats.annotations.tokens import TokenDocument, token_ranges
 from sgtgeo.formats.plumbing.source import shown
 from sgtgeo.formats.records.record import Record, Shape, looks_like_mentions
@@ -33,7 +33,13 @@ def _token_key(record: Record) -> str | None:
     return "text" if record.has_list("text") and any(map(record.has_list, TAG_KEYS)) else None
 
 
+def chosen_tag_keys(record: Record) -> list[str]:
+    return [key for key in record.tag_keys if record.has_list(key) and key != _token_key(record)]
+
+
 def _label_key(record: Record) -> str | None:
+    if chosen := chosen_tag_keys(record):
+        return chosen[0]
     for key in _LABEL_KEYS:
         value = record.fields.get(key)
         if not isinstance(value, list):
@@ -61,7 +67,11 @@ def _matches(record: Record) -> bool:
     if key is None or not all(isinstance(token, str) for token in tokens):
         return False
     values = record.fields[key]
-    if key == "ner_tags" or (token_key, key) == (_GLINER, "ner") or (key == "entity_mentions" and not values):
+    if (
+        key in ("ner_tags", *record.tag_keys)
+        or (token_key, key) == (_GLINER, "ner")
+        or (key == "entity_mentions" and not values)
+    ):
         return True
     if key in _SPAN_KEYS and looks_like_mentions(values):
         return _count_tokens(record, tokens, values)
@@ -113,7 +123,11 @@ def _read(sentences: list[Record]) -> Document:
         tokens, key, text = record.items(token_key, str), _label_key(record), record.fields.get(record.text_key)
         is_written = isinstance(text, str) and token_ranges(tokens, text) is not None
         document.add_sentence(record.line, tokens, _mentions(record, token_key, key), text if is_written else None)
-        own = (*_OWN_FIELDS.get(key or "", ()), _NESTED_KEY, record.text_key if is_written else None)
+        own = (
+            *_OWN_FIELDS.get(key or "", ()),
+            *(chosen_tag_keys(record) or [_NESTED_KEY]),
+            record.text_key if is_written else None,
+        )
         others.append(record.others(id_key, token_key, key, *own))
     columns = {key: [fields.get(key) for fields in others] for key in {k: None for f in others for k in f}}
     meta = {key: values[0] if values.count(values[0]) == len(values) else values for key, values in columns.items()}
@@ -138,7 +152,8 @@ def _mentions(record: Record, token_key: str, key: str | None) -> list[Mention]:
             f"the spans in {key!r} may or may not include their last token. "
             f"If they do, call the fields {_GLINER!r} and 'ner'; if not, 'tokens' and 'entities'."
         )
-    keys, count = dict.fromkeys([key, record.first_key(_NESTED_KEY) or key]), len(record.fields[token_key])
+    keys = chosen_tag_keys(record) or dict.fromkeys([key, record.first_key(_NESTED_KEY) or key])
+    count = len(record.fields[token_key])
     return [mention for name in keys for mention in tagged_mentions(record.line, _tags(record, name, count))]
 
 
@@ -150,7 +165,7 @@ def _tags(record: Record, key: str, count: int) -> list[str]:
     values = record.items(key)
     if len(values) != count:
         raise record.error(f"{count} tokens, but {len(values)} in {key!r}. Give each token one tag.")
-    tags = [with_prefix(_named(record, key, value)) for value in values]
+    tags = [with_prefix(prefix_first(_named(record, key, value))) for value in values]
     for tag in tags:
         if not is_tag(tag):
             raise record.error(f"tag {shown(tag)} in {key!r} is not O or PREFIX-TYPE. Correct it.")

@@ -1,5 +1,7 @@
 """BioC documents, from JSON or XML: passages at offsets, and annotations over them."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,15 +16,53 @@ from sgtgeo.formats.annotations.mentions import (
     moved,
     unit_readings,
 )
-from sgtgeo.formats.plumbing.source import shown
+from sgtgeo.formats.plumbing.source import Source, shown
+from sgtgeo.formats.plumbing.xml_stream import elements
 from sgtgeo.formats.records.record import Record, Shape
 from sgtgeo.schema import first_key, whole_number
 
 # Spaces fill the gap before a passage, so that offsets stay the file's. A wild offset must not fill memory.
 _MAX_GAP = 10_000
 _CONCEPT_KEYS = (CONCEPT_ID, "identifier", "Identifier", "MESH")
+_XML = re.compile(r"(?s)\s*+(?:<[?!](?:[^>\[]|\[[^\]]*+\])*+>\s*+)*+<(?:collection\b|document\b.*?<passage\b)")
+_VALUES = ("id", "offset", "text", "infon")
+_CHILDREN = {
+    "collection": (),
+    "document": ("passage", "annotation"),
+    "passage": ("sentence", "annotation"),
+    "sentence": ("annotation",),
+    "annotation": ("location",),
+    "location": (),
+}
 
 SHAPE = Shape(lambda record: record.has_list("passages") and not record.has_text, lambda group: _document(group[0]))
+
+
+def is_xml(source: Source) -> bool:
+    return _XML.match(source.head) is not None
+
+
+def xml_records(source: Source) -> Iterator[Record]:
+    """Each document in the shape of BioC's JSON."""
+    for node in elements(source, "document"):
+        fields = _as_json(source, node)
+        if node.tag == "document":
+            yield Record(source, node.line, fields)
+
+
+def _as_json(source: Source, node: Any) -> dict[str, Any]:
+    fields = {"line": node.line} | {key: node.get(key) for key in ("offset", "length") if key in node.attrib}
+    for child in node:
+        if child.tag in _CHILDREN.get(node.tag, ()) or child.tag == "relation":
+            fields.setdefault(f"{child.tag}s", []).append(_as_json(source, child))
+        elif child.tag in _CHILDREN or (child.tag in _VALUES and len(child)):
+            odd = child[0] if child.tag in _VALUES else child
+            raise source.error(odd.line, f"BioC has no element {shown(odd.tag)} here. Correct it, or pass --from.")
+        elif child.tag == "infon":
+            fields.setdefault("infons", {})[child.get("key", "")] = (child.text or "").strip()
+        elif child.tag in _VALUES:
+            fields[child.tag] = child.text or "" if child.tag == "text" else (child.text or "").strip()
+    return fields
 
 
 def _document(document: Record) -> Document:

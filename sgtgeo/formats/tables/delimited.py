@@ -15,6 +15,7 @@ from sgtgeo.formats.records.spans import OTHER_TEXT_KEYS
 from sgtgeo.formats.records.tokens import TOKEN_KEYS
 from sgtgeo.formats.tables import mention_table
 from sgtgeo.formats.tables.rows import row_records
+from sgtgeo.schema import SOURCE_KEY
 
 _DELIMITERS = "\t,;|"
 # A table of one column has no delimiter, and its commas need no quotes.
@@ -229,9 +230,14 @@ def _dialect(source: Source, header: _Header) -> dict[str, Any]:
 def _names(headings: list[str]) -> list[str]:
     names: dict[str, None] = {}
     lower = [heading.lower() for heading in headings]
-    known = {"id", "entities", *((*mention_table.COLUMNS, mention_table.MENTION_FIELDS) if "mention" in lower else ())}
+    known = {
+        "id",
+        "entities",
+        SOURCE_KEY,
+        *((*mention_table.COLUMNS, mention_table.MENTION_FIELDS) if "mention" in lower else ()),
+    }
     for number, heading in enumerate(headings, 1):
-        name = heading.lower() if heading.lower() in known else heading or f"column_{number}"
+        name = folded if (folded := heading.lower().replace(" ", "_")) in known else heading or f"column_{number}"
         while name in names:
             name += f"_{number}"
         names[name] = None

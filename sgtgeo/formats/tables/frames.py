@@ -35,7 +35,7 @@ def _frame_rows(frame: Any, source: Source) -> Iterator[dict[str, Any]]:
 
 def _dataset_rows(dataset: Any, source: Source) -> Iterator[dict[str, Any]]:
     features = dataset.features.to_dict() if dataset.features and not source.options.tag_names else {}
-    return (with_names(_native(row), features) for row in dataset.with_format(None))
+    return (with_names(source, _native(row), features) for row in dataset.with_format(None))
 
 
 def _native(value: Any) -> Any:

@@ -76,7 +76,7 @@ def _records(source: Source) -> Iterator[Record]:
             raise source.options.too_packed(source.name)
         for number, stored in _in_python(source, batch, first):
             row = {key: cell for key, cell in stored.items() if cell is not None or key not in _SPLITS}
-            for record in row_records(source, [(number, with_names(row, features) if features else row)]):
+            for record in row_records(source, [(number, with_names(source, row, features) if features else row)]):
                 yield replace(record, original=stored)
         first += len(batch)
 

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from sgtgeo.formats.annotations.tags import is_tag
+from sgtgeo.formats.annotations.tags import is_tag, prefix_first
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.records.record import Record
 from sgtgeo.formats.records.spans import SPAN_KEYS
 from sgtgeo.formats.records.tokens import TAG_KEYS, TOKEN_KEYS
+from sgtgeo.schema import span_keys
 
 _LIST_COLUMNS = frozenset({*SPAN_KEYS, *TOKEN_KEYS, *TAG_KEYS, "sentences"})
 _REGIONS = re.compile(r"""(?s)\s*\[\s*\{(?=.*['"]start['"])(?=.*['"]labels['"])""")
@@ -37,12 +38,12 @@ def _record(source: Source, line: int, cells: dict[str, Any]) -> Record:
         is_nested = is_nested or isinstance(value, list | dict)
         if key == text_key or (key in ("label", "entities") and "mention" in cells):
             continue
-        if isinstance(value, str) and (key in _LIST_COLUMNS or _REGIONS.match(value)):
+        if isinstance(value, str) and (key in _LIST_COLUMNS or key in record.tag_keys or _REGIONS.match(value)):
             if value.lstrip().startswith(("[", "{")):
                 record.fields[key], is_nested = _parsed(value.strip()), True
             elif key == "entities" and not value.strip():
                 del record.fields[key]
-        elif key in SPAN_KEYS and isinstance(value, dict) and len(value) > 2:
+        elif key in SPAN_KEYS and isinstance(value, dict) and len(value) > 2 and span_keys(value)[0]:
             if all(isinstance(column, list) for column in value.values()):
                 record.fields[key] = [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=False)]
         elif key in SPAN_KEYS and isinstance(value, list):
@@ -60,9 +61,9 @@ def _record(source: Source, line: int, cells: dict[str, Any]) -> Record:
 def _spaced_lists(record: Record) -> dict[str, list[str]]:
     """Tokens and as many tags, each in one cell with spaces between them."""
     key = record.first_key(*TOKEN_KEYS, record.text_key) or ""
-    for tag_key in TAG_KEYS:
+    for tag_key in (*record.tag_keys, *TAG_KEYS):
         tokens, tags = record.fields.get(key), record.fields.get(tag_key)
-        split = tags.split() if isinstance(tags, str) and isinstance(tokens, str) else []
+        split = list(map(prefix_first, tags.split())) if isinstance(tags, str) and isinstance(tokens, str) else []
         # A word with the class "O", or a text with the classes "B 0", is no tagged sentence.
         is_tagged = any(tag == "O" or tag[1:2] == "-" for tag in split) and all(map(is_tag, split))
         if is_tagged and (key in TOKEN_KEYS or len(split) > 1) and len(split) == len(str(tokens).split()):
@@ -88,9 +89,10 @@ def _parsed(cell: str) -> Any:
         return cell
 
 
-def with_names(row: dict[str, Any], features: Mapping[str, Any]) -> dict[str, Any]:
+def with_names(source: Source, row: dict[str, Any], features: Mapping[str, Any]) -> dict[str, Any]:
     """A Hugging Face dataset's row with names for its numbered tags and types. ``features`` are as JSON has them."""
-    named = {key: _named(row[key], features.get(key)) for key in row if key in _LIST_COLUMNS}
+    keys = _LIST_COLUMNS.union(Record(source, 0, row).tag_keys).intersection(row)
+    named = {key: _named(row[key], features.get(key)) for key in keys}
     return row | {key: value for key, value in named.items() if isinstance(value, list | dict)}
 
 
