@@ -62,7 +62,11 @@ def evaluate(
         check_size(len(gold))
     mentions = None
     if seen:
-        mentions = {entity.text for document in gold_only(reader(seen), listed(seen)) for entity in document.entities}
+        mentions = {
+            entity.text
+            for document in gold_only(reader(seen), listed(seen), keep_partial=True)
+            for entity in document.entities
+        }
     quiet_libraries()
     load = partial(sgtgeo.Tagger.from_pretrained, device=device, settings=settings, trees=trees or ())
     tagger, other = load(model, names=names), load(against) if against else None

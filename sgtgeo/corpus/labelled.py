@@ -71,7 +71,7 @@ class LeftOut:
                 logger.warning("%s", f"{self._name}: left out {what} as {reason}. {way_out}".rstrip())
 
 
-def gold_only(documents: Iterable[Document], name: str) -> Iterator[Document]:
+def gold_only(documents: Iterable[Document], name: str, *, keep_partial: bool = False) -> Iterator[Document]:
     """Yield the gold documents. How many others there were is logged once, after the last.
 
     Raises:
@@ -81,7 +81,7 @@ def gold_only(documents: Iterable[Document], name: str) -> Iterator[Document]:
         >>> [document.text for document in gold_only([Document("a", []), Document("b")], "notes")]
         ['a']
     """
-    left_out = LeftOut(name)
+    left_out = LeftOut(name, keep_partial=keep_partial)
     yield from filter(left_out.admits, documents)
     left_out.report()
 

@@ -51,13 +51,26 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
     return page(documents)
 
 
-class _VisibleText(HTMLParser):
+class Flow:
+    """Text as markup shows it: a run of spaces is one, and a ``gap`` is written only between two words."""
+
+    def __init__(self) -> None:
+        self.pieces, self.length, self.gap = list[str](), 0, ""
+
+    def write(self, text: str, *, as_it_is: bool = False) -> None:
+        for index, word in enumerate([text] if as_it_is else _SPACES.split(text)):
+            self.gap = self.gap or " " * bool(index)
+            if word:
+                self.pieces += [self.gap * bool(self.pieces), word]
+                self.length, self.gap = self.length + len(self.pieces[-2]) + len(word), ""
+
+
+class _VisibleText(HTMLParser, Flow):
     """Blocks are set apart by a blank line, so that no sentence runs from one into the next."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.pieces: list[str] = []
-        self._gap = ""
+        Flow.__init__(self)
         self._open: list[tuple[str, bool]] = [("", False)]
         self._depths: Counter[str] = Counter()
 
@@ -68,9 +81,9 @@ class _VisibleText(HTMLParser):
         hides = _UNSEEN.fullmatch(tag) or "hidden" in given or _HIDING_STYLE.search(given.get("style") or "")
         hidden = self._open[-1][1] or bool(hides)
         if not hidden and tag == "br":
-            self._gap = "\n\n" if "\n" in self._gap else "\n"
+            self.gap = "\n\n" if "\n" in self.gap else "\n"
         elif not hidden and _BLOCK.fullmatch(tag):
-            self._gap = "\n\n"
+            self.gap = "\n\n"
         if not _VOID.fullmatch(tag):
             self._open.append((tag, hidden))
             self._depths[tag] += 1
@@ -81,14 +94,10 @@ class _VisibleText(HTMLParser):
             closed, hidden = self._open.pop()
             self._depths[closed] -= 1
             if not hidden and _BLOCK.fullmatch(closed):
-                self._gap = "\n\n"
+                self.gap = "\n\n"
 
     def handle_data(self, data: str) -> None:
         if self._open[-1][1]:
             return
         data = data.translate(_RAISED) if self._depths["sup"] else data
-        for index, word in enumerate([data] if self._depths["pre"] else _SPACES.split(data)):
-            self._gap = self._gap or " " * bool(index)
-            if word:
-                self.pieces += [self._gap * bool(self.pieces), word]
-                self._gap = ""
+        self.write(data, as_it_is=bool(self._depths["pre"]))

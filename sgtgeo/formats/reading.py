@@ -83,7 +83,7 @@ def has_unread_labels(path: Path) -> bool:
     """Whether this file or folder was read with ``text_only``, and holds people's labels."""
     place, tally = path.resolve(), Tally()
     given = [chosen for root, chosen in _read_bare.items() if place.is_relative_to(root) or root.is_relative_to(place)]
-    if not (given and place.exists()):
+    if not (given and (place.is_file() or any(place.glob("*")))):
         return False
     # A fault that `text_only` passed over is one of the labels.
     faults: list[BadInput] = []

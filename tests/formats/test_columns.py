@@ -194,6 +194,11 @@ WEBANNO = """#FORMAT=WebAnno TSV 3.3
 """
 
 
+def test_webanno_files_that_were_joined_are_refused(load):
+    with pytest.raises(SgtgeoError, match="each document its own file"):
+        load(WEBANNO + "\n" + WEBANNO)
+
+
 def test_webanno(load, caplog):
     (document,) = load(WEBANNO, "note.tsv")
     assert (document.id, document.text) == ("note", "😊 Bank of\nLund \nMiras a_b")

@@ -40,12 +40,8 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
                 token = f"_{token}"
             lines.append(f"{token}\t{tag}")
         spaced = " ".join(document.text[start:end] for start, end in words)
-        tally.add(
-            "text",
-            "written as tokens, without the original spacing",
-            document.id,
-            spaced != document.text.replace("\n", " "),
-        )
+        is_changed = spaced != document.text.replace("\n", " ")
+        tally.add("text", "written as tokens, without the original spacing", document.id, is_changed)
         yield "\n".join(lines) + "\n\n"
 
 

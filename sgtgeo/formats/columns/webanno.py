@@ -86,6 +86,8 @@ def _parsed(source: Source) -> tuple[list[_Layer], list[_Sentence]]:
     for number, line in source.lines():
         source.check_size(size := size + len(line), None)
         if line.startswith("#T_SP="):
+            if sentences[0].rows:
+                raise source.error(number, "a layer is declared after the tokens. Give each document its own file.")
             name, *features = line.removeprefix("#T_SP=").rstrip().split("|")
             layers.append(_Layer(name, features or [""], column))
             column += len(layers[-1].features)

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from sgtgeo.document import Document, stated_source
+from sgtgeo.document import Document
 from sgtgeo.errors import first_line
 from sgtgeo.formats.annotations.fitting import encodable
 from sgtgeo.formats.plumbing.extras import imported
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.plumbing.tally import Tally
-from sgtgeo.formats.records.jsonl import passed_fields
+from sgtgeo.formats.records.jsonl import with_fields
 from sgtgeo.formats.records.record import Record
 from sgtgeo.formats.records.spans import RESERVED, SPACY_GROUP
 from sgtgeo.schema import plain
@@ -89,8 +89,7 @@ def _doc(spacy: Any, vocab: Any, document: Document, tally: Tally) -> Any:
         spans = [doc.char_span(int(e.start), int(e.end), encodable(e.label, tally)) for e in entities]
         doc.spans[SPACY_GROUP] = spans
         doc.set_ents(spacy.util.filter_spans(spans))
-    fields = ({} if document.id is None else {"id": document.id}) | stated_source(document)
-    fields |= passed_fields(document, (*RESERVED, "sents"), tally)
+    fields = with_fields({}, document, (*RESERVED, "sents"), tally)
     # Through JSON text, since msgpack holds neither lone surrogates nor numbers of over 64 bits.
     text = encodable(json.dumps(fields, ensure_ascii=False), tally)
     doc.user_data.update(json.loads(text, parse_int=lambda digits: int(digits) if len(digits) < 19 else digits))

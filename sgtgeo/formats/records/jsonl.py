@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from sgtgeo.document import Document
-from sgtgeo.formats.annotations.mentions import build_document
+from sgtgeo.document import Document, stated_source
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.record import Record, Shape
 from sgtgeo.schema import SOURCE_KEY, document_fields, entity_fields, passed_through
@@ -37,9 +36,7 @@ def _read(records: list[Record]) -> Document:
     if record.source.options.text_only and given and not (isinstance(given, list) and entity_fields(given[0])):
         # A field of the user's own, such as a post's hashtags.
         fields["meta"]["entities"] = given
-    return build_document(
-        record.source, record.line, text, record.mentions(record.annotations("entities"), text), **fields
-    )
+    return record.document(text, record.mentions(record.annotations("entities"), text), **fields)
 
 
 SHAPE = Shape(_matches, _read)
@@ -67,6 +64,12 @@ def passed_fields(document: Document, taken: Iterable[str], tally: Tally) -> dic
     fields = passed_through(document.meta, ["id", SOURCE_KEY, *taken])
     _count_renamed(fields, document.meta, document.id, tally)
     return fields
+
+
+def with_fields(record: dict[str, Any], document: Document, taken: Iterable[str], tally: Tally) -> dict[str, Any]:
+    """A record with the document's id before it, and its ``label_source`` and other fields after it."""
+    id = {} if document.id is None else {"id": document.id}
+    return id | record | stated_source(document) | passed_fields(document, taken, tally)
 
 
 def to_json(value: object) -> str:

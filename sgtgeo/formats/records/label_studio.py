@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sgtgeo.corpus.labelled import is_by_people
 from sgtgeo.document import Document, Entity
-from sgtgeo.formats.annotations.mentions import Mention, build_document, fits
+from sgtgeo.formats.annotations.mentions import Mention, fits
 from sgtgeo.formats.plumbing.source import shown
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.jsonl import json_array, passed_fields
@@ -88,9 +88,7 @@ def _read(records: list[Record]) -> Document:
             "Put each file's text there; Label Studio does not export it."
         )
     task_meta = {"meta": record.fields["meta"]} if record.fields.get("meta") else {}
-    document = build_document(
-        record.source,
-        record.line,
+    document = record.document(
         text,
         [_unescaped(mention, text) for mention in mentions or []],
         # An annotation that was imported as partial may still be just that.

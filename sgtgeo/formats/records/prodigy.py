@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from sgtgeo.document import Document
-from sgtgeo.formats.annotations.mentions import Mention, build_document
+from sgtgeo.formats.annotations.mentions import Mention
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.record import Record, Shape
 from sgtgeo.formats.records.spans import span_line
@@ -54,9 +54,7 @@ def _read(tasks: list[Record]) -> Document:
         source.count_labels(first.line, "rejected or ignored task", "read as not labelled", is_refused)
     else:
         source.count(first.line, "rejected span", "left out", sum(m is None for m in mentions.values()))
-    return build_document(
-        source,
-        first.line,
+    return first.document(
         first.text(),
         list(filter(None, mentions.values())),
         label_source=_WORTH.get(best or ""),

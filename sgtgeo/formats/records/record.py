@@ -1,11 +1,11 @@
 """A JSON object or a table's row, with checked access to its fields."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sgtgeo.document import Document
-from sgtgeo.formats.annotations.mentions import Mention, located
+from sgtgeo.formats.annotations.mentions import Mention, build_document, located
 from sgtgeo.formats.options import BadInput
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.schema import as_ranges, entity_fields, first_key, span_keys
@@ -112,6 +112,9 @@ class Record:
 
     def others(self, *used: str | None) -> dict[str, Any]:
         return {key: value for key, value in self.fields.items() if key not in used}
+
+    def document(self, text: str, mentions: Sequence[Mention], **fields: Any) -> Document:
+        return build_document(self.source, self.line, text, mentions, **fields)
 
     def mentions(self, items: Iterable[Any], text: str | None = None) -> list[Mention]:
         """Mentions from ``[start, end, label]`` lists, or from objects with such keys.

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sgtgeo.document import Document, Range, stated_source
-from sgtgeo.formats.annotations.mentions import build_document
+from sgtgeo.document import Document, Range
 from sgtgeo.formats.plumbing.tally import Tally
-from sgtgeo.formats.records.jsonl import passed_fields, to_json
+from sgtgeo.formats.records.jsonl import to_json, with_fields
 from sgtgeo.formats.records.record import Record, Shape, looks_like_mentions, without_offsets
 from sgtgeo.schema import as_ranges
 
@@ -105,9 +104,7 @@ def _read(records: list[Record]) -> Document:
         # Words by type may be a field of the user's own, such as a post's hashtags.
         keys = []
     splits = {name: ranges for name in ("sents", "tokens") if (ranges := _ranges(record.fields.get(name), text))}
-    return build_document(
-        record.source,
-        record.line,
+    return record.document(
         text,
         list(dict.fromkeys(mentions)) if len(keys) > 1 else mentions,
         label_source="model" if key == "extractions" else None,
@@ -147,6 +144,5 @@ def write_doccano(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
 
 
 def span_line(document: Document, key: str, spans: list[Any], tally: Tally) -> str:
-    record: dict[str, Any] = {} if document.id is None else {"id": document.id}
-    record |= {"text": document.text} | ({key: spans} if document.labelled else {})
-    return to_json(record | stated_source(document) | passed_fields(document, RESERVED, tally)) + "\n"
+    record = {"text": document.text} | ({key: spans} if document.labelled else {})
+    return to_json(with_fields(record, document, RESERVED, tally)) + "\n"

@@ -10,7 +10,6 @@ from sgtgeo.formats.annotations.mentions import (
     CONCEPT_ID,
     UNTYPED,
     Mention,
-    build_document,
     check_total_size,
     fits,
     moved,
@@ -88,15 +87,7 @@ def _document(document: Record) -> Document:
             document.source.check_size(length, document.line)
         mentions += placed
     text = "".join(pieces)
-    return build_document(
-        document.source,
-        document.line,
-        text,
-        mentions,
-        may_be_unopened=True,
-        id=document.id("id"),
-        meta=_infons(document),
-    )
+    return document.document(text, mentions, may_be_unopened=True, id=document.id("id"), meta=_infons(document))
 
 
 def _place(part: Record, length: int) -> tuple[int, str, list[Mention]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.mentions import CONCEPT_ID, UNTYPED, Mention, build_document, moved, utf16_reading
+from sgtgeo.formats.html import Flow
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.formats.plumbing.xml_stream import elements
 from sgtgeo.formats.records.record import Record
@@ -113,12 +114,12 @@ def _attributes(node: Any) -> dict[str, Any]:
     return {key: value for key, value in node.attrib.items() if value and not key.startswith("{")}
 
 
-class _Inline:
+class _Inline(Flow):
     """An element's text, with runs of spaces as one and a blank line between blocks, and the mentions in it."""
 
     def __init__(self, root: Any, is_tei: bool) -> None:
-        self.pieces, self.mentions = list[str](), list[Mention]()
-        self._is_tei, self._length, self._gap = is_tei, 0, ""
+        super().__init__()
+        self.mentions, self._is_tei = list[Mention](), is_tei
         self._add(root, is_in_text=False)
 
     def _add(self, node: Any, *, is_in_text: bool) -> None:
@@ -126,25 +127,18 @@ class _Inline:
         is_name = _NAME.fullmatch(node.tag) is not None or (is_in_text and not is_style and not self._is_tei)
         is_block = not (is_name or (is_style and (is_in_text or node.tag != "title")))
         is_break = node.tag in ("lb", "pb", "cb", "br") and node.get("break") != "no"
-        self._gap = "\n\n" if is_block else self._gap or " " * is_break
-        first, start = len(self.pieces), self._length
+        self.gap = "\n\n" if is_block else self.gap or " " * is_break
+        first, start = len(self.pieces), self.length
         has_text = not is_block or any((text or "").strip() for text in (node.text, *(child.tail for child in node)))
-        self._write(node.text)
+        self.write(node.text or "")
         for child in node[:1] if node.tag == "choice" else node:
             if child.tag != "teiHeader":
                 self._add(child, is_in_text=has_text)
-            self._write(child.tail)
-        if is_name and self._length > start:
+            self.write(child.tail or "")
+        if is_name and self.length > start:
             fields = _attributes(node)
             key = span_keys(fields)[2]
             label = fields.pop(key) if key and not node.tag.endswith("Name") else node.tag
-            pieces = ((start + len(self.pieces[first]), self._length),)
+            pieces = ((start + len(self.pieces[first]), self.length),)
             self.mentions.append(Mention(node.line, pieces, label, meta=fields))
-        self._gap = "\n\n" if is_block else self._gap
-
-    def _write(self, text: str | None) -> None:
-        for index, word in enumerate(re.split("[ \t\r\n]+", text or "")):
-            self._gap = self._gap or " " * bool(index)
-            if word:
-                self.pieces += [self._gap * bool(self.pieces), word]
-                self._length, self._gap = self._length + len(self.pieces[-2]) + len(word), ""
+        self.gap = "\n\n" if is_block else self.gap

@@ -11,7 +11,7 @@ from typing import Any
 
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.fitting import count_lost_meta
-from sgtgeo.formats.annotations.mentions import Mention, build_document
+from sgtgeo.formats.annotations.mentions import Mention
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.jsonl import passed_fields, to_json
 from sgtgeo.formats.records.record import Record, Shape
@@ -53,9 +53,7 @@ def _read(records: list[Record]) -> Document:
         cells = row.others(*COLUMNS, SOURCE_KEY, MENTION_FIELDS).items()
         lost = sum(cell not in (None, "", first.fields.get(key)) for key, cell in cells)
         row.source.count(row.line, "cell", "left out for differing from the document's first row", lost)
-    return build_document(
-        first.source,
-        first.line,
+    return first.document(
         first.text(),
         [mention for row in filter(_has_mention, rows) for mention in _mentions(row)],
         id=first.id("id"),
