@@ -20,7 +20,16 @@ def phrase_numbers(words: Sequence[str], first: Ints, last: Ints, *, loose: bool
 
 def with_synonyms(phrases: Ints, pairs: Ints) -> Ints:
     """``phrases`` with one number for the two spans of each of ``[num_pairs, 2]``, and for all their twins."""
-    merged = phrases.copy()
-    for one, other in pairs.tolist():
-        merged[merged == merged[one]] = merged[other]
-    return merged
+    if not len(pairs):
+        return phrases
+    parents = list(range(len(phrases)))
+
+    def root(phrase: int) -> int:
+        while parents[phrase] != phrase:
+            parents[phrase] = parents[parents[phrase]]
+            phrase = parents[phrase]
+        return phrase
+
+    for one, other in phrases[pairs].tolist():
+        parents[root(one)] = root(other)
+    return np.fromiter(map(root, phrases.tolist()), np.int64, len(phrases))
