@@ -21,7 +21,7 @@ _HEADINGS = {
     "id": re.compile(r"((concept|entity|kb).?)?id|identifier"),
 }
 _DELIMITERS = "\t,;|"
-_SEPARATORS = tuple(map(re.compile, (r"\|", ";", r"(?<!\d),|,(?!\d)")))
+_SEPARATORS = tuple(map(re.compile, (r"[|\n]", ";", r"(?<!\d),|,(?!\d)")))
 # With fewer entries, the counts of distinct values can't tell the columns apart.
 _ENTRIES_TO_JUDGE = 10
 
@@ -87,11 +87,11 @@ def _under_header(
     source: Source, lines: list[tuple[int, str]], delimiter: str, width: int, columns: dict[str, list[int]]
 ) -> Iterator[Entry]:
     """Each column of names gives an entry, and a column of ``synonyms`` one for each name in its cell."""
-    rows = [_cells(line, delimiter) + [""] * width for _, line in lines]
-    listed = "\n".join(cells[index] for cells in rows for index in columns["synonyms"])
+    rows = [(*lines[place], cells + [""] * width) for place, cells in _rows([line for _, line in lines], delimiter)]
+    listed = " ".join(cells[index] for *_, cells in rows for index in columns["synonyms"])
     # Names hold commas more often than bars, as in "Failure, Heart" and "1,2-diol".
     separator = next((form for form in _SEPARATORS if form.search(listed)), _SEPARATORS[0])
-    for (number, line), cells in zip(lines, rows, strict=True):
+    for number, line, cells in rows:
         [label], names, synonyms, ids = ([cells[index] for index in columns[key]] for key in _HEADINGS)
         if any(cells[width:]):
             raise source.error(number, f"{shown(line)} has more cells than the header. Quote names with {delimiter!r}.")
@@ -111,6 +111,19 @@ def _plain(source: Source, lines: list[tuple[int, str]]) -> Iterator[Entry]:
             )
         if number > 1 or not _HEADINGS["label"].fullmatch(cells[0].lower()):
             yield Entry(*cells)
+
+
+def _rows(lines: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
+    """The place of each row's first line, and its cells. A quoted cell may have line breaks."""
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows, place = [], 0
+    try:
+        for cells in reader:
+            rows.append((place, [cell.strip() for cell in cells]))
+            place = reader.line_num
+    except csv.Error:
+        return [(place, _cells(line, delimiter)) for place, line in enumerate(lines)]
+    return rows
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

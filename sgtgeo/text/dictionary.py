@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from sgtgeo.document import Entity
@@ -25,7 +26,7 @@ _Matches = dict[tuple[int, int], list[_Entry]]
 
 
 class Dictionary:
-    """Names with their types. They match whole words within a sentence, in any spacing and any Unicode form.
+    """Names with their types. They match whole words, in any spacing and any Unicode form.
 
     Attributes:
         names: The type of each name that is not left out, with single spaces.
@@ -66,10 +67,11 @@ class Dictionary:
 
     def find_with_ids(self, text: Segmentation) -> list[tuple[Entity, str | None]]:
         """``find``, with the id of each match that has just one."""
-        matches = {span: self._by_words[_words(text, span)] for span in self._exact(text)}
+        joined = _over_full_stops(text)
+        matches = {span: self._by_words[_words(text, span)] for span in self._exact(joined)}
         if self._loose:
             openers = set(text.bounds.tolist())
-            for span in set(self._loose(text)) - matches.keys():
+            for span in set(self._loose(joined)) - matches.keys():
                 written, opens = _words(text, span), span[0] in openers
                 alike = self._by_name.get(name_of_words(written), ())
                 matches[span] = [entry for entry in alike if self._is_variant(entry.words, written, opens)]
@@ -120,6 +122,12 @@ class Dictionary:
             caseless(one) == caseless(other) or one.islower() or other.islower() or _is_acronym_s_plural(one, other)
             for one, other in zip(listed, written, strict=True)
         )
+
+
+def _over_full_stops(text: Segmentation) -> Segmentation:
+    """Without the sentence ends at a mark: a name can only match across one if it has the mark too ("Yahoo! Japan")."""
+    kept = [bound in (0, text.num_words) or text.words[bound - 1] not in ".!?" for bound in text.bounds.tolist()]
+    return replace(text, bounds=text.bounds[kept])
 
 
 def _is_acronym_s_plural(one: str, other: str) -> bool:

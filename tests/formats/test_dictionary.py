@@ -19,9 +19,10 @@ TEXT = "Drug\tcafé, strong\nIll\tflu\n"
         gzip.compress(TEXT.encode(), mtime=0),
         'type\tname\nDrug\t"café, strong"\t\n Ill \t flu'.encode(),
         'Name,Type,Note\r\n"café, strong",Drug,x\r\n,,\r\nflu,Ill\r\n'.encode(),
+        'name,type,note\r\n"café, strong",Drug,"Hot.\r\nBitter, too"\r\nflu,Ill,'.encode(),
         "Our names, 2024;\n\nTERM; Entity type\ncafé, strong; Drug\nflu; Ill\n".encode(),
     ],
-    ids=["plain", "bom", "utf-16", "crlf", "gzip", "spreadsheet", "csv", "title"],
+    ids=["plain", "bom", "utf-16", "crlf", "gzip", "spreadsheet", "csv", "note-of-two-lines", "title"],
 )
 def test_what_reads_the_same(tmp_path, content):
     (tmp_path / "names").write_bytes(content)

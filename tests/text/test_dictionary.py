@@ -55,6 +55,8 @@ def test_exact_and_loose_matches(text, exact, only_loose):
         ("aid", ["Aid"], ["AIDS"]),
         ("mg", [], ["Mg"]),
         ("atrophy", [], ["a trophy"]),
+        ("Velomonas sp. TW4", ["Velomonas sp. TW4"], ["Velomonas. sp. TW4"]),
+        ("Go! Ferries", ["GO! FERRIES"], []),
         ("CD4-", ["CD4-"], []),
         ("Holt's café", ["Holt’s cafe\u0301", "HOLT‘S CAFÉ"], ["Holt's cafe"]),
         ("Işık İnşaat", ["IŞIK İNŞAAT", "ışık inşaat"], []),
