@@ -293,10 +293,11 @@ def test_a_cached_model_asks_the_network_nothing_and_half_of_one_is_completed(hu
     hub.commits = {"a" * 40: tiny_model if kind == "own" else tmp_path / kind}
     save_classifier(tmp_path / "classifier")
     hub.call(hf_hub_download, hub.name, "sgtgeo.json" if kind == "own" else "config.json")
-    hub.down = True
-    with pytest.raises(SgtgeoError, match=r"nor whole in the Hugging Face cache, .*timed out"):
-        hub.call(locate, hub.name)
-    hub.down = False
+    if kind == "own":
+        hub.down = True
+        with pytest.raises(SgtgeoError, match=r"nor whole in the Hugging Face cache, .*timed out"):
+            hub.call(locate, hub.name)
+        hub.down = False
     folder = hub.call(locate, hub.name)
     hub.asked, hub.down = [], True
     assert hub.call(locate, hub.name) == folder

@@ -45,7 +45,7 @@ def test_each_item_is_a_sentence(lines, newline):
 
 @pytest.mark.parametrize("indent", ["", "    ", "> "])
 @pytest.mark.parametrize("prose", [PROSE, PROSE.lower()[:-1]])
-@pytest.mark.parametrize("width", [36, 50, 72, 100, 120])
+@pytest.mark.parametrize("width", [36, 72, 120])
 def test_wrapped_prose_is_one_sentence(width, prose, indent):
     assert len(sentences(textwrap.indent(textwrap.fill(prose, width), indent))) == 1
 

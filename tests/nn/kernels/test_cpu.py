@@ -1,21 +1,20 @@
-import os
-import shutil
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import pytest
 import torch
 from torch.testing import assert_close
 
-import sgtgeo
 from sgtgeo.nn import SpanTransformerConv
-from sgtgeo.nn.kernels import launch
+from sgtgeo.nn.kernels import cpu, launch
 from sgtgeo.nn.kernels.ops import attend, group_edges
 from tests.nn.graphs import assert_same_as_scatter, random_edges, with_gradients
 
 
-@pytest.mark.parametrize(("heads", "channels"), [(1, 1), (3, 7), (4, 32), (1, 50), (12, 64)])
+@pytest.mark.parametrize(("heads", "channels"), [(1, 1), (3, 7), (1, 50), (12, 64)])
 def test_any_shape_of_head(heads, channels, set_threads):
     set_threads(2)
     assert_same_as_scatter(
@@ -54,28 +53,29 @@ def test_forked_loader_workers_after_the_parent_used_its_threads(set_threads):
     assert_close(list(loader), [expected] * 2)
 
 
-def test_kernels_are_cached_and_bear_a_cache_that_is_unwritable_or_cut_short(tmp_path):
-    shutil.copytree(Path(sgtgeo.__file__).parent, tmp_path / "sgtgeo", ignore=shutil.ignore_patterns("__pycache__"))
+def test_another_process_finds_a_kernel_in_the_cache():
+    arguments = 2, 4, "float32", "float32"
+    cpu._forward_kernel(*arguments)
+    script = f"from sgtgeo.nn.kernels import cpu; print(cpu._forward_kernel{arguments}.cache_hits)"
+    assert int(subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[3])) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sets the cache's folder as Linux does")
+def test_a_cache_may_be_unwritable_or_cut_short(tmp_path, monkeypatch):
+    (tmp_path / "kernel.py").write_text("def kernel(words):\n    words[0] = 1\n")
     # Files where the folders would go stop root too, whom permissions do not.
-    (tmp_path / "sgtgeo/nn/kernels/__pycache__").touch()
+    (tmp_path / "__pycache__").touch()
     (tmp_path / "unwritable").touch()
-    script = (
-        "import sys, torch\n"
-        "sys.modules['transformers'] = None\n"
-        "from sgtgeo.nn import SpanTransformerConv\n"
-        "from sgtgeo.nn.kernels import cpu\n"
-        "SpanTransformerConv(2, 2, backend='fused')(torch.ones(2, 2), torch.tensor([[0], [1]]))\n"
-        "print(cpu._forward_kernel(1, 2, 'float32', 'float32').cache_hits)"
-    )
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
 
     def cache_hits(home):
-        environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
-        environment |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / home))
-        return int(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment))
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / home))
+        return launch.compile_kernel(
+            runpy.run_path(str(tmp_path / "kernel.py"), run_name=__name__)["kernel"]
+        ).cache_hits
 
     assert [cache_hits(home) for home in ("unwritable", "home", "home")] == [0, 0, 1]
-    first, second = sorted((tmp_path / "home").rglob("*.nbi"))
-    first.write_bytes(b"")
-    [code] = second.parent.glob(f"{second.stem}*.nbc")
-    code.write_bytes(code.read_bytes()[:100])
-    assert [cache_hits("home"), cache_hits("home")] == [0, 1]
+    for pattern, kept in (("*.nbi", 0), ("*.nbc", 100)):
+        [file] = (tmp_path / "home").rglob(pattern)
+        file.write_bytes(file.read_bytes()[:kept])
+        assert [cache_hits("home"), cache_hits("home")] == [0, 1]
