@@ -89,6 +89,7 @@ class Subwords:
         self._unknown = self._marker("unk", "pad", "sep", "eos")
         self._prefixless = _without_prefix_space(self._backend)
         self._known = lru_cache(_WORDS_KEPT)(self._split_word)
+        self._has_warned = False
         self.mask_id = self._marker("mask", "unk", "pad", "sep", "eos")
         self.pad_id = self._marker("pad", "sep", "eos")
         self.max_tokens = min(tokenizer.model_max_length, _usable_positions(config) or tokenizer.model_max_length)
@@ -134,14 +135,19 @@ class Subwords:
         return len(np.frombuffer(self._known(word, True), np.int64).reshape(-1, 3)) == 1
 
     def split(self, text: Segmentation, spaced: Flags) -> Pieces:
-        """Each word is split alone, so that it has a piece and none straddles a possible entity boundary.
+        """The first text that is mostly unknown to the encoder gets a warning.
 
         Args:
             spaced: ``[num_words]``: the word is read with a space before it.
         """
-        known = map(self._known, text.words, spaced.tolist())
-        ids, shapes, opens_word = np.frombuffer(b"".join(known), np.int64).reshape(-1, 3).T
-        return Pieces(ids, shapes, opens_word.cumsum() - 1)
+        pieces = self._split(text, spaced)
+        if not self._has_warned and self.legibility[pieces.ids].sum() < 0:
+            self._has_warned = True
+            logger.warning(
+                "a text is mostly in characters that the encoder does not know, and no entity is found in those. "
+                "Use a model with an encoder for that script."
+            )
+        return pieces
 
     def lay_out(self, pieces: Pieces, windows: Iterable[Window]) -> dict[str, Ints]:
         """Eq. 2 for each window, as the encoder's attributes of ``SpanGraphData``."""
@@ -164,6 +170,12 @@ class Subwords:
             "piece_token": np.flatnonzero(is_target[part]),
             "piece_word": pieces.words,
         }
+
+    def _split(self, text: Segmentation, spaced: Flags) -> Pieces:
+        """Each word is split alone, so that it has a piece and none straddles a possible entity boundary."""
+        known = map(self._known, text.words, spaced.tolist())
+        ids, shapes, opens_word = np.frombuffer(b"".join(known), np.int64).reshape(-1, 3).T
+        return Pieces(ids, shapes, opens_word.cumsum() - 1)
 
     def _split_word(self, word: str, is_spaced: bool) -> bytes:
         """Three int64 for each piece: its id, the word's shape, and 1 if it is the first. Bytes join in one step."""

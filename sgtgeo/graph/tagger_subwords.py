@@ -11,17 +11,17 @@ from sgtgeo.text.segmentation import Flags, Segmentation
 class TaggerSubwords(Subwords):
     """Each sentence is split whole, so a piece may cover several words. It then belongs to the first alone."""
 
-    def split(self, text: Segmentation, spaced: Flags) -> Pieces:
+    def ids_of(self, signs: str) -> list[int]:
+        """The pieces that are one of these characters."""
+        return [id for id in map(self._backend.token_to_id, signs) if id is not None]
+
+    def _split(self, text: Segmentation, spaced: Flags) -> Pieces:
         rows: list[tuple[int, int]] = []
         for start, stop in pairwise(text.bounds.tolist()):
             pieces = self._split_sentence(text.words[start:stop], spaced[start:stop].tolist())
             rows += ((start + word, id) for word, id in pieces)
         words, ids = np.array(rows, dtype=np.int64).reshape(-1, 2).T
         return Pieces(ids, np.zeros_like(ids), words)
-
-    def ids_of(self, signs: str) -> list[int]:
-        """The pieces that are one of these characters."""
-        return [id for id in map(self._backend.token_to_id, signs) if id is not None]
 
     def _split_sentence(self, words: list[str], spaced: list[bool]) -> list[tuple[int, int]]:
         """The word and the id of each piece. A word that the tokenizer drops gets the unknown piece."""

@@ -21,3 +21,11 @@ def test_text_that_the_encoder_cannot_read_gets_no_entity_at_any_threshold(tagge
     [unread, read] = tagger.predict(["ሰላም ዓለም ሰላም", "ሰላም went to Arden."], threshold=1e-4)
     assert not unread.entities
     assert "Arden" in [entity.text for entity in read.entities]
+
+
+def test_such_text_gets_one_warning(tiny_encoder, caplog):
+    builder = ToSpanGraph(tiny_encoder)
+    builder("ሰላም went to Arden")
+    assert not caplog.text
+    builder("ሰላም ዓለም, Dov"), builder("ሰላም")
+    assert caplog.text.count("that the encoder does not know") == 1
