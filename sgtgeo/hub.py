@@ -6,8 +6,6 @@ from pathlib import Path
 
 from huggingface_hub import constants, model_info, snapshot_download
 
-from sgtgeo.errors import first_line
-
 
 def split_name(name: str) -> tuple[str, str | None]:
     """The repository, and the branch, tag or commit that is pinned, if any."""
@@ -37,7 +35,8 @@ def to_fetch(name: str) -> tuple[str, str | None]:
         model_info(repository, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
     # The hub client raises its HTTP library's errors as well as its own.
     except Exception as error:
+        cause = str(error).strip() or repr(error)
         raise ConnectionError(
-            f"it is neither a folder nor whole in the Hugging Face cache, and the Hub gave: {first_line(error)}"
+            f"it is neither a folder nor whole in the Hugging Face cache, and the Hub gave: {cause}"
         ) from None
     return repository, revision
