@@ -67,7 +67,7 @@ class Corpus:
 
     def bare_text(self) -> list[Document]:
         others = self.draw.of(self._labelled("train"))[1] if self.draw and self.draw.bare_text else []
-        return [replace(document, entities=[], labelled=False) for document in others]
+        return [replace(document, entities=[], label_source="none") for document in others]
 
     def _labelled(self, split: str) -> list[Document]:
         documents = [document for document in sgtgeo.read(self.splits[split]) if document.labelled]

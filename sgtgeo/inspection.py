@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from sgtgeo.corpus.labelled import is_gold
 from sgtgeo.device import DeviceName
 from sgtgeo.document import Document
 from sgtgeo.graph import SpanGraphData, ToSpanGraph
@@ -28,13 +29,13 @@ def inspect_corpus(
 
     Sizes count every document. What concerns entities counts the labelled ones.
     """
-    labelled = [document for document in documents if document.labelled]
+    labelled = [document for document in documents if is_gold(document)]
     if unlabelled := len(documents) - len(labelled):
         logger.warning(
             "%s of %s documents are not labelled. They count in the sizes, and say nothing about entities.",
             *(f"{unlabelled:,}", f"{len(documents):,}"),
         )
-    labels = entity_types(documents)
+    labels = entity_types(labelled)
     builder = ToSpanGraph(settings=settings, labels=labels, trees=trees, device=device)
     edges: Counter[str] = Counter()
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import logging
 import tomllib
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
@@ -16,8 +15,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.text.languages import plain_code
 
-logger = logging.getLogger(__name__)
-
 Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -27,6 +24,7 @@ Refine = Literal["graph", "vote", "none"]
 
 _PAPER: dict[str, Any] = {
     "candidates": "trees",
+    "extra_edges": None,
     "twins": "exact",
     "max_twins": None,
     "section_words": None,
@@ -91,6 +89,7 @@ class Settings(BaseModel):
 
     preset: Literal["default", "paper"] = "default"
     encoder: Annotated[str, Field(min_length=1)] = "FacebookAI/roberta-base"
+    encoder_layers: Count | None = None
     precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
 
     language: str = "en"
@@ -102,6 +101,7 @@ class Settings(BaseModel):
     candidate_words: Count = 6
     parser: str = "benepar_en3"
     graph: Literal["sparse", "same", "nested", "full", "none"] = "sparse"
+    extra_edges: str | None = "last_word,list,similar"
     twins: Literal["loose", "exact"] = "loose"
     max_twins: Count | None = 8
     max_edges: Count = 20_000_000
@@ -122,8 +122,6 @@ class Settings(BaseModel):
     span_channels: Count = 128
     node_features: Literal["scores", "vectors"] = "scores"
     score_channels: Count = 32
-    twin_dropout: Chance = 0.3
-    from_vote: bool | None = None
     layers: Count = 2
     heads: Count = 4
     max_distance: Count = 32
@@ -148,7 +146,13 @@ class Settings(BaseModel):
     freeze_embeddings: bool = True
     attention_dropout: bool = False
     small_data: bool | None = None
+    swapped_copies: Annotated[int, Field(ge=0)] | None = None
+    subword_masking: Chance | None = None
+    word_loss: bool | None = None
     holdout: Chance | None = None
+    folds: Annotated[int, Field(ge=0)] | None = None
+    freeze_scorer: bool = False
+    keep_types: bool = True
     unlabelled_words: Annotated[int, Field(ge=0)] | None = 300_000
     train_section_words: Count | None = 2_000
     checkpoint_minutes: Annotated[float, Field(ge=0)] = 5
@@ -172,23 +176,29 @@ class Settings(BaseModel):
         return self
 
     @model_validator(mode="after")
+    def _check_folds(self) -> Self:
+        if self.folds == 1:
+            raise ValueError("folds=1 would leave nothing to train on. Give 0, or at least 2")
+        return self
+
+    @model_validator(mode="after")
     def _check_refine(self) -> Self:
-        if self.refine not in (None, *self.ways_to_refine):
+        if self.refine not in (None, *self.refine_choices):
             kind = "no graph layers" if self.graph == "none" else "a graph on span vectors"
-            raise ValueError(f"refine={self.refine}: a model with {kind} takes only {' or '.join(self.ways_to_refine)}")
+            raise ValueError(f"refine={self.refine}: a model with {kind} takes only {' or '.join(self.refine_choices)}")
         return self
 
     @property
-    def ways_to_refine(self) -> tuple[Refine, ...]:
-        """The values that ``refine`` may take. The first is what ``None`` stands for."""
+    def refine_choices(self) -> tuple[Refine, ...]:
+        """The values that ``refine`` may take."""
         if self.graph == "none":
             return "none", "vote"
         # Span vectors are trained together with their graph, and score poorly without it.
         return ("graph",) if self.node_features == "vectors" else ("graph", "vote", "none")
 
-    @property
-    def way_to_refine(self) -> Refine:
-        return self.refine or self.ways_to_refine[0]
+    def without_edges(self) -> Settings:
+        """For building graphs whose edges nothing reads."""
+        return self.model_copy(update={"graph": "none", "refine": None})
 
 
 def make_settings(values: Mapping[str, Any], place: str = "settings") -> Settings:
@@ -231,20 +241,14 @@ def check_thresholds(thresholds: Mapping[str, float] | None, labels: Sequence[st
         raise SgtgeoError(f"thresholds: the model has no type {unknown[0]!r}. It has: {', '.join(labels)}.")
 
 
-def with_usual_encoder(settings: Settings, device_type: str) -> Settings:
-    """Unless one is set, the encoder that suits the device and the language. The choice is logged."""
+def usual_encoder(settings: Settings, device_type: str) -> tuple[str, str] | None:
+    """Unless one is set, the encoder that suits the device and the language, and why."""
     if "encoder" in settings.model_fields_set or settings.preset == "paper":
-        return settings
+        return None
     is_cpu, is_english = device_type == "cpu", plain_code(settings.language) == "en"
-    encoder = _USUAL_ENCODERS[is_cpu, is_english]
-    if is_cpu:
-        larger = _USUAL_ENCODERS[False, is_english]
-        logger.info(
-            "encoder: %s, since it trains in minutes on a CPU. --encoder %s is larger and slower", encoder, larger
-        )
-    else:
-        logger.info("encoder: %s, since there is a GPU. --encoder names another", encoder)
-    return settings.model_copy(update={"encoder": encoder})
+    larger = _USUAL_ENCODERS[False, is_english]
+    on_cpu = f"it trains in minutes on a CPU. --encoder {larger} is larger and slower"
+    return _USUAL_ENCODERS[is_cpu, is_english], on_cpu if is_cpu else "there is a GPU. --encoder names another"
 
 
 def _read_settings(path: str | PathLike[str]) -> dict[str, Any]:

@@ -10,23 +10,32 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch import Tensor
+
+from sgtgeo.corpus.labelled import is_by_people
 from sgtgeo.corpus.offsets import scorable
 from sgtgeo.device import DeviceName, choose_device
-from sgtgeo.document import Document, bare
+from sgtgeo.document import Document, Entity, bare
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
 from sgtgeo.formats.corpus import iter_corpus
 from sgtgeo.formats.dictionary import Entries, Entry, entries_of
 from sgtgeo.formats.tables.frames import is_table
-from sgtgeo.graph import ToSpanGraph
-from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
+from sgtgeo.graph import SpanGraphData, ToSpanGraph
+from sgtgeo.graph.edges import EdgeRules
+from sgtgeo.graph.transform import TreePaths, node_targets, warn_of_unparsed
 from sgtgeo.metrics import Report, score, warn_of_unknown_types
+from sgtgeo.model.decoding import Decoder
+from sgtgeo.model.first_passes import blank_pass, first_passes, whole_graph
 from sgtgeo.model.inference import Finder, prepare_batches
 from sgtgeo.model.known_names import KnownNames
 from sgtgeo.model.loader import worker_count
+from sgtgeo.model.network import SpanModel
+from sgtgeo.model.refiners.proposals import PLAUSIBLE_LOGIT
 from sgtgeo.model.storage import loading, saving
-from sgtgeo.model.trained import TrainedModel, fitted
-from sgtgeo.settings import TAGGING_SETTINGS, check_thresholds, make_settings
+from sgtgeo.model.trained import TrainedModel
+from sgtgeo.settings import TAGGING_SETTINGS, Settings, check_thresholds, make_settings
 
 Texts = str | Document | Iterable[str | Document]
 Thresholds = float | Mapping[str, float] | None
@@ -45,7 +54,7 @@ class Tagger:
     def __init__(self, model: TrainedModel, builder: ToSpanGraph, names: Sequence[Entry] = ()) -> None:
         self._model = model
         self._builder = builder
-        self._names = KnownNames(names, model.settings, model.label_space) if names else None
+        self._names = KnownNames(names, model.settings, model.label_space, model.subwords) if names else None
 
     @classmethod
     def from_pretrained(
@@ -77,41 +86,34 @@ class Tagger:
                 f"settings: {fixed[0]} is fixed by training. For tagging there are: {', '.join(TAGGING_SETTINGS)}."
             )
         place, entries = choose_device(device), [] if names is None else entries_of(names, "names")
-        stored = loading.load(model)
-        if asked.thresholds:
-            changes["thresholds"] = (stored.settings.thresholds or {}) | asked.thresholds
-        chosen = make_settings(stored.settings.model_dump() | changes)
-        check_thresholds(chosen.thresholds, stored.label_space.labels)
-        if chosen.precision == "int8" and not device:
-            place = choose_device("cpu")
-        stored.network.to(place).encoder.use_precision(chosen.precision)
-        # The precision is chosen for this machine, and is no part of the model.
-        chosen = chosen.model_copy(update={"precision": stored.settings.precision})
-        nested = stored.label_space.nested if chosen.decoding == "auto" else chosen.decoding == "nested"
-        # The card finds a changed threshold by itself, and a limit changes no entity.
-        changed = {name for name in changes if getattr(chosen, name) != getattr(stored.settings, name)}
-        changed -= {
-            "threshold",
-            "max_edges",
-            "matching",
-            *(["decoding"] if nested == stored.label_space.nested else []),
-        }
-        changed -= {"refine"} if chosen.way_to_refine == stored.settings.way_to_refine else set()
-        calibration, threshold = stored.calibration, chosen.threshold or stored.threshold
-        if "refine" in changed:
-            calibration, threshold = fitted(stored.training, chosen)
-        changed |= set(stored.training.get("changed_since", ()))
-        trained = replace(
-            stored,
-            settings=chosen,
-            label_space=replace(stored.label_space, nested=nested),
-            calibration=calibration,
-            threshold=threshold,
-            training=stored.training | ({"changed_since": sorted(changed)} if changed else {}),
+        precision = changes.pop("precision", None)
+        trained = loading.load(model).with_settings(changes)
+        return cls.on_device(
+            trained, choose_device("cpu") if precision == "int8" and not device else place, trees, entries, precision
         )
-        # Only the graph layers read edges.
-        needed = chosen if chosen.way_to_refine == "graph" else chosen.model_copy(update={"graph": "none"})
-        return cls(trained, ToSpanGraph(trained.subwords, settings=needed, trees=trees, device=place), entries)
+
+    @classmethod
+    def on_device(
+        cls,
+        model: TrainedModel,
+        device: torch.device,
+        trees: TreePaths,
+        names: Sequence[Entry] = (),
+        precision: str | None = None,
+    ) -> Tagger:
+        """For a model that has just been loaded. ``precision`` is for this machine, and no part of the model."""
+        model.network.to(device).encoder.use_precision(precision or model.settings.precision)
+        reads_edges = model.network.refined_by(model.refine).refiner.reads_edges
+        settings = model.settings if reads_edges else model.settings.without_edges()
+        builder = ToSpanGraph(
+            model.subwords, settings=settings, labels=model.label_space.labels, trees=trees, device=device
+        )
+        return cls(model, builder, names)
+
+    @property
+    def settings(self) -> Settings:
+        """Those that the model was trained with, and any that were changed on loading."""
+        return self._model.settings
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -153,13 +155,15 @@ class Tagger:
             sgtgeo.write(tagger.stream(sgtgeo.read("notes/", text_only=True)), "tagged.jsonl")
         """
         model, builder = self._model, self._builder
-        network = model.network.refined_by(model.settings.way_to_refine)
+        network = model.network.refined_by(model.refine)
         asked = make_settings({"thresholds" if isinstance(threshold, Mapping) else "threshold": threshold}, "predict")
         check_thresholds(asked.thresholds, model.label_space.labels)
-        by_type = None if asked.threshold else (model.settings.thresholds or {}) | (asked.thresholds or {})
-        find = Finder(
-            network, model.label_space, model.calibration, asked.threshold or model.threshold, attention, by_type
+        thresholds = (
+            dict.fromkeys(model.thresholds, asked.threshold)
+            if asked.threshold
+            else model.thresholds | (asked.thresholds or {})
         )
+        find = Finder(network, Decoder(model.label_space, model.calibration, thresholds), attention)
         documents, to_tag = tee(_documents(texts))
         batches = prepare_batches(
             network,
@@ -168,12 +172,66 @@ class Tagger:
             lambda document: len(document.text) // _CHARACTERS_A_TOKEN,
             0 if builder.runs_models else worker_count(network.encoder.device),
         )
-        unparsed, lowest = 0, min([model.threshold, *(model.settings.thresholds or {}).values()])
+        unparsed = 0
         for found, document in zip(find(batches), documents, strict=True):
             unparsed += found.unparsed
-            entities = self._names.beside(found.entities, document, lowest) if self._names else found.entities
-            yield replace(document, entities=entities, meta=copy(document.meta), label_source="model")
+            yield self._tagged(document, found.entities, model.thresholds)
         warn_of_unparsed(unparsed)
+
+    def graphs(self, texts: Texts) -> Iterator[SpanGraphData]:
+        """Lazily, the first pass over each text as a PyG graph, on the CPU, for a model of your own to revise.
+
+        The nodes are the candidates and every other span that could be decoded. They have ``logits``
+        ``[num_nodes, num_labels]`` and ``x`` ``[num_nodes, channels]``, and ``y`` if people have labelled the document.
+        The columns of ``logits`` and ``y`` are the model's own ``labels``.
+
+        Example::
+
+            [graph] = tagger.graphs("Ada left York.")
+        """
+        builder, (network, decoder) = self._builder, self._first_pass()
+        rules = EdgeRules.of(self.settings)
+        rules = rules if rules.graph in ("same", "nested") else rules._replace(graph="sparse")
+        documents, to_score = tee(_documents(texts))
+        sections = (builder.sections(d if is_by_people(d) else bare(d), self.settings.section_words) for d in to_score)
+        scored = first_passes(network, sections, min(decoder.lowest_logit, PLAUSIBLE_LOGIT))
+        for document, parts in zip(documents, scored, strict=True):
+            graph = whole_graph(
+                parts or [blank_pass(builder.compact(document), len(builder.labels), network.encoder.channels)], rules
+            )
+            if is_by_people(document):
+                graph.y = node_targets(graph, document, len(builder.labels))
+            yield graph
+
+    def decode(self, document: str | Document, graph: SpanGraphData, logits: Tensor) -> Document:
+        """The entities that ``[num_nodes, num_labels]`` logits give, for one of the ``graphs`` and its text.
+
+        They are scaled and cut off as the first pass is, so ``graph.logits`` gives what ``refine=none`` does.
+
+        Example::
+
+            document = tagger.decode("Ada left York.", graph, graph.logits + my_correction(graph))
+        """
+        [document], (_, decoder) = _documents(document), self._first_pass()
+        if logits.shape != (shape := (graph.num_nodes, len(decoder.thresholds))):
+            raise SgtgeoError(
+                f"logits: the shape is {list(logits.shape)}, and this graph's nodes and types need {list(shape)}."
+            )
+        if logits.isnan().any():
+            raise SgtgeoError("logits: some are NaN, and would be taken for no entity. Check the model that gave them.")
+        logits = logits.detach().cpu()
+        rows, labels = (logits >= decoder.lowest_logit).nonzero().unbind(1)
+        _, entities = decoder(graph.span_words.cpu()[rows], labels, logits[rows, labels], graph.word_offsets.cpu())
+        return self._tagged(document, entities, decoder.thresholds)
+
+    def _first_pass(self) -> tuple[SpanModel, Decoder]:
+        """A graph on span vectors is part of the first pass, since the scorer scores poorly without it."""
+        model = self._model.with_settings({"refine": "none"}) if "none" in self.settings.refine_choices else self._model
+        return model.network.refined_by(model.refine), Decoder(model.label_space, model.calibration, model.thresholds)
+
+    def _tagged(self, document: Document, found: list[Entity], thresholds: Mapping[str, float]) -> Document:
+        entities = self._names.beside(found, document, min(thresholds.values())) if self._names else found
+        return replace(document, entities=entities, meta=copy(document.meta), label_source="model")
 
     def evaluate(self, documents: Any, *, seen: Any = None) -> Report:
         """Tag the documents, and score the result against their own entities. Only people's labels count.
@@ -199,7 +257,7 @@ class Tagger:
 
             sgtgeo.Tagger.from_pretrained("model", settings={"threshold": 0.8}).save_pretrained("strict-model")
         """
-        if self._model.is_token_classifier:
+        if "date" not in self._model.training and self._model.is_token_classifier:
             name = self._model.settings.encoder
             raise SgtgeoError(f"{name}: a token classifier can't be saved as an sgtgeo model. Load it by that name.")
         saving.save(self._model, Path(folder).expanduser())

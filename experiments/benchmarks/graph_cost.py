@@ -10,13 +10,13 @@ from dataclasses import replace
 from itertools import islice
 
 import torch
+from sgtgeo.training.initial import take_weights
 
 import sgtgeo
 from experiments import machine
 from sgtgeo import Tagger
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.model.build import build_model
-from sgtgeo.training.initial import take_weights
 
 _DOCUMENTS, _AT_ONCE, _ROUNDS = 80, 20, 3
 _MANY_TYPES = 287

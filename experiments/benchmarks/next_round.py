@@ -73,7 +73,7 @@ def mistakes(bench: Bench, seed: int) -> str:
 def choice(bench: Bench, seed: int) -> str:
     """A second round of documents, as ``review`` chooses them and at random."""
     first, others = Draw(_ROUND, bare_text=False, halved=False, seed=seed).of(bench.corpus.read("train"))
-    bare = [replace(document, entities=[], labelled=False) for document in others]
+    bare = [replace(document, entities=[], label_source="none") for document in others]
     ids = {
         item.document.id for item in review(bench.train(f"first-{seed}", first, seed), first + bare, _ROUND).to_label
     }

@@ -31,14 +31,14 @@ def demo(
     """Train on a small fictional, model-labelled corpus, then tag text that the model has not seen."""
     quiet_libraries()
     from sgtgeo.model.storage.folder import CONFIG
-    from sgtgeo.training.checkpoint import checkpoint_path
+    from sgtgeo.training.destination import Destination
 
     config = out.expanduser() / CONFIG
     if not overwrite and _is_the_demo_s(config):
         logger.info("%s holds the demo's model already; --overwrite trains it again", out)
     else:
         # Only a run of the demo's own data and settings can be resumed.
-        is_stopped = checkpoint_path(config.parent).exists() and not config.exists()
+        is_stopped = bool(Destination(out, None, resume=True, overwrite=False).stopped_stages()) and not config.exists()
         sgtgeo.train(
             sample.TRAIN,
             dev=sample.DEV,

@@ -24,7 +24,7 @@ def inspect(
     reader: Reader,
 ) -> None:
     """Show a corpus's size, its graphs, and the entities that the settings can never find."""
-    from sgtgeo.settings import choose_settings, with_usual_encoder
+    from sgtgeo.settings import choose_settings, usual_encoder
 
     settings = choose_settings(config, assigned(assignments), encoder=encoder)
     documents = list(reader(files))
@@ -32,7 +32,8 @@ def inspect(
     from sgtgeo.device import choose_device
     from sgtgeo.inspection import inspect_corpus
 
-    settings = with_usual_encoder(settings, choose_device(device).type)
+    if usual := usual_encoder(settings, choose_device(device).type):
+        settings = settings.model_copy(update={"encoder": usual[0]})
     facts = inspect_corpus(documents, settings, trees or (), device)
     if as_json:
         print(json.dumps(facts, indent=2))

@@ -21,7 +21,7 @@ def train(
     dev: Annotated[
         list[Path] | None,
         typer.Option(
-            "--dev", metavar="FILE", help="Data to choose the epoch on. By default a part of FILE, if that is large."
+            "--dev", metavar="FILE", help="Data to choose the epoch and train the graph on. By default a part of FILE."
         ),
     ] = None,
     encoder: Encoder = None,
@@ -45,6 +45,7 @@ def train(
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the stopped run of this command.")] = False,
     overwrite: Overwrite = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan, and train nothing.")] = False,
     device: Device = None,
     *,
     reader: Reader,
@@ -56,7 +57,7 @@ def train(
     settings, data, dev_data = assigned(assignments), reader(files, **lenient), reader(dev) if dev else None
     entries = None if dictionary is None else read_dictionary(dictionary, reader.keywords.get("encoding"))
     quiet_libraries()
-    sgtgeo.train(
+    result = sgtgeo.train(
         data,
         dev=dev_data,
         out=out,
@@ -72,7 +73,8 @@ def train(
         log_to=log_to or (),
         resume=resume,
         overwrite=overwrite,
+        dry_run=dry_run,
         device=device,
     )
     if os.environ.get("RANK", "0") == "0":
-        print(out)
+        print(result if dry_run else out)

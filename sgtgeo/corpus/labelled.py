@@ -17,7 +17,7 @@ _REASONS = {
         "a model's output",
         'Once people have checked it, pass --checked, or set its "label_source" to "people".',
     ),
-    "partial": ("partly labelled", "Complete the labels, or train on them with --partial."),
+    "partial": ("partly labelled", "Complete the labels."),
     "none": ("not labelled", ""),
 }
 

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.storage import GlobalStorage
+from torch_geometric.utils import coalesce, to_undirected
 
 from sgtgeo.graph.edges import IDENTICAL, NESTED, OTHER, SELF
 from sgtgeo.graph.positions import relative_positions
@@ -23,9 +24,17 @@ _POINTS_INTO = {
 # PyG takes any tensor that happens to be as long as the nodes or the edges for one of their attributes.
 _OF_THE_TEXT = frozenset(
     {
-        *("word_offsets", "word_sentence", "word_continues", "sentence_start", "sentence_unparsed"),
+        *(
+            "word_offsets",
+            "word_sentence",
+            "word_form",
+            "word_shape",
+            "word_continues",
+            "sentence_start",
+            "sentence_unparsed",
+        ),
         *("token_ids", "token_shape", "window_length", "piece_token", "piece_word"),
-        *("gold_words", "gold_label", "labelled_share", "ptr"),
+        *("gold_words", "gold_label", "gold_target", "labelled_share", "loss_weight", "ptr"),
     }
 )
 # The attributes that follow from an edge's two nodes, and the methods that work them out.
@@ -37,10 +46,12 @@ class _Storage(GlobalStorage):
     """Keeps the derived attributes in step with ``edge_index`` when one of PyG's transforms sets that.
 
     A transform leaves them as they were, or sums them over an edge's two directions. It may also renumber the nodes
-    afterwards, so they are worked out again only at the next reading. Values of the user's own are left alone.
+    afterwards, so they are worked out again only at the next reading. Values of the user's own are left alone,
+    but for an ``edge_type``, which is no quantity to be summed.
     """
 
     _outdated: tuple[str, ...] = ()
+    _own_types: tuple[Tensor, Tensor] | None = None
 
     def is_node_attr(self, key: str) -> bool:
         return key not in _OF_THE_TEXT and super().is_node_attr(key)
@@ -49,12 +60,15 @@ class _Storage(GlobalStorage):
         return key not in _OF_THE_TEXT and super().is_edge_attr(key)
 
     def __setattr__(self, key: str, value: Any) -> None:
-        if key == "edge_index" and not self._outdated:
-            self._outdated = tuple(filter(self._is_derived, _DERIVED))
+        if key == "edge_index" and not (self._outdated or self._own_types):
+            outdated = tuple(filter(self._is_derived, _DERIVED))
+            if "edge_type" not in outdated and "edge_type" in self and "edge_index" in self:
+                self._own_types = self.edge_index, self.edge_type
+            self._outdated = outdated
         super().__setattr__(key, value)
 
     def __getitem__(self, key: str) -> Any:
-        if self._outdated and key in _OF_THE_EDGES:
+        if (self._outdated or self._own_types) and key in _OF_THE_EDGES:
             self.catch_up()
         return self._mapping[key]
 
@@ -74,10 +88,23 @@ class _Storage(GlobalStorage):
         return dict(self.items())
 
     def catch_up(self) -> None:
+        if before := self._own_types:
+            self._own_types = None
+            self._undo_sum(*before)
         if outdated := self._outdated:
             self._outdated = ()
             for key in outdated:
                 self[key] = self._derive(key).to(self[key].dtype)
+
+    def _undo_sum(self, edge_index: Tensor, edge_type: Tensor) -> None:
+        """After ``ToUndirected``, an edge has its earlier type, and a new one that of the edge that it reverses."""
+        now = self._mapping["edge_index"], self._mapping["edge_type"]
+        if 0 < edge_index.size(1) == len(edge_type) and all(
+            map(torch.equal, to_undirected(edge_index, edge_type), now)
+        ):
+            both_ways = torch.cat([edge_index, edge_index.flip(0)], dim=1)
+            _, first = coalesce(both_ways, torch.arange(both_ways.size(1), device=both_ways.device), reduce="min")
+            self._mapping["edge_type"] = edge_type[first % len(edge_type)]
 
     def _derive(self, key: str) -> Tensor:
         return getattr(self._parent(), _DERIVED[key])()
@@ -100,11 +127,16 @@ class SpanGraphData(Data):
         span_phrase: ``[num_nodes]``, equal for the nodes of one document that are the same phrase.
         y: ``[num_nodes, num_labels]`` floats, 1 where the node is an entity of that type and else 0. It is NaN
             throughout for a text that is not labelled, and absent if there are no ``labels``.
+        logits: ``[num_nodes, num_labels]`` floats, a first pass. Only ``Tagger.graphs`` gives it and the next two.
+        x: ``[num_nodes, channels]`` floats, the mean of the encoder's vectors for the node's words.
+        is_candidate: ``[num_nodes]`` booleans: it would be a node whatever its logits.
         edge_index: ``[2, num_edges]`` source and target, sorted by target. Each edge is there in both directions.
         edge_type: ``[num_edges]``: 0 nested, 1 identical, 2 a node to itself, 3 any other pair.
         edge_attr: ``[num_edges, 3]`` sentence, start and end offsets (Eq. 9).
         word_offsets: ``[num_words, 2]`` character ranges in the document's text.
         word_sentence: ``[num_words]``.
+        word_form: ``[num_words]``, equal for the spellings of one word.
+        word_shape: ``[num_words]`` its class by case and digits.
         word_continues: ``[num_words]`` booleans: a corpus would have it in one token with the word before.
         sentence_start: ``[num_sentences]`` first words.
         sentence_unparsed: ``[num_sentences]`` booleans: under ``candidates=trees``, the sentence got no tree.

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from sgtgeo.graph.candidates import Nodes
-from sgtgeo.text.segmentation import Ints, Segmentation
+from sgtgeo.text.segmentation import Ints
 
 
 def relative_positions(targets: Tensor, sources: Tensor) -> Tensor:
@@ -24,13 +24,13 @@ def relative_positions(targets: Tensor, sources: Tensor) -> Tensor:
     return offsets
 
 
-def edge_offsets(nodes: Nodes, text: Segmentation, edge_index: Ints) -> Tensor:
+def edge_offsets(nodes: Nodes, sentence_start: Ints, edge_index: Ints) -> Tensor:
     """``[num_edges, 3]``: ``relative_positions`` along each edge, a column at a time, which is faster on the host."""
     source, target = edge_index
     offsets = np.empty((len(source), 3), dtype=np.int64)
     offsets[:, 0] = apart = nodes.sentence[target] - nodes.sentence[source]
     differ = (apart == 0) | (nodes.phrase[target] != nodes.phrase[source])
     for column, words in ((1, nodes.first), (2, nodes.last)):
-        place = words - text.bounds[nodes.sentence]
+        place = words - sentence_start[nodes.sentence]
         offsets[:, column] = (place[target] - place[source]) * differ
     return torch.from_numpy(offsets)

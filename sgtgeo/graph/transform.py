@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch_geometric.transforms import BaseTransform
 
 from sgtgeo.corpus.labelled import is_by_people, is_gold
@@ -21,6 +22,7 @@ from sgtgeo.graph.candidates import Nodes, make_nodes, run_spans
 from sgtgeo.graph.context import Ranking, Relevance, plan_windows, usual_context
 from sgtgeo.graph.data import SpanGraphData
 from sgtgeo.graph.edges import EdgeRules, all_pairs, build_edges
+from sgtgeo.graph.first_pass import word_attributes
 from sgtgeo.graph.gold import place_entities
 from sgtgeo.graph.positions import edge_offsets
 from sgtgeo.graph.similarity import SentenceEncoder, Similarity
@@ -155,8 +157,7 @@ class ToSpanGraph(BaseTransform):
         settings = self.settings
         nodes, unparsed = self._nodes(text)
         with _naming(document):
-            rules = EdgeRules(settings.graph, settings.twins, settings.max_twins, settings.max_edges)
-            edge_index, edge_type = build_edges(nodes, rules)
+            edge_index, edge_type = build_edges(nodes, EdgeRules.of(settings))
         pieces = self.subwords.split(text, spaces_before(text, joined_tokens=joined_tokens))
         room = self.subwords.room(settings.max_tokens)
         windows = plan_windows(
@@ -173,10 +174,8 @@ class ToSpanGraph(BaseTransform):
             "span_phrase": nodes.phrase,
             "edge_index": edge_index,
             "edge_type": edge_type,
-            "word_offsets": np.array([text.starts, text.ends]).T,
-            "word_sentence": text.word_sentence,
+            **word_attributes(text),
             "word_continues": continues_token(text, joined_tokens=joined_tokens),
-            "sentence_start": text.bounds[:-1],
             "sentence_unparsed": unparsed,
             "gold_words": gold[:, :2],
             "gold_label": gold[:, 2],
@@ -185,7 +184,7 @@ class ToSpanGraph(BaseTransform):
         tensors = {name: torch.from_numpy(np.array(array, order="C")) for name, array in arrays.items()}
         data = SpanGraphData()
         # Given to the constructor, each would be stored twice, which costs a short text more than its edges do.
-        data.stores[0].update(tensors, num_nodes=len(nodes), edge_attr=edge_offsets(nodes, text, edge_index))
+        data.stores[0].update(tensors, num_nodes=len(nodes), edge_attr=edge_offsets(nodes, text.bounds, edge_index))
         return data
 
 
@@ -197,12 +196,18 @@ def spelt_out(compact: SpanGraphData, document: Document, settings: Settings, nu
             graph.edge_index = torch.from_numpy(all_pairs(graph.num_nodes, settings.max_edges))
         graph.edge_attr, graph.edge_type = graph.edge_offsets(), graph.edge_kinds()
     if num_labels:
-        graph.y = torch.full((graph.num_nodes, num_labels), 0.0 if is_gold(document) else torch.nan)
-        node_of = {(first, last): node for node, (first, last) in enumerate(graph.span_words.tolist())}
-        for (first, last), label in zip(graph.gold_words.tolist(), graph.gold_label.tolist(), strict=True):
-            if (first, last) in node_of and is_by_people(document):
-                graph.y[node_of[first, last], label] = 1
+        graph.y = node_targets(graph, document, num_labels)
     return graph
+
+
+def node_targets(graph: SpanGraphData, document: Document, num_labels: int) -> Tensor:
+    """``y``. It is NaN wherever people have not said whether the node is an entity."""
+    y = torch.full((graph.num_nodes, num_labels), 0.0 if is_gold(document) else torch.nan)
+    node_of = {(first, last): node for node, (first, last) in enumerate(graph.span_words.tolist())}
+    for (first, last), label in zip(graph.gold_words.tolist(), graph.gold_label.tolist(), strict=True):
+        if (first, last) in node_of and is_by_people(document):
+            y[node_of[first, last], label] = 1
+    return y
 
 
 @contextmanager

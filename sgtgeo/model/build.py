@@ -1,31 +1,68 @@
 """The one way from settings to a model, for training and for loading."""
 
-from torch import nn
+from collections.abc import Callable
+from pathlib import Path
 
+import torch
+from torch import nn
+from transformers import AutoModelForTokenClassification
+
+from sgtgeo.graph.subwords import Subwords
+from sgtgeo.graph.tagger_subwords import TaggerSubwords
 from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.refiners import REFINERS
-from sgtgeo.model.scorer import BiaffineScorer
+from sgtgeo.model.scorer import BiaffineScorer, Scorer
+from sgtgeo.model.storage.token_classifier import build_tag_scorer
+from sgtgeo.model.tag_scorer import TagScorer
 from sgtgeo.nn.dropout import CheapDropout
 from sgtgeo.settings import Settings
 
 
 def build_model(encoder: WordEncoder, settings: Settings, label_space: LabelSpace) -> SpanModel:
-    """New layers on ``encoder``, in evaluation mode. Their weights are drawn from torch's random state."""
-    num_labels = len(label_space.labels)
-    scorer = BiaffineScorer(
+    """What the engine trains: a new scorer on ``encoder``, with the graph if that is on span vectors.
+
+    It is in evaluation mode. The new weights are drawn from torch's random state.
+    """
+    scorer = _biaffine_scorer(encoder, settings, label_space)
+    refiner = "vectors" if settings.node_features == "vectors" and settings.graph != "none" else "none"
+    model = SpanModel(scorer, REFINERS[refiner](settings, len(label_space.labels)))
+    for name, module in list(model.named_modules()):
+        if type(module) is nn.Dropout:
+            model.set_submodule(name, CheapDropout(module.p))
+    return model.eval()
+
+
+def _biaffine_scorer(encoder: WordEncoder, settings: Settings, label_space: LabelSpace) -> Scorer:
+    return BiaffineScorer(
         encoder,
-        num_labels,
+        len(label_space.labels),
         max_width=label_space.max_width,
         boundary_channels=settings.boundary_channels,
         span_channels=settings.span_channels,
         inside_words=settings.inside_words,
         dropout=settings.dropout,
     )
-    refiner = REFINERS["none" if settings.graph == "none" else settings.node_features]
-    model = SpanModel(scorer, refiner.from_settings(settings, num_labels))
-    for name, module in list(model.named_modules()):
-        if type(module) is nn.Dropout:
-            model.set_submodule(name, CheapDropout(module.p))
-    return model.eval()
+
+
+def _blank_biaffine_scorer(folder: Path, settings: Settings, label_space: LabelSpace) -> tuple[Scorer, Subwords]:
+    subwords = Subwords.from_pretrained(str(folder))
+    return _biaffine_scorer(
+        WordEncoder.blank(subwords, word_shapes=settings.word_shapes), settings, label_space
+    ), subwords
+
+
+def _blank_tag_scorer(folder: Path, settings: Settings, label_space: LabelSpace) -> tuple[Scorer, Subwords]:
+    subwords = TaggerSubwords.from_pretrained(str(folder))
+    classifier = AutoModelForTokenClassification.from_config(
+        subwords.config, dtype=torch.float32, trust_remote_code=False
+    )
+    return build_tag_scorer(classifier, subwords, str(folder))[0], subwords
+
+
+# By the name that a model folder records: the class, and what makes one, still to be filled, from the encoder's folder.
+SCORERS: dict[str, tuple[type[Scorer], Callable[[Path, Settings, LabelSpace], tuple[Scorer, Subwords]]]] = {
+    "biaffine": (BiaffineScorer, _blank_biaffine_scorer),
+    "tags": (TagScorer, _blank_tag_scorer),
+}

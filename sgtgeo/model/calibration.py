@@ -29,6 +29,9 @@ class Calibration:
         """Probabilities in float64."""
         return (self.slope * logits.double() + self.shift).sigmoid()
 
+    def of_logits(self, logits: NDArray[np.floating]) -> NDArray[np.float64]:
+        return self(torch.from_numpy(logits)).numpy()
+
     def logit(self, probability: float) -> float:
         """The logit that gets this probability."""
         return (math.log(probability) - math.log1p(-probability) - self.shift) / self.slope

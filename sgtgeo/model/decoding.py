@@ -1,9 +1,55 @@
 """Greedy decoding."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
 
 from sgtgeo.document import Entity
+from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.label_space import LabelSpace
+
+# A device compares logits in float32, and the host has the last word, in float64.
+_LOGIT_MARGIN = 1e-3
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """Keeps the spans whose calibrated probability reaches their type's threshold, unless a better one clashes."""
+
+    label_space: LabelSpace
+    calibration: Calibration
+    thresholds: Mapping[str, float]
+
+    @property
+    def lowest_logit(self) -> float:
+        """No lower one can give an entity."""
+        return self.calibration.logit(min(self.thresholds.values())) - _LOGIT_MARGIN
+
+    def __call__(
+        self, spans: Tensor, labels: Tensor, logits: Tensor, word_offsets: Tensor
+    ) -> tuple[Tensor, list[Entity]]:
+        """On the host: the places of those that are kept, and their entities, with no ``text`` yet.
+
+        Args:
+            spans: ``[n, 2]`` first and last words. A span may come once for each type.
+            labels: ``[n]``, like ``logits``.
+        """
+        space, scores = self.label_space, self.calibration(logits)
+        thresholds = torch.tensor([self.thresholds[label] for label in space.labels], dtype=torch.float64)
+        ranked = scores.argsort(descending=True, stable=True)
+        ranked = ranked[scores[ranked] >= thresholds[labels[ranked]]]
+        kept = ranked[list(select_spans(spans[ranked].tolist(), nested=space.nested, multi_label=space.multi_label))]
+        rows = zip(
+            characters(spans[kept], word_offsets).tolist(), labels[kept].tolist(), scores[kept].tolist(), strict=True
+        )
+        return kept, [Entity(start, end, space.labels[label], score=score) for (start, end), label, score in rows]
+
+
+def characters(spans: Tensor, word_offsets: Tensor) -> Tensor:
+    """``[n, 2]`` character ranges from ``[n, 2]`` first and last words."""
+    return torch.stack([word_offsets[spans[:, 0], 0], word_offsets[spans[:, 1], 1]], dim=1)
 
 
 def unclashing(ranked: Sequence[Entity], label_space: LabelSpace) -> list[Entity]:

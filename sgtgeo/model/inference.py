@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
@@ -13,9 +13,7 @@ from torch import Tensor
 
 from sgtgeo.document import Entity
 from sgtgeo.graph import SpanGraphData
-from sgtgeo.model.calibration import Calibration
-from sgtgeo.model.decoding import select_spans
-from sgtgeo.model.label_space import LabelSpace
+from sgtgeo.model.decoding import Decoder, characters
 from sgtgeo.model.loader import ahead, by_token_count
 from sgtgeo.model.network import Inputs, SpanModel, collate
 from sgtgeo.model.scores import Attention
@@ -24,8 +22,6 @@ from sgtgeo.model.tensor_buffer import HOST, TensorBuffer
 Item = TypeVar("Item")
 
 _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 8192, 16384
-# The device compares logits in float32, and the host has the last word, in float64.
-_LOGIT_MARGIN = 1e-3
 
 
 class Found(NamedTuple):
@@ -63,15 +59,23 @@ def prepare_batches(
         graphs_of: A document's sections.
         tokens_of: About how many tokens those have, to share the documents among ``workers``.
     """
-    limit = _CPU_BATCH_TOKENS if model.encoder.device.type == "cpu" else _GPU_BATCH_TOKENS
 
     def prepare(share: Iterable[Item]) -> Iterator[Work]:
-        return (_prepare(model, items) for items in by_token_count(_sections(map(graphs_of, share)), limit))
+        return (_prepare(model, items) for items in in_batches(model, map(graphs_of, share)))
 
     if not workers:
         return prepare(documents)
-    shares = by_token_count(((document, 1 + tokens_of(document)) for document in documents), limit)
+    shares = by_token_count(((document, 1 + tokens_of(document)) for document in documents), _batch_tokens(model))
     return chain.from_iterable(ahead(lambda share: list(prepare(share)), shares, workers))
+
+
+def in_batches(model: SpanModel, documents: Iterable[Iterable[SpanGraphData]]) -> Iterator[list[SpanGraphData | int]]:
+    """Each document's sections, and to mark its end the number of its sentences with no tree."""
+    return by_token_count(_sections(documents), _batch_tokens(model))
+
+
+def _batch_tokens(model: SpanModel) -> int:
+    return _CPU_BATCH_TOKENS if model.encoder.device.type == "cpu" else _GPU_BATCH_TOKENS
 
 
 def _prepare(model: SpanModel, items: list[SpanGraphData | int]) -> Work:
@@ -91,18 +95,14 @@ def _prepare(model: SpanModel, items: list[SpanGraphData | int]) -> Work:
 
 @dataclass(frozen=True)
 class Finder:
-    """Finds the entities with a calibrated probability of at least ``threshold``, or their type's in ``thresholds``.
+    """Runs a model and decodes its logits.
 
-    A batch waits for the device three times at most: for the size of the pruned graph, for the number of proposals,
-    and for the proposals.
+    A batch waits for the device four times at most: twice for the graph's nodes, and twice for the entities.
     """
 
     model: SpanModel
-    label_space: LabelSpace
-    calibration: Calibration
-    threshold: float
+    decoder: Decoder
     attention: bool = False
-    thresholds: Mapping[str, float] | None = None
 
     def __call__(self, batches: Iterable[Work]) -> Iterator[Found]:
         """A result for each document of ``prepare_batches``, in order and a batch at a time."""
@@ -117,49 +117,25 @@ class Finder:
     @torch.inference_mode()
     def _entities(self, buffer: TensorBuffer[_Graphs]) -> list[tuple[int, Entity]]:
         scores = self.model(buffer.open(self.model.encoder.device).inputs)
-        lowest = self.calibration.logit(min(self._by_label())) - _LOGIT_MARGIN
-        rows, labels = (scores.logits >= lowest).nonzero().unbind(1)
+        rows, labels = (scores.logits >= self.decoder.lowest_logit).nonzero().unbind(1)
         attention = scores.attention() if self.attention and scores.attention else None
-        proposals = TensorBuffer((rows, labels, scores.logits[rows, labels], attention)).open(HOST)
-        return self._decode(buffer.open(HOST), *proposals)
-
-    def _by_label(self) -> list[float]:
-        return [(self.thresholds or {}).get(label, self.threshold) for label in self.label_space.labels]
-
-    def _decode(
-        self, graphs: _Graphs, rows: Tensor, labels: Tensor, logits: Tensor, attention: Attention | None
-    ) -> list[tuple[int, Entity]]:
-        label_space, spans = self.label_space, graphs.inputs.spans
-        probabilities = self.calibration(logits)
-        ranked = probabilities.argsort(descending=True, stable=True)
-        ranked = ranked[probabilities[ranked] >= torch.tensor(self._by_label(), dtype=torch.float64)[labels[ranked]]]
-        kept = ranked[
-            list(
-                select_spans(
-                    spans[rows[ranked]].tolist(), nested=label_space.nested, multi_label=label_space.multi_label
-                )
-            )
-        ]
-        rows = rows[kept]
-        attended = {} if attention is None else _attended(graphs, attention, rows)
-        columns = (
-            graphs.word_document[spans[rows, 0]],
-            rows,
-            _characters(graphs, rows),
-            labels[kept],
-            probabilities[kept],
+        rows, labels, logits, attention = TensorBuffer((rows, labels, scores.logits[rows, labels], attention)).open(
+            HOST
         )
-        return [
-            (
-                document,
-                Entity(start, end, label_space.labels[label], score=score, attention=tuple(attended.get(row, ()))),
-            )
-            for document, row, (start, end), label, score in zip(*(column.tolist() for column in columns), strict=True)
-        ]
+        graphs = buffer.open(HOST)
+        spans = graphs.inputs.spans[rows]
+        kept, entities = self.decoder(spans, labels, logits, graphs.word_offsets)
+        if attention is not None:
+            attended = _attended(graphs, attention, rows[kept])
+            entities = [
+                replace(e, attention=attended.get(row, ()))
+                for e, row in zip(entities, rows[kept].tolist(), strict=True)
+            ]
+        return list(zip(graphs.word_document[spans[kept, 0]].tolist(), entities, strict=True))
 
 
 def _sections(documents: Iterable[Iterable[SpanGraphData]]) -> Iterator[tuple[SpanGraphData | int, int]]:
-    """Each document's graphs, and to mark its end the number of its sentences with no tree; each with its tokens."""
+    """The items of ``in_batches``, each with its tokens."""
     for graphs in documents:
         unparsed, is_blank = 0, True
         for graph in graphs:
@@ -169,19 +145,15 @@ def _sections(documents: Iterable[Iterable[SpanGraphData]]) -> Iterator[tuple[Sp
         yield unparsed, int(is_blank)
 
 
-def _characters(graphs: _Graphs, rows: Tensor) -> Tensor:
-    """``[len(rows), 2]`` character ranges of those spans."""
-    first, last = graphs.inputs.spans[rows].unbind(1)
-    return torch.stack([graphs.word_offsets[first, 0], graphs.word_offsets[last, 1]], dim=1)
-
-
-def _attended(graphs: _Graphs, attention: Attention, rows: Tensor) -> dict[int, list[tuple[int, int, float]]]:
-    """The other spans that each of ``rows`` attended to, strongest first."""
+def _attended(graphs: _Graphs, attention: Attention, rows: Tensor) -> dict[int, tuple[tuple[int, int, float], ...]]:
+    """The other spans that each of ``rows`` attended to, strongest first. Several edges from one span add up."""
     (source, target), weights = attention
-    edges = (torch.isin(target, rows) & (source != target)).nonzero().flatten()
-    edges = edges[weights[edges].argsort(descending=True, stable=True)]
-    ranges = _characters(graphs, source[edges]).tolist()
-    attended = defaultdict(list)
-    for node, (start, end), weight in zip(target[edges].tolist(), ranges, weights[edges].tolist(), strict=True):
-        attended[node].append((start, end, weight))
-    return attended
+    edges = (torch.isin(target, rows) & (source != target) & (weights > 0)).nonzero().flatten()
+    ranges = characters(graphs.inputs.spans[source[edges]], graphs.word_offsets).tolist()
+    attended: dict[int, dict[tuple[int, int], float]] = defaultdict(lambda: defaultdict(float))
+    for row, (start, end), weight in zip(target[edges].tolist(), ranges, weights[edges].tolist(), strict=True):
+        attended[row][start, end] += weight
+    return {
+        row: tuple(sorted(((*span, w) for span, w in own.items()), key=lambda item: -item[2]))
+        for row, own in attended.items()
+    }

@@ -10,7 +10,7 @@ from torch_geometric.data import Batch
 
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.model.encoder import WordEncoder
-from sgtgeo.model.refiners import FIXED_REFINERS, Refiner
+from sgtgeo.model.refiners import REFINERS, Refiner
 from sgtgeo.model.scorer import Scorer
 from sgtgeo.model.scores import Scores
 from sgtgeo.settings import Refine
@@ -40,14 +40,17 @@ class SpanModel(nn.Module):
     def encoder(self) -> WordEncoder:
         return self.scorer.encoder
 
-    def refined_by(self, way: Refine) -> SpanModel:
+    def refined_by(self, refine: Refine) -> SpanModel:
         """This model under ``graph``; else one that shares its scorer, and has a fixed rule for a refiner."""
-        return self if way == "graph" else SpanModel(self.scorer, FIXED_REFINERS[way]())
+        return self if refine == "graph" else SpanModel(self.scorer, REFINERS[refine]())
 
     def prepare(self, batch: Batch) -> Inputs:
-        return Inputs(*self.scorer.prepare(batch), self.refiner.prepare(batch))
+        spans, of_scorer = self.scorer.prepare(batch)
+        return Inputs(spans, of_scorer, self.refiner.prepare(batch, spans))
 
     def forward(self, inputs: Inputs) -> Scores:
         with self.encoder.autocast():
             first_pass = self.scorer(inputs.spans, inputs.scorer)
-            return self.refiner(first_pass, inputs.refiner)._replace(word_logits=first_pass.word_logits)
+            return self.refiner(first_pass, inputs.refiner)._replace(
+                words=first_pass.words, word_logits=first_pass.word_logits
+            )

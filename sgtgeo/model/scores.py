@@ -26,7 +26,7 @@ class FirstPass(NamedTuple):
 
 
 class Attention(NamedTuple):
-    """``edge_index`` ``[2, num_edges]`` counts the batch's nodes; ``weights`` is the mean over layers and heads."""
+    """``edge_index`` ``[2, num_edges]`` counts the scored spans; ``weights`` is the mean over layers and heads."""
 
     edge_index: Tensor
     weights: Tensor
@@ -37,16 +37,13 @@ class Scores(NamedTuple):
 
     Attributes:
         logits: ``[num_spans, num_labels]``.
-        first_pass: The logits before the refiner.
-        revised: ``[num_revised]``, the spans that the refiner looked at; ``None`` if it has no such choice.
         attention: Computes what they attended to; ``None`` where there is no list of edges.
         num_edges: How many edges the graph layers ran on.
-        word_logits: Those of the first pass.
+        words: Those of the first pass, like ``word_logits``.
     """
 
     logits: Tensor
-    first_pass: Tensor
-    revised: Tensor | None = None
     attention: Callable[[], Attention] | None = None
     num_edges: int = 0
+    words: Tensor | None = None
     word_logits: Tensor | None = None

@@ -1,14 +1,16 @@
 """A trained model and what must be known to use it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.network import SpanModel
-from sgtgeo.settings import Settings
+from sgtgeo.model.tag_scorer import TagScorer
+from sgtgeo.settings import Refine, Settings, check_thresholds, make_settings
 
 USUAL_THRESHOLD = 0.5
 
@@ -18,11 +20,10 @@ class TrainedModel:
     """All that a model folder holds.
 
     Attributes:
-        threshold: ``settings.threshold``, or the one fitted on dev where that is ``None``. It applies to
-            calibrated scores.
-        training: The record of the run: sizes, time, and dev scores for each epoch. Under ``changed_since`` it names
-            the settings that have got another value since those scores were measured. ``refine`` has, for each
-            value of that setting, what was fitted and scored on dev.
+        threshold: ``settings.threshold``, or the fitted one where that is ``None``. It applies to calibrated scores.
+        training: The record of the run: sizes, time, and dev scores for each epoch. ``refine`` has, for each value of
+            that setting, what was fitted and scored on held-out text, and ``best_refine`` is the one that scored
+            highest. ``changed_since`` names the settings that have got another value since then.
     """
 
     network: SpanModel
@@ -40,17 +41,36 @@ class TrainedModel:
 
     @property
     def is_token_classifier(self) -> bool:
-        """Whether it is someone else's token classifier, which has none of sgtgeo's layers."""
-        return bool(self.training.get("token_classifier"))
+        """Whether its scorer is someone else's, which has none of sgtgeo's layers."""
+        return isinstance(self.network.scorer, TagScorer)
 
+    @property
+    def refine(self) -> Refine:
+        """The setting, or what it stands for where it is ``None``."""
+        return self.settings.refine or self.training.get("best_refine") or self.settings.refine_choices[0]
 
-def fitted(training: Mapping[str, Any], settings: Settings) -> tuple[Calibration, float]:
-    """The calibration and the threshold for the settings' way to refine; plain ones if the record has none.
+    def fitted(self, refine: Refine) -> tuple[Calibration, float]:
+        """The calibration and the threshold for that value of ``refine``; plain ones if the record has none."""
+        row = self.training.get("refine", {}).get(refine, {"slope": 1.0, "shift": 0.0, "threshold": USUAL_THRESHOLD})
+        return Calibration(row["slope"], row["shift"]), self.settings.threshold or row["threshold"]
 
-    A model of 752d27f has them only for its usual way, among its epochs.
-    """
-    is_usual = training["dev"] and settings.way_to_refine == settings.ways_to_refine[0]
-    usual = training["epochs"][training["best_epoch"] - 1] if is_usual else None
-    if (row := training.get("refine", {}).get(settings.way_to_refine, usual)) is None:
-        return Calibration(), settings.threshold or USUAL_THRESHOLD
-    return Calibration(row["slope"], row["shift"]), settings.threshold or row["threshold"]
+    def with_settings(self, changes: dict[str, Any]) -> TrainedModel:
+        """With new values for settings that no weight depends on. ``thresholds`` adds to those that it has."""
+        stored = self.settings
+        if changes.get("thresholds"):
+            changes = changes | {"thresholds": (stored.thresholds or {}) | changes["thresholds"]}
+        chosen = make_settings(stored.model_dump() | changes)
+        check_thresholds(chosen.thresholds, self.label_space.labels)
+        nested = self.label_space.nested if chosen.decoding == "auto" else chosen.decoding == "nested"
+        model = replace(self, settings=chosen, label_space=replace(self.label_space, nested=nested))
+        # The card finds a changed threshold by itself, and a limit changes no entity.
+        changed = {name for name in changes if getattr(chosen, name) != getattr(stored, name)}
+        changed -= {"threshold", "max_edges", "matching", *(["decoding"] if nested == self.label_space.nested else [])}
+        calibration, threshold = self.calibration, chosen.threshold or self.threshold
+        if model.refine == self.refine:
+            changed.discard("refine")
+        else:
+            calibration, threshold = model.fitted(model.refine)
+        changed |= set(self.training.get("changed_since", ()))
+        training = self.training | ({"changed_since": sorted(changed)} if changed else {})
+        return replace(model, calibration=calibration, threshold=threshold, training=training)

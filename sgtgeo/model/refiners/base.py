@@ -1,37 +1,34 @@
 """What the rest of the code may ask of a refiner."""
 
-from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
 from torch_geometric.data import Batch
 
-from sgtgeo.model.loss import Gold, span_loss
 from sgtgeo.model.scores import FirstPass, Scores
 from sgtgeo.settings import Settings
 
 
 class Refiner(nn.Module):
-    """By itself it revises nothing, which is ``graph=none``."""
+    """By itself it revises nothing, which is ``graph=none``.
 
-    @classmethod
-    def from_settings(cls, settings: Settings, num_labels: int) -> "Refiner":
-        return cls()
+    Attributes:
+        is_learnt: It has weights.
+        reads_edges: The batch must have the graph's edges.
+    """
 
-    def prepare(self, batch: Batch) -> Any:
-        """On the host: what ``forward`` needs of the batch, as tensors in tuples."""
+    is_learnt = reads_edges = False
+
+    def __init__(self, settings: Settings | None = None, num_labels: int = 0) -> None:
+        super().__init__()
+
+    def prepare(self, batch: Batch, spans: Tensor) -> Any:
+        """On the host: what ``forward`` needs. Tensors in tuples go to the device, and all else stays.
+
+        Args:
+            spans: ``[num_spans, 2]``, the first and last word of all that the scorer scores.
+        """
         return None
 
     def forward(self, first_pass: FirstPass, inputs: Any) -> Scores:
-        return Scores(first_pass.logits, first_pass.logits)
-
-    def loss(self, scores: Scores, gold: Gold) -> Tensor:
-        """The whole model's, summed over the batch."""
-        return span_loss(scores.logits, gold)
-
-    def weight_groups(self, scorer: nn.Module) -> list[list[nn.Parameter]]:
-        """The model's weights, in groups that share no loss. Each group's gradient is clipped by itself."""
-        return [[*scorer.parameters(), *self.parameters()]]
-
-    def after_step(self, scores: Scores, total: Callable[[Tensor], Tensor]) -> None:
-        """Update what is learnt without a gradient. ``total`` sums a tensor over the processes that had a batch."""
+        return Scores(first_pass.logits)

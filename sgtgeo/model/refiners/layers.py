@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -69,24 +69,19 @@ def _marked(flags: Tensor, count: int) -> Tensor:
 class GraphLayers(SpanGraphTransformer):
     """``full`` joins all nodes of each graph, in place of the listed edges."""
 
-    def __init__(self, *sizes: int, full: bool, bias_per_head: bool, **options: Any) -> None:
-        super().__init__(*sizes, bias_per_head=bias_per_head, **options)
-        self._full = full
-        if bias_per_head:
-            _divide_heads(self.position_bias)
-
-    @classmethod
-    def from_settings(cls, settings: Settings, channels: int) -> GraphLayers:
-        return cls(
+    def __init__(self, settings: Settings, channels: int) -> None:
+        super().__init__(
             channels,
             settings.layers,
             settings.heads,
-            full=settings.graph == "full",
             dropout=settings.dropout,
             pre_norm=settings.pre_norm,
             max_distance=settings.max_distance,
             bias_per_head=settings.bias_per_head,
         )
+        self._full = settings.graph == "full"
+        if settings.bias_per_head:
+            _divide_heads(self.position_bias)
 
     def run(self, features: Tensor, graph: NodeGraph) -> Tensor:
         """``[num_nodes, channels]``, in and out."""

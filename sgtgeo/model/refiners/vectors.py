@@ -3,6 +3,7 @@
 from functools import partial
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 from torch_geometric.data import Batch
 
@@ -15,15 +16,13 @@ from sgtgeo.settings import Settings
 class VectorRefiner(Refiner):
     """Eq. 3-13. It shares the scorer's biaffine layer, its classifier and its loss."""
 
-    def __init__(self, layers: GraphLayers) -> None:
-        super().__init__()
-        self.layers = layers
+    is_learnt = reads_edges = True
 
-    @classmethod
-    def from_settings(cls, settings: Settings, num_labels: int) -> "VectorRefiner":
-        return cls(GraphLayers.from_settings(settings, settings.span_channels))
+    def __init__(self, settings: Settings, num_labels: int) -> None:
+        super().__init__(settings, num_labels)
+        self.layers = GraphLayers(settings, settings.span_channels)
 
-    def prepare(self, batch: Batch) -> NodeGraph:
+    def prepare(self, batch: Batch, spans: Tensor) -> NodeGraph:
         return NodeGraph.of(batch)
 
     def forward(self, first_pass: FirstPass, graph: NodeGraph) -> Scores:
@@ -36,4 +35,4 @@ class VectorRefiner(Refiner):
             corrections = functional.linear(updates.float(), first_pass.classifier)
         logits = first_pass.logits.index_add(0, graph.nodes, corrections)
         attention = partial(self.layers.attended, vectors, graph)
-        return Scores(logits, first_pass.logits, None, attention, self.layers.count_edges(graph))
+        return Scores(logits, attention, self.layers.count_edges(graph))

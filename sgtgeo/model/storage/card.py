@@ -10,7 +10,7 @@ from sgtgeo.view.markdown import literal
 
 def model_card(model: TrainedModel) -> str:
     """Markdown, with the front matter that the Hugging Face Hub reads."""
-    run, encoder = model.training, model.settings.encoder
+    run, encoder = model.training, model.settings.encoder.partition("@")[0]
     labelled = "dictionary matches" if run.get("supervision") == "distant" else "entities"
     return "\n".join(
         [
@@ -33,7 +33,7 @@ def model_card(model: TrainedModel) -> str:
             "",
             "## Dev scores",
             "",
-            *(_dev_scores(model) if run["dev"] else ["None: it was trained without dev data."]),
+            *(_dev_scores(model) if run["dev"] else ["None: no fully labelled text was held out."]),
             "",
             "## Training",
             "",
@@ -51,10 +51,11 @@ def _origins(run: dict[str, Any]) -> list[str]:
     """A model of 752d27f records none of these."""
     sentences = {
         f"Trained on {run.get('date')}, on {run.get('documents', 0):,} documents.": "date" in run,
-        "It goes on from an earlier model.": run.get("continued"),
+        "It is fine-tuned from an earlier model.": run.get("continued") and run["epochs"],
+        "Only its graph was trained, on the first pass of an earlier model.": not run["epochs"],
         "Not all entities of its text were marked.": run.get("supervision") == "partial",
         "It also learnt from a dictionary's matches in bare text.": run.get("with_dictionary"),
-        f"It also learnt from a first model's guesses in {run.get('bare_documents', 0):,} bare documents.": run.get(
+        f"It also learnt from a teacher's pseudo-labels for {run.get('bare_documents', 0):,} bare documents.": run.get(
             "bare_documents"
         ),
     }
@@ -63,9 +64,9 @@ def _origins(run: dict[str, Any]) -> list[str]:
 
 def _dev_scores(model: TrainedModel) -> list[str]:
     run, threshold = model.training, model.threshold
-    scored = run.get("refine", {}).get(model.settings.way_to_refine, run["epochs"][run["best_epoch"] - 1])
+    scored = run["refine"].get(model.refine, {})
     changed = set(run.get("changed_since", ()))
-    if threshold != scored["threshold"]:
+    if threshold != scored.get("threshold"):
         changed.add("threshold")
     if changed:
         return [
@@ -74,9 +75,8 @@ def _dev_scores(model: TrainedModel) -> list[str]:
         ]
     rows = [*run["dev"]["by_type"].items(), ("all types", run["dev"])]
     return [
-        f"Exact match on character offsets, on {'held-out training' if run['held_out'] else 'dev'} data, at "
-        f"epoch {run['best_epoch']} of {len(run['epochs'])} and threshold {threshold:g}. These data "
-        "chose the model, so expect a little less on new text.",
+        f"Exact match on character offsets, on {run['dev']['documents']:,} held-out documents, with "
+        f"`refine={model.refine}` and threshold {threshold:g}. These data chose the model, so new text may score less.",
         "",
         "| Type | Precision | Recall | F1 | Entities |",
         "|---|--:|--:|--:|--:|",

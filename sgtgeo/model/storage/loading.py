@@ -13,15 +13,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from sgtgeo.errors import SgtgeoError, first_line
-from sgtgeo.graph.subwords import Subwords
-from sgtgeo.model.build import build_model
+from sgtgeo.model.build import SCORERS
 from sgtgeo.model.calibration import Calibration
-from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.network import SpanModel
+from sgtgeo.model.refiners import REFINERS
+from sgtgeo.model.storage import migration
 from sgtgeo.model.storage.checksums import verify
 from sgtgeo.model.storage.folder import CONFIG, CONTEXT_ENCODER, ENCODER, NEEDED_FILES, WEIGHTS, is_classifier, locate
-from sgtgeo.model.storage.migration import completed_settings, completed_weights
 from sgtgeo.model.storage.saving import FORMAT_VERSION
 from sgtgeo.model.storage.token_classifier import load_token_classifier
 from sgtgeo.model.trained import TrainedModel
@@ -31,6 +30,8 @@ _FIRST_RELEASED = 2
 
 
 class _Config(BaseModel):
+    scorer: str
+    refiner: str
     label_space: LabelSpace = Field(alias="scheme")
     calibration: Calibration
     threshold: Share
@@ -58,9 +59,10 @@ def load(source: str | PathLike[str]) -> TrainedModel:
         with _reading(folder / name):
             (folder / name).stat()
     with _reading(folder / CONFIG):
-        if version == _FIRST_RELEASED:
-            stored["settings"] = completed_settings(stored["settings"])
+        if version < FORMAT_VERSION:
+            stored = migration.model_config(stored)
         config = _Config.model_validate(stored)
+        (_, blank_scorer), refiner = SCORERS[config.scorer], REFINERS[config.refiner]
         # A default that stood in for one might not be what the model was trained with.
         if absent := Settings.model_fields.keys() - stored["settings"].keys():
             raise KeyError(min(absent))
@@ -69,15 +71,13 @@ def load(source: str | PathLike[str]) -> TrainedModel:
     settings = config.settings
     if version > 2 and (folder / CONTEXT_ENCODER).is_dir():
         settings = settings.model_copy(update={"context_encoder": str((folder / CONTEXT_ENCODER).resolve())})
-    with _reading(folder / ENCODER):
-        subwords = Subwords.from_pretrained(str(folder / ENCODER))
     # The new layers draw initial weights, which must not move the caller's random state.
-    with _reading(folder / WEIGHTS), torch.random.fork_rng(devices=[]):
-        network = build_model(
-            WordEncoder.blank(subwords, word_shapes=settings.word_shapes), settings, config.label_space
-        )
+    with torch.random.fork_rng(devices=[]), _reading(folder / ENCODER):
+        scorer, subwords = blank_scorer(folder / ENCODER, settings, config.label_space)
+        network = SpanModel(scorer, refiner(settings, len(config.label_space.labels))).eval()
+    with _reading(folder / WEIGHTS):
         weights = load_file(folder / WEIGHTS)
-        _fill(network, weights if version > 2 else completed_weights(weights))
+        _fill(network, weights if version > _FIRST_RELEASED else migration.model_weights(weights))
     return TrainedModel(
         network, subwords, settings, config.label_space, config.calibration, config.threshold, config.training
     )

@@ -14,6 +14,8 @@ from safetensors.torch import save_model
 from sgtgeo.drafts import clear_drafts, replacing
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.subwords import Subwords
+from sgtgeo.model.build import SCORERS
+from sgtgeo.model.refiners import REFINERS
 from sgtgeo.model.storage.card import model_card
 from sgtgeo.model.storage.checksums import checksums
 from sgtgeo.model.storage.folder import CARD, CONFIG, CONTEXT_ENCODER, ENCODER, WEIGHTS
@@ -21,7 +23,7 @@ from sgtgeo.model.storage.sharing import is_folder, shareable
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.pretrained import load_transformer
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # Never carried over from the model that is replaced. Format 2 had digests of the training mentions.
 _OURS = (CONFIG, WEIGHTS, CARD, ENCODER, CONTEXT_ENCODER, "mentions.json")
 
@@ -71,6 +73,8 @@ def _write(model: TrainedModel, folder: Path) -> None:
     save_model(model.network, str(folder / WEIGHTS))
     config = {
         "format_version": FORMAT_VERSION,
+        "scorer": next(name for name, (kind, _) in SCORERS.items() if type(model.network.scorer) is kind),
+        "refiner": next(name for name, kind in REFINERS.items() if type(model.network.refiner) is kind),
         "scheme": asdict(model.label_space),
         "calibration": asdict(model.calibration),
         "threshold": model.threshold,

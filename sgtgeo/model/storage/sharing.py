@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 
 from sgtgeo.settings import Settings
 
-_PUBLISHED_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+_PUBLISHED_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@\w[\w./-]*)?")
 _NAMES_OR_FOLDERS = ("encoder", "context_encoder", "parser")
 
 

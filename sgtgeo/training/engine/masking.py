@@ -4,14 +4,12 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch
 
-_SHARE = 0.15
 
-
-def mask(batch: Batch, mask_id: int, seed: int) -> None:
+def mask(batch: Batch, mask_id: int, share: float, seed: int) -> None:
     """In place, on the host. Only the pieces of words that lie in a node or in an entity are drawn from."""
     is_open = _covered(torch.cat([batch.span_words, batch.gold_words]), len(batch.word_offsets))
     draws = torch.rand(len(batch.piece_word), generator=torch.Generator().manual_seed(seed))
-    batch.token_ids[batch.piece_token[is_open[batch.piece_word] & (draws < _SHARE)]] = mask_id
+    batch.token_ids[batch.piece_token[is_open[batch.piece_word] & (draws < share)]] = mask_id
 
 
 def _covered(spans: Tensor, num_words: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""Copies of labelled text with other names in it.
+"""Data augmentation: copies of labelled text, with each entity replaced by another of the same type.
 
 They teach that a name's place counts for more than its spelling, and a dictionary's names that the text lacks.
 """
@@ -6,7 +6,8 @@ They teach that a name's place counts for more than its spelling, and a dictiona
 import random
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import cycle
 from typing import NamedTuple
 
@@ -31,6 +32,11 @@ def renamed_copies(
     names = (_Name(name, ((0, len(name), types[name]),)) for name in types)
     turns = {label: cycle(of_type) for label, of_type in _by_type(names, random.Random(seed)).items()}
     return (_renamed(document, turns) for _ in range(copies) for document in documents)
+
+
+def swapping(copies: int | None, seed: int) -> Callable[[Sequence[Document]], Iterator[Document]] | None:
+    """``swapped_copies`` as a labeller's ``augment``."""
+    return partial(swapped_copies, copies=copies, seed=seed) if copies else None
 
 
 def swapped_copies(documents: Sequence[Document], copies: int, seed: int) -> Iterator[Document]:
@@ -58,12 +64,12 @@ def _by_type(names: Iterable[_Name], generator: random.Random) -> dict[str, list
 def _outermost(document: Document) -> Iterator[tuple[list[Entity], _Name | None]]:
     """Each group of entities that overlap, and its name if the first holds all the others and none has a gap."""
     groups: list[list[Entity]] = []
-    reach = 0
+    end = 0
     for entity in document.entities:
-        if entity.start >= reach:
+        if entity.start >= end:
             groups.append([])
         groups[-1].append(entity)
-        reach = max(reach, entity.end)
+        end = max(end, entity.end)
     for group in groups:
         first = group[0]
         marks = tuple((entity.start - first.start, entity.end - first.start, entity.label) for entity in group)

@@ -1,41 +1,18 @@
-"""Labels that are guessed: for bare text, for the twins of partial labels, and for types that files do not mark."""
+"""One label for a name in all its places, from scores that differ between them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, groupby, tee
+from itertools import chain, groupby
 
 from sgtgeo.document import Document, Entity
 from sgtgeo.model.decoding import unclashing
 from sgtgeo.model.label_space import LabelSpace
-from sgtgeo.tagger import Tagger
 from sgtgeo.text.occurrences import Occurrences
 from sgtgeo.text.segmentation import Splitting, segment
 
-_LOWEST_SCORE = 0.1
-# A name that is marked in fewer of its documents is more often a common word.
-_MARKED_SHARE = 0.25
-# A long document counts as several, or one chance guess would stand for a whole book.
+# A long document counts as several, or one chance find would stand for a whole book.
 _STRETCH_CHARACTERS = 5000
-
-
-def agreed_guesses(tagger: Tagger, documents: Sequence[Document]) -> list[Document]:
-    """The documents with the tagger's entities, made to agree for each name within and across them."""
-    model = tagger._model
-    proposed = tagger.predict(documents, threshold=min(_LOWEST_SCORE, tagger.threshold))
-    return agree(proposed, tagger.threshold, model.label_space, model.settings)
-
-
-def with_marked_twins(documents: Sequence[Document], splitting: Splitting) -> Iterator[Document]:
-    """Partly labelled documents, in which a name that is often marked is marked wherever it overlaps no other mark."""
-    sure = [replace(d, entities=[replace(e, score=1.0) for e in d.entities if not e.fragments]) for d in documents]
-    flat = LabelSpace((), 0, nested=False, multi_label=False)
-    for document, agreed in zip(
-        documents, agree(sure, _MARKED_SHARE, flat, splitting, longest_first=True), strict=True
-    ):
-        taken = {place for entity in document.entities for place in range(entity.start, entity.end)}
-        twins = [entity for entity in agreed.entities if taken.isdisjoint(range(entity.start, entity.end))]
-        yield replace(document, entities=[*document.entities, *twins])
 
 
 def agree(
@@ -87,13 +64,3 @@ def _open_places(
     for start, end, name in finder(segment(document, splitting)):
         if (start, end) in by_range or inner.isdisjoint((start, end)):
             yield start, end, name, by_range.get((start, end), [])
-
-
-def with_kept_types(tagger: Tagger, documents: Iterable[Document], types: Collection[str]) -> Iterator[Document]:
-    """The documents, with the tagger's entities of ``types`` wherever they do not clash with the documents' own."""
-    given, to_tag = tee(documents)
-    for document, tagged in zip(given, tagger.stream(to_tag), strict=True):
-        own = document.entities
-        guesses = [Entity(e.start, e.end, e.label) for e in tagged.entities if e.label in types]
-        added = [e for e in unclashing([*own, *guesses], tagger._model.label_space) if e.label in types]
-        yield replace(document, entities=[*own, *added])

@@ -1,0 +1,181 @@
+"""The first stage of a training: from files to the documents that count."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from os import PathLike
+
+from sgtgeo.corpus.labelled import LeftOut, gold_only, is_gold
+from sgtgeo.corpus.offsets import refuse_misfits, trimmed
+from sgtgeo.corpus.overlap import KnownTexts, outside
+from sgtgeo.corpus.repeats import merged, text_key
+from sgtgeo.document import Document, bare
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.corpus import iter_corpus
+from sgtgeo.formats.dictionary import Entries, Entry, entries_of
+from sgtgeo.settings import Settings
+from sgtgeo.text import segment
+from sgtgeo.training.texts import Texts, excerpt
+
+logger = logging.getLogger(__name__)
+
+Files = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Document]
+
+# A tenth of fewer is too few to choose an epoch or a threshold on.
+FEW_ENTITIES = 3000
+_USUAL_BLANK_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """All that a training has read. Any part may be empty.
+
+    Attributes:
+        gold: Texts in which people have marked every entity.
+        partial: Texts in which they have marked some.
+        bare: Texts without labels, for ``names`` or else a teacher to label.
+        names: A dictionary.
+        keys: The ``text_key`` of each document of the training files, in their order.
+        has_few_labels: The setting ``small_data``, decided.
+        is_dev_held_out: ``dev`` is a part of the training files.
+    """
+
+    keys: list[bytes]
+    dev: Texts
+    gold: Texts = field(default_factory=Texts)
+    partial: Texts = field(default_factory=Texts)
+    bare: Texts = field(default_factory=Texts)
+    names: list[Entry] = field(default_factory=list)
+    has_few_labels: bool = False
+    is_dev_held_out: bool = False
+
+    @property
+    def marked_types(self) -> set[str]:
+        """Those that people have marked in the training text."""
+        return self.gold.types | self.partial.types
+
+    @property
+    def supervision(self) -> str:
+        return "full" if self.gold else "partial" if self.partial else "distant"
+
+    def digest(self) -> str:
+        """It changes with any text, label or name."""
+        digest = hashlib.sha256(json.dumps([entry[:2] for entry in self.names]).encode())
+        for part, documents in enumerate((self.gold, self.partial, self.bare, self.dev)):
+            for d in documents:
+                digest.update(
+                    json.dumps([part, d.text, d.sentences, d.words, [e.key for e in d.entities]], default=int).encode()
+                )
+        return digest.hexdigest()[:16]
+
+
+def read_corpus(
+    data: Files,
+    dev: Files | None,
+    unlabelled: Files | None,
+    dictionary: Entries | None,
+    settings: Settings,
+    *,
+    partial: bool,
+) -> Corpus:
+    """The arguments are those of ``train``. Nothing here reads the encoder's files."""
+    keys: list[bytes] = []
+    dev_texts = Texts() if dev is None else _checked("dev data", gold_only(iter_corpus(dev), "dev data"))
+    corpus = Corpus(keys, dev_texts, names=[] if dictionary is None else entries_of(dictionary, "dictionary"))
+    documents = _noting_keys(iter_corpus(data), keys)
+    if corpus.names and unlabelled is None:
+        return replace(corpus, bare=_for_a_dictionary(outside(corpus.dev, documents), partial))
+
+    left_out, others = LeftOut("training data", keep_partial=True), Texts()
+    labelled = _checked("training data", outside(corpus.dev, _by_people(documents, left_out, others, partial)))
+    has_few_labels = labelled.entities < FEW_ENTITIES if settings.small_data is None else settings.small_data
+    # Beside many labels, self-training takes long, so it must be asked for.
+    uses_bare_text = (
+        settings.unlabelled_words != 0 and not settings.freeze_scorer and (has_few_labels or unlabelled is not None)
+    )
+    left_out.report(as_bare_text=uses_bare_text)
+    offered = chain(others, () if unlabelled is None else iter_corpus(unlabelled)) if uses_bare_text else ()
+    bare_texts = Texts(_within_limit(_new(offered, chain(labelled, corpus.dev)), settings))
+    if unlabelled is not None and not bare_texts:
+        raise SgtgeoError(
+            "--unlabelled: it has no text that is not training or dev data, or unlabelled_words or freeze_scorer "
+            "rules bare text out. Give other text, or leave it out."
+        )
+    gold, partly = Texts(filter(is_gold, labelled)), Texts(d for d in labelled if not is_gold(d))
+    return replace(corpus, gold=gold, partial=partly, bare=bare_texts, has_few_labels=has_few_labels)
+
+
+def _noting_keys(documents: Iterable[Document], keys: list[bytes]) -> Iterator[Document]:
+    for document in documents:
+        keys.append(text_key(document.text))
+        yield document
+
+
+def _for_a_dictionary(documents: Iterable[Document], partial: bool) -> Texts:
+    if partial:
+        raise SgtgeoError("--dictionary ignores the labels that --partial speaks of. Give its text by --unlabelled.")
+    texts = Texts(documents)
+    if texts.entities:
+        logger.warning(
+            "training data: its %d entities are ignored, since the dictionary labels the text", texts.entities
+        )
+    return Texts(map(bare, texts))
+
+
+def _by_people(documents: Iterable[Document], left_out: LeftOut, others: Texts, partial: bool) -> Iterator[Document]:
+    """Yields the documents that people have labelled, and adds the rest to ``others``."""
+    for document in documents:
+        if left_out.admits(document):
+            yield replace(document, label_source="partial") if partial else document
+        else:
+            others.append(bare(document))
+    left_out.refuse_if_all()
+
+
+def _checked(name: str, documents: Iterable[Document]) -> Texts:
+    """With one labelling for each text. Labels that do not fit their text are refused."""
+    # A score that is left from the model whose output people checked would be learnt as a soft target.
+    certain = (replace(d, entities=[replace(e, score=None) for e in d.entities]) for d in trimmed(name, documents))
+    texts = Texts(merged(name, Texts(certain)))
+    if not texts.entities:
+        raise SgtgeoError(
+            f"{name}: no entities in its {len(texts)} documents. Give annotated files; if they are, "
+            "check their format with `sgtgeo convert`, or name it with --from."
+        )
+    refuse_misfits(name, texts)
+    # Some formats can't tell a text with no entities from one that nobody has annotated.
+    blank = [(len(d.text), d.id or d.text[:30]) for d in texts if is_gold(d) and not d.entities]
+    if (share := sum(length for length, _ in blank) / sum(len(d.text) for d in texts)) > _USUAL_BLANK_SHARE:
+        logger.warning(
+            "%s: %d documents with %.0f%% of the text, such as %r, are labelled as having no entities",
+            *(name, len(blank), 100 * share, max(blank)[1]),
+        )
+    return texts
+
+
+def _new(documents: Iterable[Document], labelled: Iterable[Document]) -> Iterator[Document]:
+    """Each text once and without its labels, unless it is blank or is among ``labelled``."""
+    known, seen = KnownTexts(labelled), set[bytes]()
+    for document in documents:
+        if document.text.strip() and document not in known and (key := text_key(document.text)) not in seen:
+            seen.add(key)
+            yield bare(document)
+
+
+def _within_limit(documents: Iterable[Document], settings: Settings) -> Iterator[Document]:
+    """Their first ``unlabelled_words`` words, up to the end of a sentence if there is one."""
+    limit, words = settings.unlabelled_words, 0
+    for document in documents:
+        text = segment(document, settings)
+        if limit is None or words + text.num_words <= limit:
+            words += text.num_words
+            yield document
+            continue
+        if fitting := int(text.bounds[text.bounds <= limit - words][-1]) or (0 if words else limit):
+            words += fitting
+            yield excerpt(document, 0, int(text.ends[fitting - 1]))
+        logger.warning("bare text: only its first %s words are used. Raise unlabelled_words for more", f"{words:,}")
+        return

@@ -1,0 +1,1 @@
+"""Steps, checkpoints, processes and trackers. Nothing here knows where the targets came from."""

@@ -1,0 +1,177 @@
+"""The fourth stage of a training: fitting the scorer, with self-training if there is bare text."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from accelerate.utils import set_seed
+
+from sgtgeo.document import Document
+from sgtgeo.model.build import build_model
+from sgtgeo.model.calibration import Calibration
+from sgtgeo.model.encoder import WordEncoder
+from sgtgeo.model.network import SpanModel
+from sgtgeo.model.refiners import Refiner
+from sgtgeo.model.trained import USUAL_THRESHOLD, TrainedModel
+from sgtgeo.settings import Settings
+from sgtgeo.tagger import Tagger
+from sgtgeo.training.data import TrainingData
+from sgtgeo.training.destination import DIGEST, TEACHER, Destination
+from sgtgeo.training.dev import DevScorer
+from sgtgeo.training.engine.checkpoint import Progress
+from sgtgeo.training.engine.loop import fit
+from sgtgeo.training.engine.processes import Process, on_main_process
+from sgtgeo.training.engine.tracking import Log
+from sgtgeo.training.examples import graphs_of
+from sgtgeo.training.fine_tuning import Initial, copy_weights
+from sgtgeo.training.labellers.teacher import pseudo_labels
+from sgtgeo.training.plan import Plan
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What every scorer of one training shares.
+
+    Attributes:
+        digest: Of the corpus.
+        earlier_seconds: For each stage that went on from a checkpoint, the time that it had taken before.
+    """
+
+    plan: Plan
+    process: Process
+    initial: Initial | None
+    destination: Destination | None
+    digest: str
+    log: Log
+    earlier_seconds: list[float] = field(default_factory=list)
+
+    def described(self, settings: Settings) -> dict[str, Any]:
+        """All that must stay the same for a stage to be resumed, by the names that a message gives them."""
+        return settings.model_dump(mode="json", exclude={"checkpoint_minutes"}) | {
+            "the number of processes": self.process.count,
+            "the model of --init": self.initial and self.initial.fingerprint,
+            DIGEST: self.digest,
+        }
+
+    def begin(self) -> None:
+        """Refuse another run's checkpoints, or clear them away."""
+        if destination := self.destination:
+            runs = self.described(self.plan.settings), self.described(self.plan.teacher) if self.plan.teacher else None
+            on_main_process(self.process, lambda: destination.begin(*runs))
+
+    def finish(self, model: TrainedModel, held_out: Sequence[Document]) -> None:
+        if destination := self.destination:
+            on_main_process(self.process, lambda: destination.finish(model, held_out))
+
+
+def fit_scorer(data: TrainingData, run: Run, stage: str = "") -> TrainedModel:
+    """A model with no second stage and no calibration yet. ``stage`` names its checkpoint.
+
+    Under self-training a teacher learns from the labels, and a student afresh from those and from the teacher's
+    pseudo-labels for the bare text. Dev data may prefer the teacher.
+    """
+    plan = run.plan
+    if run.initial and plan.settings.freeze_scorer:
+        network = SpanModel(run.initial.model.network.scorer, Refiner()).to(run.process.device).eval()
+        network.encoder.use_precision(plan.settings.precision)
+        return _model(network, data, plan.settings, run, Progress())
+    if plan.teacher is None:
+        return _fit(data, plan.settings, run, stage)
+    logger.info("self-training: first a teacher, to label the bare text")
+    teacher = _fit(data, plan.teacher, run, stage + TEACHER)
+    tagger = Tagger(teacher, data.builder)
+    targets = on_main_process(
+        run.process, lambda: pseudo_labels(tagger, data.corpus.bare, data.label_space, plan.settings)
+    )
+    if not targets.documents.entities:
+        logger.warning("the teacher finds no entity in the bare text, so it is kept as the model")
+        return teacher
+    logger.info("now a student, which also learns from %d pseudo-labels", targets.documents.entities)
+    student = _fit(data.with_targets(targets), plan.settings, run, stage)
+    if _best_f1(student) < _best_f1(teacher):
+        logger.warning("the teacher scores higher on dev, so it is kept as the model, and the bare text is not used")
+        return teacher
+    student.training["bare_documents"] = len(targets.documents)
+    return student
+
+
+def _fit(data: TrainingData, settings: Settings, run: Run, stage: str) -> TrainedModel:
+    process, network, started = run.process, _network(data, settings, run), time.monotonic()
+    logger.info(
+        "training on %d %s entities of %d types, on %s in %s, with up to %d tokens a step",
+        sum(example.entities for example in data.examples),
+        "nested" if data.label_space.nested else "flat",
+        len(data.label_space.labels),
+        process.device.type if process.count == 1 else f"{process.count} {process.device.type} processes",
+        network.encoder.precision,
+        settings.batch_tokens,
+    )
+    prefix = "".join(f"{part}/" for part in stage.split(".")[1:])
+    progress = fit(
+        network,
+        data.epoch(),
+        settings,
+        process,
+        score_dev=DevScorer(network, data, process) if data.dev else None,
+        checkpoint=run.destination.checkpoint(stage, run.described(settings)) if run.destination else None,
+        log=lambda values, step: run.log({prefix + name: value for name, value in values.items()}, step),
+        mask_id=run.plan.subwords.mask_id,
+    )
+    run.earlier_seconds.append(max(progress.seconds - (time.monotonic() - started), 0))
+    model = _model(network, data, settings, run, progress)
+    if data.dev:
+        logger.info("kept epoch %d, with dev F1 %.2f", progress.best_epoch, 100 * _best_f1(model))
+    return model
+
+
+def _network(data: TrainingData, settings: Settings, run: Run) -> SpanModel:
+    subwords, earlier = run.plan.subwords, run.initial.model if run.initial else None
+    set_seed(settings.seed)
+    if earlier is None or earlier.is_token_classifier:
+        if settings.encoder_layers != subwords.config.num_hidden_layers:
+            subwords.config.num_hidden_layers = settings.encoder_layers
+        encoder = WordEncoder.pretrained(
+            settings.encoder, subwords, word_shapes=settings.word_shapes, attention_dropout=settings.attention_dropout
+        )
+        network = build_model(encoder, settings, data.label_space)
+    else:
+        network = build_model(WordEncoder.blank(subwords, word_shapes=settings.word_shapes), settings, data.label_space)
+        copy_weights(earlier.network, earlier.label_space.labels, network, data.label_space.labels)
+    network.to(run.process.device).encoder.use_precision(settings.precision)
+    return network
+
+
+def _model(network: SpanModel, data: TrainingData, settings: Settings, run: Run, progress: Progress) -> TrainedModel:
+    corpus, graphs = data.corpus, graphs_of(data.examples)
+    held = {example.key for example in data.dev} if corpus.is_dev_held_out else set()
+    record: dict[str, Any] = {
+        "date": datetime.now(UTC).date().isoformat(),
+        "documents": len({example.key for example in data.examples}),
+        "words": sum(graph.words for graph in graphs),
+        "entities": sum(example.entities for example in data.examples),
+        "nodes": sum(graph.nodes for graph in graphs),
+        "edges": sum(graph.nodes**2 if data.builder.settings.graph == "full" else graph.edges for graph in graphs),
+        "device": run.process.device.type,
+        "processes": run.process.count,
+        "precision": network.encoder.precision,
+        "best_epoch": progress.best_epoch,
+        "epochs": progress.history,
+        "held_out": corpus.is_dev_held_out,
+        "held_out_documents": [place for place, key in enumerate(corpus.keys) if key in held],
+        "supervision": corpus.supervision,
+        "continued": run.initial is not None,
+        "with_dictionary": bool(corpus.names and corpus.marked_types),
+        "dev": None,
+        # Until held-out text says otherwise. The vote gains where entities are flat, and can lose where they nest.
+        "best_refine": "graph" if network.refiner.is_learnt else "none" if data.label_space.nested else "vote",
+    }
+    return TrainedModel(network, run.plan.subwords, settings, data.label_space, Calibration(), USUAL_THRESHOLD, record)
+
+
+def _best_f1(model: TrainedModel) -> float:
+    return model.training["epochs"][model.training["best_epoch"] - 1].get("f1", 0.0)
