@@ -9,8 +9,8 @@ from sgtgeo.cli.options import Assignments, Device, Model, Names, Trees, assigne
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 from sgtgeo.cli.writing import Out, Overwrite, To, check_documents_output, check_output
 from sgtgeo.serving.jobs.job import Job
-from sgtgeo.serving.jobs.source import Source
-from sgtgeo.serving.recipe import Recipe
+from sgtgeo.serving.jobs.source import BadRecords, Source
+from sgtgeo.serving.spec import ModelSpec
 
 
 def _flag(name: str, help: str, **more: Any) -> Any:
@@ -31,7 +31,7 @@ def predict(
     workers: Annotated[
         int | None, _flag("--workers", "Tag in N processes, on cores or on GPUs.", metavar="N", min=1)
     ] = None,
-    resume: Annotated[bool, _flag("--resume", "Go on with the unfinished job for --out, if there is one.")] = False,
+    resume: Annotated[bool, _flag("--resume", "Go on with the job for --out, wherever it stands.")] = False,
     skip_bad_records: Annotated[
         bool, _flag("--skip-bad-records", "Name and skip records that can't be read or tagged.")
     ] = False,
@@ -46,15 +46,16 @@ def predict(
 
     settings, source = assigned(assignments), Source(reader, files, skip_bad_records)
     # This checks the paths and the reading flags at once, and reads nothing.
-    source.documents()
+    source.documents(BadRecords(skip_bad_records))
     inputs = [*files, *model_files(model, trees, names)]
+    # Under --resume, the job itself looks at an output that exists.
     if ray is None:
-        check_documents_output(out, to, inputs, overwrite=overwrite)
+        check_documents_output(out, to, inputs, overwrite=overwrite or resume)
     else:
-        require("ray", "--ray", "ray", "pyarrow", "pandas")
-        check_output("--out", out, inputs, overwrite=overwrite, is_folder=True)
-    recipe = Recipe.of(model, device=device, settings=settings, trees=trees or (), names=names, set_up=set_up_process)
-    job = Job(recipe=recipe, source=source, out=out, to=to, workers=workers, resume=resume, overwrite=overwrite)
+        require("ray", "--ray", "ray")
+        check_output("--out", out, inputs, overwrite=overwrite or resume, is_folder=True)
+    spec = ModelSpec.of(model, device=device, settings=settings, trees=trees or (), names=names, set_up=set_up_process)
+    job = Job(model=spec, source=source, out=out, to=to, workers=workers, resume=resume, overwrite=overwrite)
     if ray is None:
         local.run(job)
     else:

@@ -8,7 +8,7 @@ import typer
 from sgtgeo.cli.libraries import require, set_up_process
 from sgtgeo.cli.options import Assignments, Device, Model, Names, assigned
 from sgtgeo.serving.http.limits import Limits
-from sgtgeo.serving.recipe import Recipe
+from sgtgeo.serving.spec import ModelSpec
 
 
 def _limit(name: str, help: str) -> Any:
@@ -45,5 +45,5 @@ def serve(
         max_waiting_bytes=max_waiting_bytes,
         max_upload_seconds=max_upload_seconds,
     )
-    recipe = Recipe.of(model, device=device, settings=assigned(assignments), names=names, set_up=set_up_process)
-    server.serve(recipe, host, port, os.environ.get("SGTGEO_TOKEN", "").strip() or None, limits)
+    spec = ModelSpec.of(model, device=device, settings=assigned(assignments), names=names, set_up=set_up_process)
+    server.serve(spec, host, port, os.environ.get("SGTGEO_TOKEN", "").strip() or None, limits)

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from sgtgeo.document import Document, Entity
-from sgtgeo.errors import SgtgeoError
+from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.pool import WorkerLost
 
 if TYPE_CHECKING:
     from sgtgeo.tagger import Tagger
 
+PROBE = Document("Ada left York.")
 
-class Asked(NamedTuple):
-    """What all the documents of a batch are tagged with. No ``threshold`` means the model's own."""
+
+class Options(NamedTuple):
+    """The keyword arguments of ``Tagger.stream``, which all the documents of a batch share."""
 
     attention: bool = False
     threshold: float | None = None
@@ -40,44 +44,42 @@ class Failure:
         trace = "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
         return cls("out of memory" if isinstance(error, MemoryError) else str(error), trace)
 
-    def error(self) -> Exception:
-        return RuntimeError(f"{self.trace}: {self.message}") if self.trace else SgtgeoError(self.message)
-
 
 Result = list[Entity] | Failure
 
 
-def tag_batch(tagger: Tagger, documents: Sequence[Document], asked: Asked) -> list[Result]:
-    """A result for each document. One that can't be tagged costs the others nothing."""
-    try:
-        tagged = tagger.predict(documents, attention=asked.attention, threshold=asked.threshold)
-        return [document.entities for document in tagged]
-    except Exception as error:
-        if len(documents) == 1:
-            return [Failure.of(error)]
-    return [result for document in documents for result in tag_batch(tagger, [document], asked)]
+def tag_batch(tagger: Tagger, documents: Sequence[Document], options: Options) -> list[Result]:
+    """A result for each document. One that can't be tagged is found by bisection, so the others stay in batches.
 
-
-def in_batches(documents: Iterable[Document], characters: int) -> Iterator[list[Document]]:
-    """Consecutive documents, until they weigh ``characters``.
-
-    The last digits of a score depend on the batch, so a job that goes on must cut where an unbroken one does.
+    Raises:
+        WorkerLost: The model can tag nothing any more, as after a fatal CUDA error.
     """
-    batch, filled = [], 0
-    for document in documents:
-        batch.append(document)
-        filled += weight(document)
-        if filled >= characters:
-            yield batch
-            batch, filled = [], 0
-    if batch:
-        yield batch
+    results: list[Result] = []
+    try:
+        for document in tagger.stream(documents, **options._asdict()):
+            results.append(document.entities)
+        return results
+    except Exception as error:
+        failure, rest = Failure.of(error), documents[len(results) :]
+    if failure.trace:
+        _probe(tagger)
+    if not (half := len(rest) // 2):
+        return results + [failure] * len(rest)
+    return results + tag_batch(tagger, rest[:half], options) + tag_batch(tagger, rest[half:], options)
 
 
-def weight(document: Document) -> int:
+def _probe(tagger: Tagger) -> None:
+    try:
+        with suppress(SgtgeoError):
+            tagger.predict(PROBE)
+    except Exception as error:
+        raise WorkerLost(f"the model has stopped working: {type(error).__name__}: {first_line(error)}.") from None
+
+
+def cost(document: Document) -> int:
     """About how much work a document is, in characters. An empty one is some work too."""
     return len(document.text) + 50
 
 
 def with_entities(document: Document, entities: list[Entity]) -> Document:
-    return replace(document, entities=entities, labelled=True)
+    return replace(document, entities=entities, label_source="model")

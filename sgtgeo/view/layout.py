@@ -32,14 +32,14 @@ def article(
 
 def whole_page(title: str, body: Iterable[str]) -> Iterator[str]:
     """A page whose security policy lets it run its own script and load nothing."""
-    script = _asset("view.js")
+    script = asset("view.js")
     digest = b64encode(sha256(script.encode()).digest()).decode()
     yield (
         '<!doctype html>\n<html lang="en" class="sgtgeo-page">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         '<meta http-equiv="Content-Security-Policy" '
         f"content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'\">\n"
-        f"<title>{title}</title>\n<style>{_asset('view.css')}</style>\n<script>{script}</script>\n"
+        f"<title>{title}</title>\n<style>{asset('view.css')}</style>\n<script>{script}</script>\n"
         f'</head>\n<body>\n<main class="sgtgeo">\n<h1>{title}</h1>\n'
     )
     yield from body
@@ -49,11 +49,11 @@ def whole_page(title: str, body: Iterable[str]) -> Iterator[str]:
 def embedded(body: str) -> str:
     """An element for someone else's page. The ``ignore`` classes keep a notebook from typesetting ``$``."""
     return (
-        f'<div class="sgtgeo tex2jax_ignore mathjax_ignore"><style>{_asset("view.css")}</style>'
-        f"{body}<script>{_asset('view.js')}</script></div>"
+        f'<div class="sgtgeo tex2jax_ignore mathjax_ignore"><style>{asset("view.css")}</style>'
+        f"{body}<script>{asset('view.js')}</script></div>"
     )
 
 
 @cache
-def _asset(name: str) -> str:
-    return files("sgtgeo.view").joinpath(name).read_text(encoding="utf-8")
+def asset(name: str, package: str = "sgtgeo.view") -> str:
+    return files(package).joinpath(name).read_text(encoding="utf-8")

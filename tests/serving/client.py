@@ -8,8 +8,8 @@ import time
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from sgtgeo.serving.http.lanes import Lanes
 from sgtgeo.serving.http.limits import Limits
+from sgtgeo.serving.http.scheduler import Scheduler
 from sgtgeo.serving.http.server import make_server
 from sgtgeo.serving.http.service import Service
 
@@ -55,10 +55,11 @@ def wait_until(condition):
 
 
 @contextmanager
-def serving(worker, token=None, **limits):
-    """The real server in a thread, around a worker that is already loaded."""
-    with socket.create_server(("127.0.0.1", 0)) as listener, closing(Lanes(lambda: worker)) as lanes:
-        server = make_server(Service(lanes, Limits(**limits), token, "v1"))
+def serving(replica, token=None, **limits):
+    """The real server in a thread, around a replica that is already loaded, or a function that starts one."""
+    start = replica if callable(replica) else lambda: replica
+    with socket.create_server(("127.0.0.1", 0)) as listener, closing(Scheduler(start)) as scheduler:
+        server = make_server(Service(scheduler, Limits(**limits), token, "v1"))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
@@ -69,19 +70,19 @@ def serving(worker, token=None, **limits):
 
 
 class Held:
-    """A real worker that records its batches, and holds any with ``HOLD`` in a text until ``go`` is set."""
+    """A real replica that records its batches, and holds any with ``HOLD`` in a text until ``go`` is set."""
 
-    def __init__(self, worker):
-        self.worker, self.facts, self.batches = worker, worker.facts, []
+    def __init__(self, replica):
+        self.replica, self.info, self.batches = replica, replica.info, []
         self.holding, self.go, self._turn = threading.Event(), threading.Event(), threading.Lock()
 
-    def tag(self, documents, asked):
+    def tag(self, documents, options):
         self.batches.append([document.text for document in documents])
         if any("HOLD" in document.text for document in documents):
             self.holding.set()
             assert self.go.wait(600)
         with self._turn:
-            return self.worker.tag(documents, asked)
+            return self.replica.tag(documents, options)
 
     def close(self):
         self.go.set()

@@ -1,18 +1,30 @@
 import pytest
+import torch
 
-from sgtgeo.serving.recipe import Recipe
-from sgtgeo.serving.workers import LocalWorker
+from sgtgeo.serving import replicas
+from sgtgeo.serving.replicas import LocalReplica
+from sgtgeo.serving.spec import ModelSpec
 from tests.cli.conftest import command  # noqa: F401
 
 
 @pytest.fixture(scope="session")
-def worker(tiny_model):
-    return LocalWorker(Recipe.of(tiny_model, device="cpu"))
+def replica(tiny_model):
+    return LocalReplica(ModelSpec.of(tiny_model, device="cpu"))
 
 
 @pytest.fixture(scope="module")
-def client(worker):
+def client(replica):
     from tests.serving.client import serving
 
-    with serving(worker) as client:
+    with serving(replica) as client:
         yield client
+
+
+@pytest.fixture
+def forking(monkeypatch):
+    """Workers are forked, which saves each the seconds of importing torch. With one thread that is safe."""
+    monkeypatch.setattr(replicas, "_START_METHOD", "fork")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)

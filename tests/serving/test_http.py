@@ -2,16 +2,25 @@
 
 import json
 import logging
+import multiprocessing
 import socket
+import time
 from base64 import b64encode
+from contextlib import ExitStack
+from functools import partial
 
+import jsonschema
 import pytest
 
 from sgtgeo import Document, Tagger
-from sgtgeo.serving.batches import Asked, Failure
-from sgtgeo.serving.recipe import Recipe
-from sgtgeo.serving.workers import LocalWorker
-from tests.serving.client import Held, answer, request, serving
+from sgtgeo.model.inference import Finder
+from sgtgeo.serving.batches import PROBE, Failure, Options
+from sgtgeo.serving.http import server
+from sgtgeo.serving.http.scheduler import LONG_DOCUMENT_CHARACTERS
+from sgtgeo.serving.replicas import LocalReplica, ProcessReplica
+from sgtgeo.serving.spec import ModelSpec
+from tests.serving.client import Held, answer, request, serving, wait_until
+from tests.tiny import corpus
 
 
 def test_tag_gives_the_records_of_predict(client, tagger):
@@ -24,6 +33,7 @@ def test_tag_gives_the_records_of_predict(client, tagger):
     status, body, _ = client.call("/tag", {"documents": records})
     assert (status, body) == (200, {"documents": [document.to_dict() for document in expected]})
     assert {"Bank of Arden", "Arden"} <= {entity["text"] for entity in body["documents"][0]["entities"]}
+    assert {record["label_source"] for record in body["documents"]} == {"model"}
     assert client.tag()[:2] == (200, {"documents": []})
 
 
@@ -41,11 +51,11 @@ def test_a_body_as_windows_saves_it(client, encoding):
         (b'{"documents": [{"text": "\xe4"}]}', 400, "byte 25"),
         (b"[" * 100_000, 400, "nested too deep"),
         (b'{"documents": [{"text": "a", "x": ' + b"[" * 700 + b"]" * 700 + b"}]}", 400, "nested too deep"),
-        ([{"text": "a"}], 422, "not a JSON object"),
-        ({"text": "a"}, 422, "no list 'documents'"),
-        ({"documents": [], "threshold": 0.9}, 422, "unknown field 'threshold'"),
-        ({"documents": [{"text": "a"}, "b"]}, 422, "record 2: a record needs a text"),
-        ({"documents": [{"text": None}]}, 422, "record 1: a document's text must be a string"),
+        ([{"text": "a"}], 422, "the body: input should be"),
+        ({"text": "a"}, 422, "'documents': field required. Send {"),
+        ({"documents": [], "threshold": 0.9}, 422, "'threshold': extra inputs"),
+        ({"documents": [{"text": "a"}, "b"]}, 422, "record 2: input should be"),
+        ({"documents": [{"text": None}]}, 422, "record 1, 'text': input should be a valid string"),
         ({"documents": [{"text": "a", "words": [[0, 5]]}]}, 422, "record 1: word 0-5"),
         (request(*[""] * 10_001), 413, "--max-documents"),
     ],
@@ -57,8 +67,8 @@ def test_a_bad_request_is_told_the_cause(client, body, status, cause):
     assert cause in refusal.body["detail"]
 
 
-def test_a_body_that_is_too_large_too_slow_or_compressed(worker):
-    with serving(worker, max_request_bytes=1_000, max_upload_seconds=0.3, max_waiting_bytes=1) as client:
+def test_a_body_that_is_too_large_too_slow_or_compressed(replica):
+    with serving(replica, max_request_bytes=1_000, max_upload_seconds=0.3, max_waiting_bytes=1) as client:
         # Only the headers are sent, so the answer can't have waited for the body.
         assert client.call("/tag", b"", {"Content-Length": "1001"}).status == 413
         assert client.call("/tag", iter([b" " * 600] * 2)).status == 413
@@ -68,8 +78,8 @@ def test_a_body_that_is_too_large_too_slow_or_compressed(worker):
         assert client.call("/tag", iter([b'{"documents"', b": []}"])).status == 200
 
 
-def test_overload_gets_503_and_large_requests_leave_room_for_small_ones(worker):
-    held = Held(worker)
+def test_overload_gets_503_and_large_requests_leave_room_for_small_ones(replica):
+    held = Held(replica)
     with serving(held, max_waiting_bytes=150_000) as client:
         large = request("HOLD" + " " * 100_000)
         first = client.send("/tag", large)
@@ -87,8 +97,8 @@ def test_overload_gets_503_and_large_requests_leave_room_for_small_ones(worker):
         assert client.call("/tag", large).status == 200
 
 
-def test_the_work_of_a_client_that_has_left_is_dropped(worker):
-    held = Held(worker)
+def test_the_work_of_a_client_that_has_left_is_dropped(replica):
+    held = Held(replica)
     with serving(held) as client:
         first = client.send("/tag", request("HOLD"))
         held.holding.wait()
@@ -102,16 +112,106 @@ def test_the_work_of_a_client_that_has_left_is_dropped(worker):
     assert held.batches == [["HOLD"], ["last"]]
 
 
-def test_a_document_that_cannot_be_tagged_fails_alone(tiny_model):
-    worker = LocalWorker(Recipe.of(tiny_model, device="cpu", settings={"max_edges": 200}))
-    texts = ["Anja left.", "Anja met Pell in Arden. " * 50, "Dov left."]
-    first, failure, last = worker.tag(list(map(Document, texts)), Asked())
-    assert (first[0].text, type(failure), last[0].text) == ("Anja", Failure, "Dov")
-    with serving(worker) as client:
-        status, body, _ = client.tag(*texts)
+@pytest.fixture
+def start(tiny_model, forking):
+    return partial(ProcessReplica, ModelSpec.of(tiny_model, device="cpu"))
+
+
+def test_a_long_document_is_stopped_when_its_client_leaves(start, monkeypatch, tmp_path):
+    def stream(tagger, documents, stream=Tagger.stream, **options):
+        if documents is not PROBE and documents[0].text.startswith("ENDLESS"):
+            (tmp_path / "begun").touch()
+            time.sleep(6_000)
+        return stream(tagger, documents, **options)
+
+    monkeypatch.setattr(Tagger, "stream", stream)
+    spaces = " " * LONG_DOCUMENT_CHARACTERS
+    with serving(start) as client:
+        leaver = client.send("/tag", request("ENDLESS" + spaces))
+        wait_until((tmp_path / "begun").exists)
+        behind = client.send("/tag", request("Anja left." + spaces))
+        leaver.sock.shutdown(socket.SHUT_RDWR)
+        leaver.close()
+        assert answer(behind).body["documents"][0]["entities"][0]["text"] == "Anja"
+        assert len(multiprocessing.active_children()) == 2
+
+
+def test_after_a_fatal_error_the_model_is_loaded_again_or_health_says_that_it_cannot(start, monkeypatch, tmp_path):
+    spoilt = []
+
+    # As CUDA does: every later call in that process fails too.
+    def stream(tagger, documents, stream=Tagger.stream, **options):
+        spoilt.extend([] if documents is PROBE else [d for d in documents if d.text == "FATAL"])
+        if spoilt or (tmp_path / "no GPU").exists():
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+        return stream(tagger, documents, **options)
+
+    monkeypatch.setattr(Tagger, "stream", stream)
+    with serving(start) as client:
+        assert [client.tag("FATAL").status, client.call("/health").status, client.tag("a").status] == [503, 200, 200]
+        (tmp_path / "no GPU").touch()
+        assert [client.tag("a").status, client.call("/health").status] == [503, 503]
+        (tmp_path / "no GPU").unlink()
+        assert [client.tag("a").status, client.call("/health").status] == [200, 200]
+
+
+def test_the_server_outlives_a_killed_worker(start, caplog):
+    with serving(start) as client:
+        [worker] = multiprocessing.active_children()
+        worker.kill()
+        assert client.tag("Anja left.").body["documents"][0]["entities"][0]["text"] == "Anja"
+    assert "Starting another" in caplog.text
+    assert multiprocessing.active_children() == []
+
+
+def is_closed(connection):
+    try:
+        return connection.recv(1) == b""
+    except ConnectionResetError:
+        return True
+
+
+def test_idle_connections_are_closed_and_one_that_waits_for_its_answer_is_not(replica, monkeypatch):
+    monkeypatch.setattr(server, "_IDLE_SECONDS", 0.5)
+    held = Held(replica)
+    with serving(held) as client:
+        waiting = client.send("/tag", request("HOLD"))
+        held.holding.wait()
+        address = "127.0.0.1", client.port
+        with socket.create_connection(address, 60) as silent, socket.create_connection(address, 60) as halting:
+            halting.sendall(b"POST /tag HTTP/1.1\r\nHo")
+            assert [is_closed(silent), is_closed(halting)] == [True, True]
+        held.go.set()
+        assert answer(waiting).status == 200
+
+
+def test_too_many_connections_cost_the_oldest_idle_ones(replica, monkeypatch):
+    monkeypatch.setattr(server, "_IDLE_SECONDS", 6_000)
+    monkeypatch.setattr(server, "_MOST_CONNECTIONS", 10)
+    held = Held(replica)
+    with serving(held) as client, ExitStack() as stack:
+        waiting = client.send("/tag", request("HOLD"))
+        held.holding.wait()
+        idle = [stack.enter_context(socket.create_connection(("127.0.0.1", client.port), 60)) for _ in range(30)]
+        assert all(map(is_closed, idle[:21]))
+        held.go.set()
+        assert answer(waiting).status == client.tag("a").status == 200
+
+
+def test_a_refused_document_fails_alone_and_the_others_stay_in_batches(tiny_model, tagger, monkeypatch):
+    replica = LocalReplica(ModelSpec.of(tiny_model, device="cpu", settings={"max_edges": 2_000}))
+    good, dense, passes = corpus(63), Document("Anja met Pell in Arden. " * 50), []
+    expected = [[entity.key for entity in document.entities] for document in tagger.predict(good)]
+    monkeypatch.setattr(Finder, "_entities", lambda *a, run=Finder._entities: passes.append(1) or run(*a))
+    results = replica.tag([*good[:40], dense, *good[40:]], Options())
+    assert type(results.pop(40)) is Failure
+    assert [[entity.key for entity in found] for found in results] == expected
+    assert len(passes) <= 6
+    with serving(replica) as client:
+        status, body, _ = client.tag("Anja left.", dense.text)
     assert status == 422
     assert body["detail"].startswith("record 2: ")
-    assert "over max_edges=200" in body["detail"]
+    assert "over max_edges=2,000" in body["detail"]
 
 
 def test_no_text_is_logged_even_when_the_server_is_at_fault(client, caplog, capfd, monkeypatch):
@@ -121,14 +221,14 @@ def test_no_text_is_logged_even_when_the_server_is_at_fault(client, caplog, capf
     client.call("/tag", secret.encode())
     monkeypatch.setattr(Document, "to_dict", lambda document: {}[document.text])
     assert client.tag(secret).status == 500
-    monkeypatch.setattr(Tagger, "predict", lambda _, documents, **__: {}[documents[0].text])
+    monkeypatch.setattr(Tagger, "stream", lambda _, documents, **__: [] if documents is PROBE else {}[secret])
     assert client.tag(secret).status == 500
     assert caplog.text.count("KeyError") == 2
     assert secret not in caplog.text + "".join(capfd.readouterr())
 
 
-def test_a_token_is_needed_wherever_the_model_runs(worker):
-    with serving(worker, token="s3:cret") as client:
+def test_a_token_is_needed_wherever_the_model_runs(replica):
+    with serving(replica, token="s3:cret") as client:
         for path in ("/tag", "/view", "/predict", "/setup"):
             for offered in ("", "Bearer s3", "Bearer ä", "Basic !", "Basic " + b64encode(b"s3:cret").decode()):
                 assert client.call(path, request("a"), {"Authorization": offered}).status == 401
@@ -151,10 +251,16 @@ def test_without_a_token_other_sites_pages_are_refused(client, headers, status):
     assert client.tag("a", headers=headers).status == status
 
 
-def test_openapi_describes_what_tag_answers(client):
-    operation = client.call("/openapi.json").body["paths"]["/tag"]["post"]
-    schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
-    described = schema["properties"]["documents"]["items"]["properties"]["entities"]["items"]["required"]
-    assert described == list(client.tag("Anja left.").body["documents"][0]["entities"][0])
-    assert operation["requestBody"]["content"]["application/json"]["schema"]["required"] == ["documents"]
+def test_openapi_describes_what_tag_takes_and_answers(client):
+    description = client.call("/openapi.json").body
+    operation = description["paths"]["/tag"]["post"]
+
+    def fits(value, part):
+        schema = part["content"]["application/json"]["schema"] | {"components": description["components"]}
+        return jsonschema.Draft202012Validator(schema).is_valid(value)
+
+    good, answers = request("Anja left."), operation["responses"]
+    assert (fits(good, operation["requestBody"]), fits({"documents": [{}]}, operation["requestBody"])) == (True, False)
+    assert (fits(client.call("/tag", good).body, answers["200"]), fits(good, answers["200"])) == (True, False)
+    assert fits(client.call("/tag", {}).body, answers["4XX"])
     assert client.call("/docs").status == 404

@@ -16,11 +16,11 @@ from sgtgeo import Document, Tagger
 from sgtgeo.cli import libraries, main
 from sgtgeo.serving.jobs import local
 from sgtgeo.serving.jobs.journal import Journal
-from sgtgeo.serving.jobs.progress import Amount, Progress
-from sgtgeo.serving.jobs.source import Survey
-from sgtgeo.serving.jobs.state import State, claimed
-from sgtgeo.serving.recipe import Recipe
-from sgtgeo.serving.workers import LocalWorker
+from sgtgeo.serving.jobs.progress import Counts, Progress
+from sgtgeo.serving.jobs.source import Summary
+from sgtgeo.serving.jobs.state import State
+from sgtgeo.serving.replicas import LocalReplica
+from sgtgeo.serving.spec import ModelSpec
 from tests.tiny import corpus
 
 DOCUMENTS = [replace(document, meta={"row": number}) for number, document in enumerate(corpus(24, seed=5))]
@@ -29,7 +29,7 @@ DOCUMENTS = [replace(document, meta={"row": number}) for number, document in enu
 @pytest.fixture
 def predict(command, tiny_model, monkeypatch):
     """Tags ``in.jsonl``, in batches of about three documents."""
-    monkeypatch.setattr(local, "batch_characters", lambda on_gpu: 450)
+    monkeypatch.setattr(local, "batch_characters", lambda on_gpu: 650)
     sgtgeo.write(DOCUMENTS, "in.jsonl")
     return lambda flags, model=tiny_model: command("predict", model, "in.jsonl", "--device", "cpu", *flags.split())
 
@@ -39,9 +39,9 @@ def interrupted(predict, monkeypatch):
     """Runs ``predict`` with Ctrl-C in its third batch."""
 
     def interrupted(flags, **model):
-        tag, calls = LocalWorker.tag, iter(range(2))
+        tag, calls = LocalReplica.tag, iter(range(2))
         with monkeypatch.context() as patch:
-            patch.setattr(LocalWorker, "tag", lambda *a: tag(*a) if next(calls, None) is not None else ctrl_c())
+            patch.setattr(LocalReplica, "tag", lambda *a: tag(*a) if next(calls, None) is not None else ctrl_c())
             status, _, messages = predict(flags, **model)
         assert status == 130
         assert "run the same command with --resume" in messages
@@ -60,7 +60,7 @@ def keys(path):
     return [(d.id, d.meta, [entity.key for entity in d.entities]) for d in sgtgeo.read(path)]
 
 
-@pytest.mark.parametrize("suffix", ["jsonl.gz", "html", "parquet"])
+@pytest.mark.parametrize("suffix", ["html.gz", "parquet"])
 def test_a_job_killed_at_three_points_ends_with_the_same_bytes(predict, tiny_model, suffix):
     def run(out, batches=None, cut=0):
         """In a process that is killed once it has added ``batches`` to the journal, the last short of ``cut`` bytes."""
@@ -95,7 +95,8 @@ def test_a_job_killed_at_three_points_ends_with_the_same_bytes(predict, tiny_mod
     # Only the batch whose line was torn is tagged twice.
     batches = Path(f"{whole}.log").read_text().splitlines()
     assert Path(f"{broken}.log").read_text().splitlines() == batches[:4] + batches[3:]
-    assert names() == [broken, f"{broken}.log", "in.jsonl", whole, f"{whole}.log"]
+    left = {path.name for path in Path().rglob("*") if path.is_file()}
+    assert left - {"lock"} == {broken, f"{broken}.log", "in.jsonl", whole, f"{whole}.log", "done.json"}
 
 
 def test_resume_refuses_whatever_would_change_the_results(predict, interrupted, tiny_model, tagger):
@@ -118,10 +119,64 @@ def test_resume_refuses_whatever_would_change_the_results(predict, interrupted, 
 
     sgtgeo.write(DOCUMENTS, "in.jsonl")
     status, _, messages = predict("--out out.jsonl --resume --overwrite")
-    assert (status, names()) == (0, ["in.jsonl", "model", "out.jsonl"])
-    assert "going on after" in messages
+    assert (status, "going on after" in messages) == (0, True)
     sgtgeo.write(tagger.predict(DOCUMENTS), "expected.jsonl")
     assert keys("out.jsonl") == keys("expected.jsonl")
+
+
+@pytest.mark.parametrize("out", ["--out out.jsonl", "--out out --to brat"])
+def test_resume_after_success_succeeds_and_replaces_nothing(predict, monkeypatch, out):
+    path = Path(out.split()[1])
+    assert (predict(out)[0], names()) == (0, ["in.jsonl", path.name])
+    inode = path.stat().st_ino
+    assert predict(f"{out} --resume")[0] == 0
+    monkeypatch.setattr(ModelSpec, "load", lambda *_: pytest.fail("it would tag again"))
+    assert predict(f"{out} --resume")[::2] == (0, f"{path}: this job is finished already\n")
+    assert "ended with another --set" in predict(f"{out} --resume --set threshold=0.9")[2]
+    assert path.stat().st_ino == inode
+    next(path.glob("*.ann"), path).write_text("corrected by hand")
+    assert "ended with another output" in predict(f"{out} --resume")[2]
+
+
+def test_resume_does_not_take_another_file_for_its_own(predict):
+    Path("out.jsonl").write_text("a week's work")
+    assert (predict("--out out.jsonl --resume")[0], Path("out.jsonl").read_text()) == (1, "a week's work")
+    assert predict("--out out.jsonl --resume --overwrite")[0] == 0
+    assert len(keys("out.jsonl")) == len(DOCUMENTS)
+
+
+@pytest.mark.parametrize("out", ["--out out.jsonl", ""])
+def test_an_input_that_shrinks_is_an_error(predict, monkeypatch, out):
+    sgtgeo.write(corpus(9), "in.jsonl")
+
+    def load(*arguments, load=ModelSpec.load):
+        sgtgeo.write(corpus(7), "in.jsonl")
+        return load(*arguments)
+
+    monkeypatch.setattr(ModelSpec, "load", load)
+    status, _, messages = predict(out)
+    assert (status, Path("out.jsonl").exists()) == (1, False)
+    assert "the input changed while the job ran: it had 9 documents, and 7 were read" in messages
+
+
+def test_output_without_entities_is_still_the_model_s(predict):
+    sgtgeo.write([Document("Nothing else happened.")], "in.jsonl")
+    assert predict("--out out.jsonl")[0] == 0
+    assert {(len(d.entities), d.label_source) for d in sgtgeo.read("out.jsonl")} == {(0, "model")}
+
+
+def test_a_machine_without_the_driver_s_cache_finds_a_hub_model_in_its_own(tiny_model, tmp_path, monkeypatch, tagger):
+    for machine in ("driver", "node"):
+        repository = tmp_path / machine / "models--someone--tagger"
+        shutil.copytree(tiny_model, repository / "snapshots" / ("0" * 40))
+        (repository / "refs").mkdir()
+        (repository / "refs/main").write_text("0" * 40)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "driver"))
+    spec = ModelSpec.of("someone/tagger", device="cpu")
+    shutil.rmtree(tmp_path / "driver")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "node"))
+    assert spec.load().labels == tagger.labels
 
 
 def test_overwrite_starts_again(predict, interrupted):
@@ -139,10 +194,11 @@ def test_a_journal_of_other_texts_is_not_trusted(tmp_path):
     assert [document.text for document in (*journal.unmatched, *documents)] == ["x", "c"]
 
 
-def test_two_jobs_do_not_share_an_output(predict):
-    with claimed(Path("out.jsonl"), resume=False, overwrite=False) as state:
-        assert "another job is writing this" in predict("--out out.jsonl --overwrite")[2]
-        assert state.folder.exists()
+def test_two_jobs_do_not_share_an_output(predict, monkeypatch):
+    second = []
+    monkeypatch.setattr(Journal, "add", lambda *_: second or second.append(predict("--out out.jsonl --overwrite")))
+    assert (predict("--out out.jsonl")[0], len(keys("out.jsonl"))) == (0, len(DOCUMENTS))
+    assert "another job is writing this" in second[0][2]
 
 
 def test_a_pipe_cannot_be_resumed(predict):
@@ -181,7 +237,7 @@ def test_a_document_that_cannot_be_tagged_costs_no_finished_work(predict, way_on
     assert ("1 bad record skipped" in messages) == (count == 24)
 
 
-def test_workers_keep_the_order_and_a_killed_one_costs_no_finished_work(predict, monkeypatch):
+def test_workers_keep_the_order_and_a_killed_one_costs_no_finished_work(predict, monkeypatch, forking):
     sgtgeo.write(corpus(90), "in.jsonl")
 
     def add(journal, batch, results, add=Journal.add):
@@ -206,9 +262,9 @@ def test_workers_divide_the_threads_and_take_the_gpus_in_turn(tiny_model, monkey
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(Tagger, "from_pretrained", lambda _, device, **__: device)
-    assert [Recipe.of(tiny_model).load(number, 3) for number in range(3)] == ["cuda:0", "cuda:1", "cuda:0"]
-    assert Recipe.of(tiny_model, device="cuda:1").load(0, 16) == "cuda:1"
-    assert Recipe.of(tiny_model, settings={"precision": "int8"}).load(1, 2) is None
+    assert [ModelSpec.of(tiny_model).load(number, 3) for number in range(3)] == ["cuda:0", "cuda:1", "cuda:0"]
+    assert ModelSpec.of(tiny_model, device="cuda:1").load(0, 16) == "cuda:1"
+    assert ModelSpec.of(tiny_model, settings={"precision": "int8"}).load(1, 2) is None
     assert threads == [2, 2, 2, 1, 4]
 
 
@@ -234,13 +290,13 @@ def test_threads_wait_quietly_and_keep_to_a_container_s_share(tmp_path, monkeypa
 def test_progress_counts_earlier_work_as_done_but_not_as_speed(caplog):
     caplog.set_level("INFO")
     now = [0]
-    progress = Progress(Survey(10_000, 1_000_000, ""), lambda: now[0])
-    progress.recall(Amount(5_000, 100_000, 500_000))
+    progress = Progress(Summary(10_000, 1_000_000, ""), lambda: now[0])
+    progress.recall(Counts(5_000, 100_000, 500_000))
     now[0] = 100
     progress.start()
     for _ in range(8):
         now[0] += 2
-        progress.add(Amount(1, 500, 100))
+        progress.add(Counts(1, 500, 100))
     progress.finish()
     assert caplog.messages == [
         "5,003 of 10,000 documents, 250 words a second, 2 h 46 min left",

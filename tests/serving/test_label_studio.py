@@ -5,6 +5,10 @@ import json
 import pytest
 
 import sgtgeo
+from sgtgeo.serving.http import label_studio
+from sgtgeo.serving.replicas import LocalReplica
+from sgtgeo.serving.spec import ModelSpec
+from tests.serving.client import Held, serving
 
 TEXT = "😀 The Bank of Arden hired Dov."
 INTERFACE = """<View>
@@ -51,15 +55,36 @@ def test_a_prediction_reads_back_as_the_model_s_entities(client, tagger, tmp_pat
 @pytest.mark.parametrize(
     ("interface", "cause"),
     [
-        (None, "no labelling interface"),
+        (None, "'label_config': input should be"),
         ("<View>", "not plain XML"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><View>&b;</View>', "not plain XML"),
         ('<View><Text name="t" value="$body" valueType="url"/></View>', "no <Text"),
         (INTERFACE.replace("Person", "Human").replace("PLACE", "X"), "types: ORG, PERSON, PLACE"),
-        (INTERFACE.replace("$body", "$other"), "task 1 has no text in data.other"),
     ],
 )
 def test_a_project_that_does_not_fit_is_told_why(client, interface, cause):
     status, body, _ = predict(client, [{"body": TEXT}], interface)
     assert status == 422
     assert cause in body["detail"]
+
+
+def test_a_task_that_cannot_be_tagged_costs_the_others_nothing(tiny_model):
+    data = [{"body": TEXT}, {"title": "no body"}, {"body": "Anja met Pell in Arden. " * 50}, {"body": TEXT}]
+    with serving(LocalReplica(ModelSpec.of(tiny_model, device="cpu", settings={"max_edges": 2_000}))) as client:
+        first, empty, dense, last = predict(client, data).body["results"]
+    assert len(first["result"]) == len(last["result"]) == 2
+    assert empty == {"error": "task 2: no text in data.body."}
+    assert (list(dense), "over max_edges" in dense["error"]) == (["error"], True)
+
+
+def test_a_slow_answer_is_never_silent_for_long(replica, monkeypatch):
+    monkeypatch.setattr(label_studio, "_SECONDS_OF_SILENCE", 0.01)
+    held = Held(replica)
+    with serving(held) as client:
+        connection = client.send("/predict", {"tasks": [{"data": {"body": f"{TEXT} HOLD"}}], "label_config": INTERFACE})
+        response = connection.getresponse()
+        assert response.read(3) == b"   "
+        held.go.set()
+        [prediction] = json.loads(response.read())["results"]
+        connection.close()
+    assert prediction["result"][0]["value"]["text"] == "Arden"

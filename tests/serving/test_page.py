@@ -3,8 +3,8 @@
 import pytest
 
 from sgtgeo import Tagger
-from sgtgeo.serving.recipe import Recipe
-from sgtgeo.serving.workers import LocalWorker
+from sgtgeo.serving.replicas import LocalReplica
+from sgtgeo.serving.spec import ModelSpec
 from tests.serving.client import serving
 from tests.view.test_browser import browser, pytestmark  # noqa: F401
 
@@ -73,15 +73,15 @@ def test_the_page_keeps_to_thresholds_by_type(visit, tagger, tiny_model):
     settings = {"thresholds": {weakest.label: (weakest.score + 1) / 2}}
     strict = Tagger.from_pretrained(tiny_model, settings=settings).predict(TEXT)[0].entities
     assert 0 < len(strict) < len(found)
-    with serving(LocalWorker(Recipe.of(tiny_model, device="cpu", settings=settings))) as client:
+    with serving(LocalReplica(ModelSpec.of(tiny_model, device="cpu", settings=settings))) as client:
         tab = visit(client)
         tab.locator("mark").first.wait_for()
         assert tab.locator("mark").all_text_contents() == [entity.text for entity in strict]
         assert tab.get_by_role("slider").count() == 0
 
 
-def test_the_page_asks_for_the_token(visit, worker):
-    with serving(worker, token="s3cret") as client:
+def test_the_page_asks_for_the_token(visit, replica):
+    with serving(replica, token="s3cret") as client:
         tab = visit(client)
         tab.get_by_text("Give the server's token.").wait_for()
         tab.get_by_label("Token").fill("s3cret")

@@ -1,6 +1,7 @@
 """``predict --ray`` on a real local Ray."""
 
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -16,11 +17,40 @@ from sgtgeo.serving.jobs.state import State
 from tests.serving.client import wait_until
 from tests.tiny import corpus
 
-SMALL_PARTS = """
+# One cluster serves every job, since it takes long to start.
+JOBS = """
+import os, sys
 from sgtgeo.serving.jobs import job
 job.batch_characters = lambda on_gpu: 3_000
 from sgtgeo.cli import main
-main()
+from sgtgeo.serving.jobs import on_ray, ray_cluster
+from contextlib import nullcontext
+from threading import Timer
+
+def predict(out, *flags):
+    try:
+        main(["predict", *sys.argv[1:], "--out", out, "--ray", "auto", "--skip-bad-records", "--resume", *flags])
+    except SystemExit as exit:
+        print("status", exit.code, file=sys.stderr)
+
+class Dying:
+    def load(self, *_): pass
+    def write(self, part): os._exit(1)
+
+with ray_cluster.connected("local"):
+    import ray
+    on_ray.connected = lambda _: nullcontext()
+    # To a job, cores that are all taken and then set free are a cluster that grows from nothing.
+    taken = ray.util.placement_group([{"CPU": ray.cluster_resources()["CPU"]}])
+    assert taken.wait(300)
+    Timer(1, ray.util.remove_placement_group, [taken]).start()
+    for _ in range(2):
+        predict("parts", "--workers", "1", "--device", "cpu")
+    on_ray._Actor = Dying
+    predict("deadly", "--workers", "1", "--device", "cpu")
+    on_ray._MINUTES_TO_START = 0.01
+    assert ray.util.placement_group([{"CPU": ray.cluster_resources()["CPU"]}]).wait(300)
+    predict("no room", "--workers", "1", "--device", "cpu")
 """
 
 
@@ -38,26 +68,29 @@ def addresses(processes):
     return {getattr(address, "ipv4_mapped", None) or address for address in found}
 
 
-def test_a_killed_actor_costs_no_document_and_the_cluster_keeps_to_itself(tiny_model, tagger, tmp_path):
+def test_jobs_on_a_cluster_that_keeps_to_itself_and_whose_actors_die_or_never_start(tiny_model, tagger, tmp_path):
     documents, out = corpus(300), tmp_path / "parts"
     sgtgeo.write(documents, tmp_path / "in.jsonl")
     with (tmp_path / "in.jsonl").open("a") as file:
         file.write("{bad\n")
-    line = [sys.executable, "-c", SMALL_PARTS, "predict", tiny_model, tmp_path / "in.jsonl", "--out", out]
-    line += ["--ray", "local", "--workers", "1", "--device", "cpu", "--skip-bad-records"]
+    line = [sys.executable, "-c", JOBS, tiny_model, "in.jsonl"]
+    environment = os.environ | {"PYTHONPATH": str(Path(sgtgeo.__file__).parents[1])}
     # The paths of Ray's sockets must be short.
     with (
         TemporaryDirectory() as temporary,
-        subprocess.Popen(line, env=os.environ | {"RAY_TMPDIR": temporary}, stderr=subprocess.PIPE, text=True) as job,
+        subprocess.Popen(
+            line, cwd=tmp_path, env=environment | {"RAY_TMPDIR": temporary}, stderr=subprocess.PIPE, text=True
+        ) as job,
     ):
         try:
             wait_until(lambda: job.poll() is not None or (State(out).results / "part-00001.jsonl").exists())
             assert job.poll() is None, job.stderr.read()
             cluster = psutil.Process(job.pid).children(recursive=True)
-            [actor] = [process for process in cluster if title(process).startswith("ray::MapWorker")]
+            [actor] = [process for process in cluster if title(process).startswith("ray::_Actor")]
             actor.kill()
             written = len(list(State(out).results.glob("part-*")))
             assert {address.is_loopback for address in addresses(cluster)} == {True}
+            # The effect of the patch: this is the process that would ask the clouds' metadata services.
             assert [process for process in cluster if "dashboard.py" in title(process)] == []
             messages = job.stderr.read()
             assert job.wait() == 0, messages
@@ -66,9 +99,14 @@ def test_a_killed_actor_costs_no_document_and_the_cluster_keeps_to_itself(tiny_m
     assert written < len(list(out.iterdir())) - 1
     found = [(d.id, [entity.key for entity in d.entities]) for d in sgtgeo.read(out)]
     assert found == [(d.id, [entity.key for entity in d.entities]) for d in tagger.predict(documents)]
-    assert "in.jsonl:301" in messages
-    assert messages.endswith("warning: 1 bad record skipped.\n")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.jsonl", "parts"]
+    assert {document.label_source for document in sgtgeo.read(out)} == {"model"}
+    first, again, deadly, no_room, _ = re.split(r"(?<=status \d\n)", messages)
+    assert first.count("in.jsonl:301") == 1
+    assert first.endswith("warning: 1 bad record skipped.\nstatus 0\n")
+    assert again == "parts: this job is finished already\nstatus 0\n"
+    assert "error: actors died 3 times from document 'd0' on" in deadly
+    assert "error: no actor has started in 0.01 minutes" in no_room
+    assert sorted(path.name for path in tmp_path.iterdir()) == [State(out).folder.name, "in.jsonl", "parts"]
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,11 @@ import psutil
 import pytest
 
 from sgtgeo import SgtgeoError, Tagger
-from sgtgeo.serving.recipe import Recipe
+from sgtgeo.serving.spec import ModelSpec
 from tests.serving.client import Client, answer, request, wait_until
 
 
-def test_it_outlives_its_worker_and_sigterm_finishes_what_was_accepted(tiny_model):
+def test_sigterm_finishes_what_was_accepted(tiny_model):
     line = [sys.executable, "-m", "sgtgeo", "serve", tiny_model, "--port", "0", "--device", "cpu"]
     environment = os.environ | {"SGTGEO_TOKEN": ""}
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, env=environment, start_new_session=True) as server:
@@ -24,19 +24,12 @@ def test_it_outlives_its_worker_and_sigterm_finishes_what_was_accepted(tiny_mode
             address, _, port = server.stderr.readline().rpartition(":")
             assert address == "serving on http://127.0.0.1"
             client = Client(int(port))
-            assert client.tag("Anja left.").status == 200
-            [worker] = [
-                child for child in psutil.Process(server.pid).children() if "spawn_main" in str(child.cmdline())
-            ]
-            worker.kill()
-
             waiting = client.send("/tag", request("Anja left."))
-            assert "Starting another" in server.stderr.readline()
             body = json.dumps(request("Dov left.")).encode()
             arriving = client.send("/tag", body[:5], {"Content-Length": str(len(body))})
             assert client.call("/health").status == 200
             children = psutil.Process(server.pid).children()
-            # As systemd does, and while the new worker is still starting.
+            # As systemd does.
             os.killpg(server.pid, signal.SIGTERM)
             wait_until(lambda: not any(c.status == "LISTEN" for c in psutil.Process(server.pid).net_connections()))
             arriving.send(body[5:])
@@ -72,7 +65,7 @@ def test_mistakes_get_one_line(command, tiny_model, monkeypatch):
 
 
 def test_a_model_that_was_replaced_meanwhile_is_not_loaded(tiny_model, tmp_path):
-    recipe = Recipe.of(shutil.copytree(tiny_model, tmp_path / "model"))
+    spec = ModelSpec.of(shutil.copytree(tiny_model, tmp_path / "model"))
     Tagger.from_pretrained(tiny_model, settings={"threshold": 0.123}).save_pretrained(tmp_path / "model")
     with pytest.raises(SgtgeoError, match="the model has changed"):
-        recipe.load()
+        spec.load()

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 import sgtgeo
 from experiments.benchmarks.serving.commands import finish, parser_of, running
-from sgtgeo.serving.batches import in_batches
 from sgtgeo.serving.jobs.job import batch_characters
+from sgtgeo.serving.jobs.source import in_batches
 from sgtgeo.serving.jobs.state import State
 
 

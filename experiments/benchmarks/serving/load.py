@@ -17,7 +17,7 @@ from typing import Any
 import sgtgeo
 from experiments.benchmarks.serving.commands import connect, finish, megabytes, parser_of, post, request, server
 from sgtgeo.cli.libraries import quiet_libraries
-from sgtgeo.serving.http.lanes import LONG_DOCUMENT_CHARACTERS
+from sgtgeo.serving.http.scheduler import LONG_DOCUMENT_CHARACTERS
 
 _TEXTS = 100
 _BAD_SHARE, _LONG_SHARE = 0.25, 0.002

@@ -16,9 +16,8 @@ from tempfile import TemporaryDirectory
 import sgtgeo
 from experiments.benchmarks.serving.commands import connect, finish, parser_of, post, request, running, server
 from sgtgeo import Document
-from sgtgeo.serving.batches import in_batches
 from sgtgeo.serving.jobs.job import batch_characters
-from sgtgeo.serving.jobs.source import Source
+from sgtgeo.serving.jobs.source import Source, in_batches
 from sgtgeo.text import segment
 
 _CLIENTS = 32
@@ -83,7 +82,7 @@ def main() -> None:
             ratio = seconds[_BASE] / seconds[name]
             print(f"| {name} | {words / seconds[name]:,.0f} | {ratio:.2f}× | {whole:.0f} |", flush=True)
         began = time.perf_counter()
-        Source(sgtgeo.read, [texts_file]).survey()
+        Source(sgtgeo.read, [texts_file]).scan()
         reading = time.perf_counter() - began
     served, waits = time_server(options.model, documents)
     print(f"| The server, two threads, {_CLIENTS} clients | {words / served:,.0f} | {seconds[_BASE] / served:.2f}× | |")
@@ -91,7 +90,7 @@ def main() -> None:
     print(
         f"\nThe server reaches {seconds[_SERVER_BASE] / served:.2f} of predict's speed on two threads; "
         f"p50 {percentiles[49]:.2f} s, p99 {percentiles[98]:.2f} s.\n"
-        f"A job's survey reads {words / reading:,.0f} words a second."
+        f"A job's scan reads {words / reading:,.0f} words a second."
     )
 
 

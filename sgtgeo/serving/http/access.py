@@ -19,8 +19,9 @@ def is_loopback(host: str | None) -> bool:
 def check_access(request: Request, token: str | None) -> None:
     """Raises 401 or 403."""
     if token is not None:
-        if not hmac.compare_digest(_offered(request.headers.get("authorization", "")), token.encode()):
-            message = "this needs the server's token. Send the header 'Authorization: Bearer TOKEN'."
+        if not hmac.compare_digest(offered := _offered(request.headers.get("authorization", "")), token.encode()):
+            cause = "the token is wrong" if offered else "this needs the server's token"
+            message = f"{cause}. Send the header 'Authorization: Bearer TOKEN'."
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
         return
     # Any web page that the user opens can send to loopback, also under its own name by pointing that name here.

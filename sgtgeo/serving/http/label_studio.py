@@ -4,24 +4,29 @@ They follow ``label_studio_ml/api.py`` of HumanSignal/label-studio-ml-backend, a
 HumanSignal/label-studio sends and reads. ``/health`` and ``/`` are among the server's own.
 """
 
+import asyncio
+import json
 import logging
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element
 
 from defusedxml.ElementTree import ParseError, fromstring
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+from starlette.types import Receive, Scope, Send
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.serving.batches import Failure, Options
 from sgtgeo.serving.http.access import check_access
-from sgtgeo.serving.http.service import Order, Service
+from sgtgeo.serving.http.service import Body, GuardedRoute, Handler, Service, answer, tagged
 
 logger = logging.getLogger(__name__)
 
-_SETUP = '{"project": "1.0", "schema": "<View>...</View>"}'
-_PREDICT = '{"tasks": [{"data": {"text": "Ada left."}}], "label_config": "<View>...</View>"}'
+_SECONDS_OF_SILENCE = 20
 # Where Label Studio keeps the lines of an imported text file, whatever the project calls its field.
 _UNNAMED_FIELD = "$undefined$"
 
@@ -35,36 +40,75 @@ class Target:
     labels: dict[str, tuple[str, str]]
 
 
+class Setup(Body):
+    example = '{"schema": "<View>...</View>"}'
+    interface: str = Field(alias="schema")
+
+
+class Tasks(Body):
+    example = '{"tasks": [{"data": {"text": "Ada left."}}], "label_config": "<View>...</View>"}'
+    tasks: list[Any]
+    label_config: str
+
+
+class _KeptAliveRoute(GuardedRoute):
+    """Label Studio gives up after 100 seconds of silence, so a slow answer begins with spaces, which JSON allows."""
+
+    async def respond(self, request: Request, handler: Handler) -> Response:
+        work = asyncio.create_task(super().respond(request, handler))
+
+        async def pieces() -> AsyncIterator[bytes | memoryview]:
+            while not work.done():
+                yield b" "
+                await asyncio.wait([work], timeout=_SECONDS_OF_SILENCE)
+            try:
+                yield work.result().body
+            except HTTPException as error:
+                yield json.dumps({"detail": error.detail}).encode()
+
+        await asyncio.wait([work], timeout=_SECONDS_OF_SILENCE)
+        return work.result() if work.done() else _Stream(pieces(), media_type="application/json")
+
+
+class _Stream(StreamingResponse):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Without ``receive``, from which the route still reads."""
+        await self.stream_response(send)
+
+
 def routes(service: Service) -> APIRouter:
-    router, types = APIRouter(tags=["Label Studio"]), service.lanes.facts.labels
+    router, types = APIRouter(tags=["Label Studio"], route_class=_KeptAliveRoute), service.scheduler.info.labels
     reported: set[str] = set()
 
-    def read_setup(fields: dict[str, Any]) -> Order:
+    @router.post("/setup")
+    async def setup(body: Setup) -> dict[str, str]:
+        """Check that a project's labelling interface can show the model's marks, and name the model's version."""
         # Label Studio calls this before each prediction.
-        if absent := set(types) - find_target(fields.get("schema"), types).labels.keys() - reported:
+        if absent := set(types) - find_target(body.interface, types).labels.keys() - reported:
             reported.update(absent)
             logger.warning(
                 "a Label Studio project has no label for, and gets no marks of: %s", ", ".join(sorted(absent))
             )
-        return Order([], lambda _: {"model_version": service.version})
-
-    def read_tasks(fields: dict[str, Any]) -> Order:
-        tasks = service.listed(fields, "tasks", _PREDICT)
-        target = find_target(fields.get("label_config"), types)
-        return Order(
-            [Document(_text(number, task, target.field)) for number, task in enumerate(tasks, 1)],
-            lambda tagged: {"results": [_prediction(document, target, service.version) for document in tagged]},
-        )
-
-    @router.post("/setup")
-    async def setup(request: Request) -> Response:
-        """Check that a project's labelling interface can show the model's marks, and name the model's version."""
-        return await service.handle(request, _SETUP, read_setup)
+        return {"model_version": service.version}
 
     @router.post("/predict")
-    async def predict(request: Request) -> Response:
-        """One prediction for each task."""
-        return await service.handle(request, _PREDICT, read_tasks)
+    async def predict(body: Tasks, request: Request) -> Response:
+        """One prediction for each task, or in its place an `error`, which Label Studio logs and passes over."""
+        service.check_count(body.tasks, "tasks")
+        target = find_target(body.label_config, types)
+        texts = [_text(task, target.field) for task in body.tasks]
+        documents = [Document(text or "") for text in texts]
+        results = await service.tag(request, documents, Options())
+
+        def predictions() -> Iterator[dict[str, Any]]:
+            for number, (text, document, result) in enumerate(zip(texts, documents, results, strict=True), 1):
+                try:
+                    found = result if text is not None else Failure(f"no text in data.{target.field}.")
+                    yield _prediction(tagged(f"task {number}", document, found), target, service.version)
+                except HTTPException as error:
+                    yield {"error": error.detail}
+
+        return await answer(lambda: {"results": list(predictions())})
 
     @router.post("/webhook")
     async def webhook() -> dict[str, str]:
@@ -80,10 +124,8 @@ def routes(service: Service) -> APIRouter:
     return router
 
 
-def find_target(configuration: object, types: Sequence[str]) -> Target:
+def find_target(configuration: str, types: Sequence[str]) -> Target:
     """The ``<Text>`` of a labelling interface whose labels cover the most of ``types``."""
-    if not isinstance(configuration, str):
-        raise SgtgeoError("the request has no labelling interface. Send the project's XML, as Label Studio does.")
     try:
         view = fromstring(configuration)
     except (ParseError, ValueError) as error:
@@ -117,7 +159,7 @@ def _target(view: Element, text: Element, types: Sequence[str]) -> Target:
     return Target(text.get("name", ""), text.get("value", "")[1:], labels)
 
 
-def _text(number: int, task: object, field: str) -> str:
+def _text(task: object, field: str) -> str | None:
     data = task.get("data") if isinstance(task, dict) else None
     value = data
     for key in [field] if isinstance(data, dict) and field in data else field.split("."):
@@ -125,9 +167,7 @@ def _text(number: int, task: object, field: str) -> str:
     if value is None and isinstance(data, dict):
         value = data.get(_UNNAMED_FIELD)
     # A cell of an imported table may hold only a number.
-    if type(value) not in (str, int, float):
-        raise SgtgeoError(f"task {number} has no text in data.{field}. Correct the task or the labelling interface.")
-    return str(value)
+    return str(value) if type(value) in (str, int, float) else None
 
 
 def _prediction(document: Document, target: Target, version: str) -> dict[str, Any]:

@@ -2,34 +2,38 @@
 
 from base64 import b64encode
 from hashlib import sha256
-from importlib.resources import files
 from string import Template
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from sgtgeo.document import Document
-from sgtgeo.errors import SgtgeoError
-from sgtgeo.serving.batches import Asked
-from sgtgeo.serving.http.service import Order, Service
+from sgtgeo.document import Document, Entity
+from sgtgeo.serving.batches import Options
+from sgtgeo.serving.http.service import Body, GuardedRoute, Service, all_tagged, answer
 from sgtgeo.view import fragment
+from sgtgeo.view.layout import asset
 
-_EXAMPLE = '{"text": "Ada left."}'
 _LOWEST_THRESHOLD = 0.05
 
 
+class _Text(Body):
+    example = '{"text": "Ada left."}'
+    text: str
+
+
 def routes(service: Service) -> APIRouter:
-    router, thresholds = APIRouter(include_in_schema=False), set(service.lanes.facts.thresholds.values())
+    router = APIRouter(include_in_schema=False, route_class=GuardedRoute)
+    thresholds = set(service.scheduler.info.thresholds.values())
     # Decoding takes the surest spans first, so any higher threshold gives a part of these entities. That does not
     # hold if the types differ in theirs.
     has_slider = len(thresholds) == 1
-    asked = Asked(attention=True, threshold=min(_LOWEST_THRESHOLD, *thresholds) if has_slider else None)
-    script = _asset("sgtgeo.view", "view.js") + _asset(__package__, "page.js")
-    html = Template(_asset(__package__, "page.html")).substitute(
-        style=_asset("sgtgeo.view", "view.css"),
+    options = Options(attention=True, threshold=min(_LOWEST_THRESHOLD, *thresholds) if has_slider else None)
+    script = asset("view.js") + asset("page.js", __package__)
+    html = Template(asset("page.html", __package__)).substitute(
+        style=asset("view.css"),
         script=script,
-        lowest=asked.threshold or 0,
+        lowest=options.threshold or 0,
         threshold=min(thresholds),
         slider="" if has_slider else "hidden",
         token_field="" if service.token else "hidden",
@@ -39,28 +43,22 @@ def routes(service: Service) -> APIRouter:
         f"form-action 'none'; script-src 'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
     )
 
-    def read(fields: dict[str, Any]) -> Order:
-        if not isinstance(fields.get("text"), str):
-            raise SgtgeoError(f"the body has no text. Send {_EXAMPLE}.")
-        return Order([Document(fields["text"])], lambda tagged: _drawn(tagged[0]), asked)
-
     @router.get("/")
     async def page() -> Response:
         return HTMLResponse(html, headers={"Content-Security-Policy": policy})
 
     @router.post("/view")
-    async def view(request: Request) -> Response:
-        return await service.handle(request, _EXAMPLE, read)
+    async def view(body: _Text, request: Request) -> Response:
+        documents = [Document(body.text)]
+        results = await service.tag(request, documents, options)
+        return await answer(lambda: _drawn(*all_tagged(documents, results)))
 
     return router
 
 
 def _drawn(document: Document) -> dict[str, Any]:
-    """``mentions`` are in the order of the marks' ``data-mention``. Twins have the same ``name``."""
-    names = {entity.key: number for number, group in enumerate(document.groups()) for entity in group}
-    mentions = [{"label": e.label, "score": e.score, "name": names[e.key]} for e in document.entities]
+    """``mentions`` are in the order of the marks' ``data-mention``. Twins, of any type, have the same ``name``."""
+    untyped = Document(document.text, [Entity(entity.start, entity.end, "name") for entity in document.entities])
+    names = {(e.start, e.end): number for number, group in enumerate(untyped.groups()) for e in group}
+    mentions = [{"label": e.label, "score": e.score, "name": names[e.start, e.end]} for e in document.entities]
     return {"html": fragment(document), "mentions": mentions}
-
-
-def _asset(package: str, name: str) -> str:
-    return files(package).joinpath(name).read_text(encoding="utf-8")

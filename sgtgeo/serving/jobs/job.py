@@ -6,14 +6,14 @@ from pathlib import Path
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.plumbing.output import destination, is_stream
 from sgtgeo.serving.jobs.source import Source
-from sgtgeo.serving.recipe import Recipe
+from sgtgeo.serving.spec import ModelSpec
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """The flags of ``predict``. ``workers`` is ``None`` where the user left the choice."""
 
-    recipe: Recipe
+    model: ModelSpec
     source: Source
     out: Path | None
     to: str | None = None

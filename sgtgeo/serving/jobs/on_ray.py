@@ -1,70 +1,57 @@
-"""A job on Ray Data: one task reads, an actor for each model tags, and each writes the parts that it has tagged.
+"""A job on Ray: this process reads, and an actor for each replica tags batches and writes each as a part.
 
-A part's number decides its documents and its name, so whatever Ray does twice gives the same file twice.
+A part's number decides its documents and its name, so whatever is done twice gives the same file twice.
 """
 
 import logging
-import math
-import pickle
 import re
 import shutil
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import count, islice
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sgtgeo.document import Document
-from sgtgeo.errors import SgtgeoError
+from sgtgeo.drafts import put_in_place
+from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.formats import write
 from sgtgeo.formats.tables.parquet import give_one_schema
 from sgtgeo.formats.writing import output_format
-from sgtgeo.serving.batches import Asked, Failure, in_batches
+from sgtgeo.serving.batches import Failure, Options
 from sgtgeo.serving.jobs.job import Job, batch_characters
-from sgtgeo.serving.jobs.progress import Amount, Progress
+from sgtgeo.serving.jobs.progress import Counts, Progress
 from sgtgeo.serving.jobs.ray_cluster import connected
-from sgtgeo.serving.jobs.source import BadRecords, Source
-from sgtgeo.serving.jobs.state import claimed, identity
-from sgtgeo.serving.recipe import Recipe
-from sgtgeo.serving.workers import LocalWorker
+from sgtgeo.serving.jobs.source import BadRecords, in_batches
+from sgtgeo.serving.jobs.state import identity_of, locked
+from sgtgeo.serving.replicas import LocalReplica
+from sgtgeo.serving.spec import ModelSpec
 
 logger = logging.getLogger(__name__)
 
 _MOST_PARTS = 1_000
 _PART = re.compile(r"part-[0-9]{5}\.(jsonl|parquet)")
-
-Row = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """All that a task or an actor needs, with paths that hold on every node."""
-
-    recipe: Recipe
-    source: Source
-    folder: Path
-    format: str
-    batch_characters: int
-    batches_a_part: int
-
-    def path(self, number: int) -> Path:
-        return self.folder / f"part-{number:05}.{self.format}"
+_ATTEMPTS = 3
+# Enough for an autoscaler to start a node, and for that to download the model.
+_MINUTES_TO_START = 30
 
 
 class _Part(NamedTuple):
-    """``batches`` is empty if an earlier run has written the part."""
-
-    number: int
-    amount: Amount
-    batches: list[list[Document]]
+    path: Path
+    documents: list[Document]
 
 
-class _Report(NamedTuple):
-    amount: Amount
-    is_new: bool
-    seconds: float
-    skipped: list[str]
+class _Actor:
+    def load(self, spec: ModelSpec, skip_bad_records: bool) -> None:
+        self._replica, self._skip = LocalReplica(spec), skip_bad_records
+
+    def write(self, part: _Part) -> tuple[float, list[str]]:
+        """The seconds that it took, and why any documents were skipped."""
+        began, results = time.monotonic(), self._replica.tag(part.documents, Options())
+        write(BadRecords(self._skip).tagged(part.documents, results), part.path)
+        return time.monotonic() - began, [result.message for result in results if isinstance(result, Failure)]
 
 
 def run(job: Job, address: str) -> None:
@@ -75,130 +62,108 @@ def run(job: Job, address: str) -> None:
         raise SgtgeoError("--ray writes a folder of jsonl or parquet parts, with no gzip. Change --to or --out.")
     if job.out.is_dir() and not all(_PART.fullmatch(path.name) for path in job.out.iterdir()):
         raise SgtgeoError(f"{job.out}: this folder holds other files than parts. Choose another --out.")
-    bad = BadRecords(job.source.skip_bad_records)
-    with claimed(job.out, resume=job.resume, overwrite=job.overwrite) as state:
-        survey = job.source.survey(bad)
+    bad, paths = BadRecords(job.source.skip_bad_records), list[Path]()
+    with locked(job) as state:
+        summary = job.source.scan()
+        identity, progress = identity_of(job, summary) | {"kind of output": f"{format} parts"}, Progress(summary)
+        if state.is_done(job, identity):
+            return
+
+        def unwritten(characters: int) -> Iterator[_Part]:
+            for number, batch in enumerate(in_batches(job.source.documents(bad, summary), characters)):
+                paths.append(state.results / f"part-{number:05}.{format}")
+                if paths[-1].exists():
+                    progress.recall(Counts.of(batch))
+                else:
+                    yield _Part(paths[-1], batch)
+
         with connected(address):
-            actors, resources = _actors(job, address)
-            characters = batch_characters("num_gpus" in resources)
-            batches = max(math.ceil(survey.weight / characters / _MOST_PARTS), 1)
-            output = f"{format} parts of {batches} × {characters} characters"
-            state.begin(identity(job.recipe, survey, output), resume=job.resume)
-            trees = tuple(path.absolute() for path in job.recipe.trees)
-            recipe = replace(job.recipe, folder=job.recipe.folder.absolute(), trees=trees)
-            source = replace(job.source, files=[path.absolute() for path in job.source.files])
-            plan = _Plan(recipe, source, state.results, format, characters, batches)
-            progress, documents, parts = Progress(survey), 0, 0
-            for report in _reports(plan, actors, resources):
-                documents, parts = documents + report.amount.documents, parts + 1
-                progress.start(report.seconds)
-                (progress.add if report.is_new else progress.recall)(report.amount)
-                for message in report.skipped:
+            count, resources = _actors(job, address)
+            # Batches are half full at worst.
+            characters = max(batch_characters("num_gpus" in resources), 2 * summary.cost // _MOST_PARTS + 1)
+            state.begin(job, identity | {"size of parts": characters})
+            for part, (seconds, skipped) in _written(unwritten(characters), _starter(job, resources), count):
+                if not part.path.is_file():
+                    raise SgtgeoError(f"{job.out}: a node wrote elsewhere. Every node needs this folder at this path.")
+                progress.start(seconds)
+                progress.add(Counts.of(part.documents))
+                for message in skipped:
                     bad(message)
-        if documents != survey.documents or not all(plan.path(number).is_file() for number in range(parts)):
-            raise SgtgeoError(
-                f"{job.out}: the cluster did not read and write the files that this machine sees. "
-                "Every node needs the input and the output's folder at the same path, unchanged while the job runs."
-            )
         if format == "parquet":
-            give_one_schema(list(map(plan.path, range(parts))))
-        _publish(state.results, job.out.resolve())
+            give_one_schema(paths)
+        # What killed actors had begun.
+        for draft in state.results.glob(".*"):
+            shutil.rmtree(draft)
+        put_in_place(state.results, job.out)
+        shutil.rmtree(state.results.with_name("old"), ignore_errors=True)
+        state.finish(job, identity)
     progress.finish()
     bad.report()
 
 
-def _actors(job: Job, address: str) -> tuple[int, dict[str, float]]:
+def _actors(job: Job, address: str) -> tuple[int, dict[str, Any]]:
     """How many, and what each reserves: a GPU with its node's share of cores, or else one core."""
     import ray
 
-    if job.recipe.device not in (None, "cpu", "cuda"):
-        raise SgtgeoError(f"device {job.recipe.device!r} can't be used: Ray chooses among the GPUs. Give cpu or cuda.")
+    if job.model.device not in (None, "cpu", "cuda"):
+        raise SgtgeoError(f"device {job.model.device!r} can't be used: Ray chooses among the GPUs. Give cpu or cuda.")
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     cores = [node.get("CPU", 0) // node["GPU"] for node in nodes if node.get("GPU")]
-    on_gpu = job.recipe.device == "cuda" or bool(cores and job.recipe.may_use_gpu())
+    on_gpu = job.model.device == "cuda" or bool(cores and job.model.may_use_gpu())
     kind = "GPU" if on_gpu else "CPU"
     most = int(sum(node.get(kind, 0) for node in nodes))
-    # A cluster may grow to meet the demand. This machine would wait for ever.
     if address == "local" and (job.workers or 1) > most:
         raise SgtgeoError(f"--ray local has {most} {kind}s, and each worker needs one. Change --workers or --device.")
-    return job.workers or max(most, 1), {"num_gpus": 1, "num_cpus": min(cores, default=1)} if on_gpu else {
-        "num_cpus": 1
-    }
+    if not most:
+        logger.info("the cluster has no %s yet; waiting up to %g minutes for it to grow", kind, _MINUTES_TO_START)
+    resources = {"num_gpus": 1, "num_cpus": min(cores, default=1)} if on_gpu else {"num_cpus": 1}
+    return job.workers or max(most, 1), resources
 
 
-def _reports(plan: _Plan, actors: int, resources: dict[str, Any]) -> Iterator[_Report]:
-    import ray.data
+def _starter(job: Job, resources: dict[str, Any]) -> Callable[[], tuple[Any, Any]]:
+    """A function that gives a new actor, and the task in which it loads the model."""
+    import ray
 
-    logging.getLogger("ray.data").setLevel(logging.ERROR)
-    context = ray.data.DataContext.get_current()
-    context.enable_progress_bars = context.print_on_execution_start = False
-    # They only log, and one would wait for the API server, which a local cluster does not have.
-    context.issue_detectors_config.detectors = []
-    # A block for each part, so that each goes to whichever actor is free.
-    context.target_max_block_size = 1
-    pool = ray.data.ActorPoolStrategy(size=actors, max_tasks_in_flight_per_actor=1)
-    # Reading is light, and a core of its own would be an actor less.
-    parts = ray.data.from_items([0]).flat_map(_read, fn_args=[plan], num_cpus=0)  # type: ignore[arg-type]
-    block: Any
-    for block in parts.map(_Actor, fn_constructor_args=[plan], compute=pool, **resources).iter_batches(
-        batch_size=None, batch_format="pyarrow", prefetch_batches=0
-    ):
-        for report in map(pickle.loads, block["report"].to_pylist()):
-            if isinstance(report, Failure):
-                raise report.error()
-            yield report
+    spec = replace(job.model, folder=job.model.folder.absolute(), trees=tuple(map(Path.absolute, job.model.trees)))
+    kind: Any = ray.remote(**resources)(_Actor)
+    return lambda: (actor := kind.remote(), actor.load.remote(spec, job.source.skip_bad_records))
 
 
-def _read(_: Row, plan: _Plan) -> Iterator[Row]:
-    try:
-        batches = in_batches(plan.source.documents(), plan.batch_characters)
-        for number in count():
-            if not (own := list(islice(batches, plan.batches_a_part))):
-                return
-            amount = Amount.of([document for batch in own for document in batch])
-            yield {"part": pickle.dumps(_Part(number, amount, [] if plan.path(number).exists() else own))}
-    except SgtgeoError as error:
-        yield {"part": pickle.dumps(Failure(f"on the cluster, {error}"))}
+def _written(parts: Iterator[_Part], start: Callable[[], tuple[Any, Any]], count: int) -> Iterator[tuple[_Part, Any]]:
+    """Each part with what ``_Actor.write`` gave. Work begins with the first actor; the others ask for more nodes."""
+    import ray
+    from ray.exceptions import RayError, RayTaskError
 
-
-class _Actor:
-    """A user's mistake goes back as a value, since Ray would wrap an exception in pages of traceback."""
-
-    def __init__(self, plan: _Plan) -> None:
-        self._plan = plan
-        self._worker: LocalWorker | Failure
+    waiting, idle, deaths = deque(islice(parts, 1)), list[Any](), Counter[Path | None]()
+    # The part is None while an actor starts.
+    tasks: dict[Any, tuple[Any, _Part | None]] = {}
+    while (is_busy := any(part for _, part in tasks.values())) or waiting:
+        tasks |= {task: (actor, None) for actor, task in (start() for _ in range(count - len(tasks) - len(idle)))}
+        if not (done := ray.wait(list(tasks), timeout=None if is_busy else 60 * _MINUTES_TO_START)[0]):
+            raise SgtgeoError(
+                f"no actor has started in {_MINUTES_TO_START:g} minutes. "
+                "Give the cluster a free core or GPU, or change --device."
+            )
+        actor, part = tasks.pop(done[0])
         try:
-            self._worker = LocalWorker(plan.recipe)
-        except SgtgeoError as error:
-            self._worker = Failure.of(error)
-
-    def __call__(self, row: Row) -> Row:
-        try:
-            report: _Report | Failure = self._write(pickle.loads(row["part"]))
-        except (SgtgeoError, OSError) as error:
-            report = Failure(str(error))
-        return {"report": pickle.dumps(report)}
-
-    def _write(self, part: _Part | Failure) -> _Report:
-        if isinstance(part, Failure):
-            raise part.error()
-        if isinstance(worker := self._worker, Failure):
-            raise worker.error()
-        began = time.monotonic()
-        bad, skipped, tagged = BadRecords(self._plan.source.skip_bad_records), [], []
-        for batch in part.batches:
-            results = worker.tag(batch, Asked())
-            tagged += bad.tagged(batch, results)
-            skipped += [result.message for result in results if isinstance(result, Failure)]
-        if part.batches:
-            write(tagged, self._plan.path(part.number), format=self._plan.format)
-        return _Report(part.amount, bool(part.batches), time.monotonic() - began, skipped)
-
-
-def _publish(parts: Path, out: Path) -> None:
-    # What killed actors had begun.
-    for draft in parts.glob(".*"):
-        shutil.rmtree(draft)
-    if out.exists():
-        out.rename(parts.with_name("replaced"))
-    parts.rename(out)
+            report = ray.get(done[0])
+        except RayError as error:
+            if isinstance(error, RayTaskError):
+                cause = error.cause
+                raise (SgtgeoError(f"on the cluster, {cause}") if isinstance(cause, SgtgeoError) else error) from None
+            deaths[part.path if part else None] += 1
+            if deaths[part.path if part else None] >= _ATTEMPTS * (1 if part else count):
+                work = f"from document {part.documents[0].id!r} on" if part else "as they started"
+                raise SgtgeoError(
+                    f"actors died {_ATTEMPTS} times {work}: {first_line(error)}. Check the nodes' memory and logs."
+                ) from None
+            waiting.extendleft([part] if part else [])
+        else:
+            del deaths[None]
+            idle.append(actor)
+            if part:
+                yield part, report
+        while idle and waiting:
+            actor, part = idle.pop(), waiting.popleft()
+            tasks[actor.write.remote(part)] = actor, part
+            waiting.extend(islice(parts, 0 if waiting else 1))

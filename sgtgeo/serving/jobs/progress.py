@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from sgtgeo.document import Document
-from sgtgeo.serving.batches import weight
-from sgtgeo.serving.jobs.source import Survey
+from sgtgeo.serving.batches import cost
+from sgtgeo.serving.jobs.source import Summary
 
 logger = logging.getLogger(__name__)
 
@@ -17,50 +17,50 @@ logger = logging.getLogger(__name__)
 _FIRST_PAUSE, _LONGEST_PAUSE = 5, 60
 
 
-class Amount(NamedTuple):
+class Counts(NamedTuple):
     """``words`` are counted between spaces, which costs nearly nothing."""
 
     documents: int = 0
     words: int = 0
-    weight: int = 0
+    cost: int = 0
 
     @classmethod
-    def of(cls, documents: Sequence[Document]) -> Amount:
-        return cls(len(documents), sum(len(d.text.split()) for d in documents), sum(map(weight, documents)))
+    def of(cls, documents: Sequence[Document]) -> Counts:
+        return cls(len(documents), sum(len(d.text.split()) for d in documents), sum(map(cost, documents)))
 
-    def plus(self, other: Amount) -> Amount:
-        return Amount(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+    def plus(self, other: Counts) -> Counts:
+        return Counts(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
 class Progress:
-    """Without a ``survey`` there is no total and no time left. A job that ends in seconds prints nothing."""
+    """Without a ``summary`` there is no total and no time left. A job that ends in seconds prints nothing."""
 
-    def __init__(self, survey: Survey | None, clock: Callable[[], float] = time.monotonic) -> None:
-        self._survey, self._clock = survey, clock
-        self._earlier = self._tagged = Amount()
+    def __init__(self, summary: Summary | None, clock: Callable[[], float] = time.monotonic) -> None:
+        self._summary, self._clock = summary, clock
+        self._earlier = self._tagged = Counts()
         self._pause = _FIRST_PAUSE
         self._started = self._shown = self._latest = clock()
 
-    def recall(self, amount: Amount) -> None:
+    def recall(self, counts: Counts) -> None:
         """Count what an earlier run tagged, which says nothing of the speed."""
-        self._earlier = self._earlier.plus(amount)
+        self._earlier = self._earlier.plus(counts)
 
     def start(self, seconds_ago: float = 0) -> None:
         """Say when the tagging began, so that loading does not count. After an ``add`` this has no effect."""
         if not self._tagged.documents:
             self._started = self._shown = self._clock() - seconds_ago
 
-    def add(self, amount: Amount) -> None:
-        self._tagged = self._tagged.plus(amount)
+    def add(self, counts: Counts) -> None:
+        self._tagged = self._tagged.plus(counts)
         now = self._latest = self._clock()
         if now - self._shown < self._pause:
             return
         self._shown, self._pause = now, min(2 * self._pause, _LONGEST_PAUSE)
         seconds, done = now - self._started, self._earlier.plus(self._tagged)
         total = left = ""
-        if self._survey:
-            total = f" of {self._survey.documents:,}"
-            left = f", {_duration(max(self._survey.weight - done.weight, 0) * seconds / self._tagged.weight)} left"
+        if self._summary:
+            total = f" of {self._summary.documents:,}"
+            left = f", {_duration(max(self._summary.cost - done.cost, 0) * seconds / self._tagged.cost)} left"
         rate = self._tagged.words / seconds
         logger.info("%s", f"{done.documents:,}{total} documents, {rate:,.0f} words a second{left}")
 

@@ -1,26 +1,26 @@
-"""A job's input: its documents, its bad records, and a survey of it all."""
+"""A job's input: its documents, its bad records, a summary of it all, and its batches."""
 
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.serving.batches import Failure, Result, weight, with_entities
+from sgtgeo.model.loader import by_token_count
+from sgtgeo.serving.batches import Failure, Result, cost, with_entities
 
 logger = logging.getLogger(__name__)
 
 
-class Survey(NamedTuple):
-    """``weight`` is the sum of the documents' weights, and ``digest`` covers all their fields."""
+class Summary(NamedTuple):
+    """``cost`` is the sum of the documents' costs, and ``digest`` covers all their fields."""
 
     documents: int
-    weight: int
+    cost: int
     digest: str
 
 
@@ -43,7 +43,7 @@ class BadRecords:
             if not isinstance(result, Failure):
                 tagged.append(with_entities(document, result))
             elif result.trace:
-                raise result.error()
+                raise RuntimeError(f"{result.trace}: {result.message}")
             else:
                 self(result.message)
         return tagged
@@ -65,24 +65,39 @@ class Source:
     def can_be_read_again(self) -> bool:
         return all(str(path) != "-" and (path.is_file() or path.is_dir()) for path in self.files)
 
-    def documents(self, bad: BadRecords | None = None) -> Iterator[Document]:
-        return self.reader(self.files, text_only=True, on_bad_record=bad or BadRecords(self.skip_bad_records))
-
-    def survey(self, bad: BadRecords | None = None) -> Survey:
+    def scan(self) -> Summary:
         """Read everything once, which finds a bad record before the tagging starts and not hours into it."""
         count, total, digest = 0, 0, hashlib.sha256()
-        for document in self.documents(bad):
-            count, total = count + 1, total + weight(document)
-            digest.update(json.dumps(document.to_dict()).encode())
-        return Survey(count, total, digest.hexdigest())
+        # The second reading will say the same.
+        before = logging.root.manager.disable
+        logging.disable(max(logging.WARNING, before))
+        try:
+            for document in self.documents(BadRecords(self.skip_bad_records)):
+                count, total = count + 1, total + cost(document)
+                digest.update(json.dumps(document.to_dict()).encode())
+        finally:
+            logging.disable(before)
+        return Summary(count, total, digest.hexdigest())
+
+    def documents(self, bad: BadRecords, scanned: Summary | None = None) -> Iterator[Document]:
+        """After the last, an error if they are not those that were ``scanned``."""
+        documents = self.reader(self.files, text_only=True, on_bad_record=bad)
+        return _unchanged(documents, scanned) if scanned else documents
 
 
-@contextmanager
-def without_warnings() -> Iterator[None]:
-    """For one of two readings of an input, which would both say the same."""
-    before = logging.root.manager.disable
-    logging.disable(max(logging.WARNING, before))
-    try:
-        yield
-    finally:
-        logging.disable(before)
+def in_batches(documents: Iterable[Document], characters: int) -> Iterator[list[Document]]:
+    """The last digits of a score depend on the batch, so a job that goes on must cut where an unbroken one does."""
+    return by_token_count(((document, cost(document)) for document in documents), characters)
+
+
+def _unchanged(documents: Iterator[Document], scanned: Summary) -> Iterator[Document]:
+    count, digest = 0, hashlib.sha256()
+    for document in documents:
+        count += 1
+        digest.update(json.dumps(document.to_dict()).encode())
+        yield document
+    if digest.hexdigest() != scanned.digest:
+        raise SgtgeoError(
+            f"the input changed while the job ran: it had {scanned.documents:,} documents, and {count:,} were read. "
+            "Put it back as it was, or start again with --overwrite."
+        )

@@ -14,12 +14,17 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from sgtgeo import __version__
-from sgtgeo.drafts import clear_drafts, replacing
+from sgtgeo.drafts import clear_drafts, digest, protect, replacing
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.serving.jobs.source import Survey
-from sgtgeo.serving.recipe import Recipe
+from sgtgeo.formats.writing import output_format
+from sgtgeo.serving.jobs.job import Job
+from sgtgeo.serving.jobs.source import Summary
 
 logger = logging.getLogger(__name__)
+
+
+class Refusal(SgtgeoError):
+    """A job that is not to be started. Its message is all the advice there is."""
 
 
 class State:
@@ -30,40 +35,61 @@ class State:
         target = Path(os.path.realpath(out))
         # Not the whole name, which may be as long as a name can be.
         self.folder = target.with_name(f".{target.name[:40]}-{zlib.crc32(os.fsencode(target.name)):08x}.job")
-        self.results, self._identity = self.folder / "results", self.folder / "job.json"
+        self.results, self.receipt = self.folder / "results", self.folder / "done.json"
+        self._record = self.folder / "job.json"
 
     @property
     def has_results(self) -> bool:
-        return self._identity.is_file() and any(self.results.glob("[!.]*"))
+        return self._record.is_file() and any(self.results.glob("[!.]*"))
 
-    def begin(self, identity: dict[str, Any], *, resume: bool) -> None:
-        """Go on with a job of the same ``identity``, whose keys are nouns for messages, or else start afresh."""
-        if resume and self.has_results:
-            before = json.loads(self._identity.read_bytes())
-            if changed := [name for name in identity if before.get(name) != identity[name]]:
+    def is_done(self, job: Job, identity: dict[str, Any]) -> bool:
+        """Under ``--resume``, whether the output is that of this very job, which has then nothing left to do."""
+        if not (job.resume and self._out.exists()):
+            return False
+        if self.receipt.is_file():
+            if not (changed := _change(self.receipt, identity | {"output": digest(self._out)})):
+                logger.info("%s: this job is finished already", self._out)
+                return True
+            if not job.overwrite:
                 raise Refusal(
-                    f"{self._out}: can't resume, since the job began with another {changed[0]}. "
+                    f"{self._out}: this exists, and its job ended with another {changed}. "
+                    "Choose another --out, or pass --overwrite to replace it."
+                )
+        elif not job.overwrite:
+            logger.info("%s: this exists, so the job only checks that it gets the same", self._out)
+        return False
+
+    def begin(self, job: Job, identity: dict[str, Any]) -> None:
+        """Go on with a job of the same ``identity``, or else start afresh."""
+        if job.resume and self.has_results:
+            if changed := _change(self._record, identity):
+                raise Refusal(
+                    f"{self._out}: can't resume, since the job began with another {changed}. "
                     "Put that back, or pass --overwrite in place of --resume to start again."
                 )
             return
-        if resume:
-            logger.info("%s: no unfinished job is there, so this one starts at the beginning", self._out)
-        self._identity.unlink(missing_ok=True)
+        self.drop_results()
+        self.receipt.unlink(missing_ok=True)
+        self.results.mkdir()
+        _store(self._record, identity)
+
+    def finish(self, job: Job, identity: dict[str, Any]) -> None:
+        """Under ``--resume``, leave what ``is_done`` needs."""
+        if job.resume:
+            _store(self.receipt, identity | {"output": digest(self._out)})
+        self.drop_results()
+
+    def drop_results(self) -> None:
+        self._record.unlink(missing_ok=True)
         with suppress(FileNotFoundError):
             shutil.rmtree(self.results)
-        self.results.mkdir()
-        with replacing(self._identity) as draft:
-            draft.write_text(json.dumps(identity, indent=2) + "\n", encoding="utf-8")
-
-
-class Refusal(SgtgeoError):
-    """A job that is not to be started. Its message is all the advice there is."""
 
 
 @contextmanager
-def claimed(out: Path, *, resume: bool, overwrite: bool) -> Iterator[State]:
-    """The state of the only job that writes ``out``. It is removed afterwards, unless the job fails with results."""
-    state, is_done = State(out), False
+def locked(job: Job) -> Iterator[State]:
+    """The state of the only job that writes ``job.out``. It is removed afterwards if it holds nothing of use."""
+    assert job.out is not None
+    out, state = job.out, State(job.out)
     try:
         state.folder.mkdir(exist_ok=True)
         held = FileLock(state.folder / "lock").acquire(blocking=False)
@@ -73,39 +99,44 @@ def claimed(out: Path, *, resume: bool, overwrite: bool) -> Iterator[State]:
         raise Refusal(f"{out}: can't write here: {str(error.strerror).lower()}. Choose another --out.") from None
     try:
         with held:
-            if state.has_results and not (resume or overwrite):
+            if state.has_results and not (job.resume or job.overwrite):
                 raise Refusal(
                     f"{out}: a job for this is unfinished. Pass --resume to go on, or --overwrite to drop it."
                 )
             clear_drafts(out)
+            protect(out, not job.overwrite)
             yield state
-        is_done = True
     except BaseException as error:
+        if isinstance(error, FileExistsError) and error.filename == str(out):
+            # The result lies whole beside the output.
+            state.drop_results()
         if state.has_results and not isinstance(error, Refusal):
             logger.info("what is finished is kept in %s; to go on, run the same command with --resume", state.folder)
         raise
     finally:
-        if is_done or not state.has_results:
+        if not (state.has_results or state.receipt.exists()):
             shutil.rmtree(state.folder, ignore_errors=True)
 
 
-def identity(recipe: Recipe, survey: Survey, output: str) -> dict[str, Any]:
-    """All that decides the results. ``output`` says in what form they are kept."""
+def identity_of(job: Job, summary: Summary) -> dict[str, Any]:
+    """All that decides the output. The keys are nouns for messages."""
     return {
         "version of sgtgeo": __version__,
-        "input": survey.digest,
-        "model": recipe.fingerprint,
+        "input": summary.digest,
+        "model": job.model.fingerprint,
         # A limit changes no entity, and raising it is how to go on after it stopped the job.
-        "--set": {name: str(value) for name, value in recipe.settings.items() if name != "max_edges"},
-        "--trees": [_digest(path) for path in recipe.trees],
-        "--names": hashlib.sha256(json.dumps(recipe.names).encode()).hexdigest(),
-        "kind of output": output,
+        "--set": {name: str(value) for name, value in job.model.settings.items() if name != "max_edges"},
+        "--trees": [digest(path) for path in job.model.trees],
+        "--names": hashlib.sha256(json.dumps(job.model.names).encode()).hexdigest(),
+        "kind of output": output_format(job.out, job.to),
     }
 
 
-def _digest(path: Path) -> str:
-    digest = hashlib.sha256()
-    for found in sorted(filter(Path.is_file, [path, *path.rglob("*")])):
-        with found.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+def _change(path: Path, identity: dict[str, Any]) -> str | None:
+    stored = json.loads(path.read_bytes())
+    return next((name for name in identity if stored.get(name) != identity[name]), None)
+
+
+def _store(path: Path, identity: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(identity, indent=2) + "\n", encoding="utf-8")

@@ -1,21 +1,18 @@
-"""Taking a request in: its size, the room for it, and its JSON."""
+"""Admission control: a body's size, the time that it takes to arrive, and the room for it."""
 
 import asyncio
-import json
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 from fastapi import HTTPException, Request
 
 from sgtgeo.serving.http.limits import Limits
 
-RETRY_SOON = {"Retry-After": "1"}
 _SMALL_BYTES = 64_000
 
 
-class Intake:
+class Admission:
     """Small and large requests each have ``max_waiting_bytes`` of room, so that neither kind shuts the other out."""
 
     def __init__(self, limits: Limits) -> None:
@@ -55,20 +52,7 @@ class Intake:
         claim, is_large, was_large = max(size, _SMALL_BYTES), size > _SMALL_BYTES, before > _SMALL_BYTES
         others = self._held[is_large] - (before if is_large == was_large else 0)
         if others and others + claim > self._limits.max_waiting_bytes:
-            raise HTTPException(503, "too many requests are waiting. Try again shortly.", RETRY_SOON)
+            raise HTTPException(503, "too many requests are waiting. Try again shortly.", {"Retry-After": "1"})
         self._held[was_large] -= before
         self._held[is_large] += claim
         return claim
-
-
-def parse_object(body: bytes, example: str) -> dict[str, Any]:
-    """The JSON object in ``body``. Raises 400, or 422 with ``example``."""
-    try:
-        fields = json.loads(body)
-    except UnicodeDecodeError as error:
-        raise HTTPException(400, f"byte {error.start} of the body is not UTF-8. Send JSON in UTF-8.") from None
-    except ValueError as error:
-        raise HTTPException(400, f"the body is not JSON: {error}. Send {example}.") from None
-    if not isinstance(fields, dict):
-        raise HTTPException(422, f"the body is not a JSON object. Send {example}.")
-    return fields

@@ -5,35 +5,35 @@ import asyncio
 import pytest
 
 from sgtgeo import Document
-from sgtgeo.serving.batches import Asked
-from sgtgeo.serving.http.lanes import LONG_DOCUMENT_CHARACTERS, Lanes, Unavailable
+from sgtgeo.serving.batches import Options
+from sgtgeo.serving.http.scheduler import LONG_DOCUMENT_CHARACTERS, Scheduler
 from tests.serving.client import Held
 from tests.tiny import corpus
 
 
 @pytest.fixture
-def held(worker):
-    return Held(worker)
+def held(replica):
+    return Held(replica)
 
 
 @pytest.fixture
 def behind(held):
-    """Makes requests while the worker is busy with ``first``, and returns their tasks once it is free to go on."""
-    lanes = Lanes(lambda: held)
+    """Makes requests while the replica is busy with ``first``, and returns their tasks once it is free to go on."""
+    scheduler = Scheduler(lambda: held)
 
-    async def behind(first, *requests, asked=()):
-        def start(texts, asked=Asked()):  # noqa: B008
-            return asyncio.create_task(lanes.tag(list(map(Document, texts)), asked))
+    async def behind(first, *requests, options=()):
+        def start(texts, options=Options()):  # noqa: B008
+            return asyncio.create_task(scheduler.tag(list(map(Document, texts)), options))
 
         tasks = [start(first)]
         await asyncio.to_thread(held.holding.wait)
-        tasks += map(start, requests, asked) if asked else map(start, requests)
+        tasks += map(start, requests, options) if options else map(start, requests)
         for _ in range(5):
             await asyncio.sleep(0)
         return tasks
 
     yield behind
-    lanes.close()
+    scheduler.close()
 
 
 def test_requests_that_wait_together_share_a_batch_and_get_their_own_results(held, behind, tagger):
@@ -74,8 +74,8 @@ def test_a_long_document_holds_up_no_short_one(held, behind):
 
 def test_other_options_get_another_batch_and_a_cancelled_request_none(held, behind):
     async def scenario():
-        asked = [Asked(), Asked(attention=True), Asked(), Asked()]
-        *tasks, cancelled = await behind(["HOLD"], ["a"], ["b"], ["c"], ["d"], asked=asked)
+        options = [Options(), Options(attention=True), Options(), Options()]
+        *tasks, cancelled = await behind(["HOLD"], ["a"], ["b"], ["c"], ["d"], options=options)
         cancelled.cancel()
         await asyncio.wait([cancelled])
         held.go.set()
@@ -85,15 +85,15 @@ def test_other_options_get_another_batch_and_a_cancelled_request_none(held, behi
     assert held.batches[1:] == [["a", "c"], ["b"]]
 
 
-def test_a_second_worker_that_cannot_start_leaves_the_server_healthy(worker):
-    workers = [worker]
-    lanes = Lanes(workers.pop)
+def test_a_second_replica_that_cannot_start_leaves_the_server_healthy(replica):
+    replicas = [replica]
+    scheduler = Scheduler(replicas.pop)
 
     async def scenario():
-        with pytest.raises(Unavailable):
-            await lanes.tag([Document(" " * (LONG_DOCUMENT_CHARACTERS + 1))], Asked())
-        assert not lanes.is_broken
-        assert (await lanes.tag([Document("Anja left.")], Asked()))[0]
+        long = Document(" " * (LONG_DOCUMENT_CHARACTERS + 1))
+        assert await scheduler.tag([long, Document(""), long], Options()) == [None, [], None]
+        assert not scheduler.is_broken
+        assert (await scheduler.tag([Document("Anja left.")], Options()))[0]
 
     asyncio.run(scenario())
-    lanes.close()
+    scheduler.close()

@@ -19,16 +19,18 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ModelSpec:
     """The arguments of ``Tagger.from_pretrained``. Making one needs no torch, and it can be pickled.
 
     Attributes:
-        fingerprint: Of the model as it was when the recipe was made.
+        fingerprint: Of the model as it was when the spec was made.
+        hub_id: Where a machine that lacks ``folder`` gets the model, if that is a copy from the Hub.
         set_up: Called in each process before it loads the model, to say where messages go.
     """
 
     folder: Path
     fingerprint: str
+    hub_id: str | None
     device: str | None
     settings: Mapping[str, Any]
     trees: tuple[Path, ...]
@@ -45,36 +47,37 @@ class Recipe:
         trees: Sequence[Path] = (),
         names: Path | None = None,
         set_up: Callable[[], None] | None = None,
-    ) -> Recipe:
+    ) -> ModelSpec:
         make_settings(settings or {})
         entries = tuple(read_dictionary(names)) if names else ()
+        hub_id = None if Path(model).expanduser().exists() else str(model)
         # A download has messages too.
-        if set_up and not Path(model).expanduser().exists():
+        if set_up and hub_id:
             set_up()
         folder = locate(model)
-        return cls(folder, fingerprint(folder), device, dict(settings or {}), tuple(trees), entries, set_up)
+        return cls(folder, fingerprint(folder), hub_id, device, dict(settings or {}), tuple(trees), entries, set_up)
 
     def load(self, number: int = 0, among: int = 1) -> Tagger:
-        """The tagger of worker ``number``. Several workers divide the threads, and take the GPUs in turn."""
-        self._check_unchanged()
+        """The tagger of replica ``number``. Several replicas divide the threads, and take the GPUs in turn."""
         import torch
 
         if self.set_up:
             self.set_up()
-        device = self.device
+        folder, device = self.folder if self.folder.exists() else locate(self.hub_id or self.folder), self.device
+        self._check_unchanged(folder)
         if among > 1:
             torch.set_num_threads(max(torch.get_num_threads() // among, 1))
             if device in (None, "cuda") and self.uses_gpu():
                 device = f"cuda:{number % torch.cuda.device_count()}"
         tagger = sgtgeo.Tagger.from_pretrained(
-            self.folder, device=device, settings=self.settings, trees=self.trees, names=self.names or None
+            folder, device=device, settings=self.settings, trees=self.trees, names=self.names or None
         )
-        self._check_unchanged()
+        self._check_unchanged(folder)
         return tagger
 
-    def _check_unchanged(self) -> None:
-        if fingerprint(self.folder) != self.fingerprint:
-            raise SgtgeoError(f"{self.folder}: the model has changed since this command began. Start it again.")
+    def _check_unchanged(self, folder: Path) -> None:
+        if fingerprint(folder) != self.fingerprint:
+            raise SgtgeoError(f"{folder}: the model has changed since this command began. Start it again.")
 
     def may_use_gpu(self) -> bool:
         """Whether the model runs on a GPU where there is one."""
