@@ -49,8 +49,7 @@ with ray_cluster.connected("local"):
     on_ray._Actor = Dying
     predict("deadly", "--workers", "1", "--device", "cpu")
     on_ray._MINUTES_TO_START = 0.01
-    assert ray.util.placement_group([{"CPU": ray.cluster_resources()["CPU"]}]).wait(300)
-    predict("no room", "--workers", "1", "--device", "cpu")
+    predict("no room", "--device", "cuda")
 """
 
 
@@ -74,7 +73,7 @@ def test_jobs_on_a_cluster_that_keeps_to_itself_and_whose_actors_die_or_never_st
     with (tmp_path / "in.jsonl").open("a") as file:
         file.write("{bad\n")
     line = [sys.executable, "-c", JOBS, tiny_model, "in.jsonl"]
-    environment = os.environ | {"PYTHONPATH": str(Path(sgtgeo.__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": str(Path(sgtgeo.__file__).parents[1]), "CUDA_VISIBLE_DEVICES": ""}
     # The paths of Ray's sockets must be short.
     with (
         TemporaryDirectory() as temporary,
@@ -105,6 +104,7 @@ def test_jobs_on_a_cluster_that_keeps_to_itself_and_whose_actors_die_or_never_st
     assert first.endswith("warning: 1 bad record skipped.\nstatus 0\n")
     assert again == "parts: this job is finished already\nstatus 0\n"
     assert "error: actors died 3 times from document 'd0' on" in deadly
+    assert no_room.startswith("the cluster has no GPU yet")
     assert "error: no actor has started in 0.01 minutes" in no_room
     assert sorted(path.name for path in tmp_path.iterdir()) == [State(out).folder.name, "in.jsonl", "parts"]
 

@@ -151,6 +151,7 @@ def _written(parts: Iterator[_Part], start: Callable[[], tuple[Any, Any]], count
             if isinstance(error, RayTaskError):
                 cause = error.cause
                 raise (SgtgeoError(f"on the cluster, {cause}") if isinstance(cause, SgtgeoError) else error) from None
+            ray.kill(actor)
             deaths[part.path if part else None] += 1
             if deaths[part.path if part else None] >= _ATTEMPTS * (1 if part else count):
                 work = f"from document {part.documents[0].id!r} on" if part else "as they started"
@@ -167,3 +168,5 @@ def _written(parts: Iterator[_Part], start: Callable[[], tuple[Any, Any]], count
             actor, part = idle.pop(), waiting.popleft()
             tasks[actor.write.remote(part)] = actor, part
             waiting.extend(islice(parts, 0 if waiting else 1))
+    for actor in idle:
+        ray.kill(actor)
