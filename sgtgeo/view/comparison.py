@@ -5,16 +5,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sgtgeo.view.drawable import Drawable
-from sgtgeo.view.layout import HINT, article, whole_page
+from sgtgeo.view.layout import HINT, article, filters, whole_page
 from sgtgeo.view.markup import Mark, escape, marked_text
 
 _HUES = {"correct": 150, "boundary": 55, "type": 310, "missed": 20, "spurious": 255}
 
-_KEY = (
-    '<p class="sgtgeo-hint">A dashed box is a gold mention that was not predicted, and a solid box is a '
-    'prediction. <label><input type="checkbox" class="sgtgeo-errors-only"> '
-    "Only documents with errors</label></p>\n"
-)
+_ERRORS_ONLY = '<label><input type="checkbox" autocomplete="off"> Only documents with errors</label>'
+_TERMS = {
+    "Gold": "the mentions that people marked. A dashed box is one that was not predicted.",
+    "Predicted": "the mentions that the model found. Each has a solid box.",
+    "Precision": "the per cent of the predictions that are correct, in span and type.",
+    "Recall": "the per cent of the gold mentions that were found.",
+    "F1": "the harmonic mean of precision and recall.",
+    "type": "an error with the right span and another type.",
+    "boundary": "an error with the right type and a span that only overlaps.",
+    "missed": "any other gold mention that was not found.",
+    "spurious": "any other wrong prediction: a false find.",
+    "Threshold": "the lowest score that is kept.",
+}
 
 
 class Compared(NamedTuple):
@@ -30,7 +38,9 @@ def comparison_page(tables: Iterable[Sequence[Sequence[str]]], pairs: Iterable[C
     """The pieces of one page: ``tables``, each as rows with the heading first, then the documents."""
 
     def body() -> Iterator[str]:
-        yield f'<div class="sgtgeo-tables">{"".join(map(_table, tables))}</div>\n{HINT}{_KEY}'
+        yield f'<div class="sgtgeo-tables">{"".join(map(_table, tables))}</div>\n'
+        terms = "".join(f"<div><dt>{term}</dt> <dd>{meaning}</dd></div>" for term, meaning in _TERMS.items())
+        yield f'<dl class="sgtgeo-hint">{terms}</dl>\n{HINT}{filters(_ERRORS_ONLY)}'
         for number, pair in enumerate(pairs, 1):
             yield _article(pair, str(pair.gold.id or f"Document {number}"))
 
@@ -60,5 +70,4 @@ def _article(pair: Compared, name: str) -> str:
     # A boundary or type error has a mention on each side, and is one error.
     counts = Counter(pair.gold_outcomes) | Counter(pair.predicted_outcomes)
     legend = [(outcome, hue, counts[outcome]) for outcome, hue in _HUES.items() if counts[outcome]]
-    style = "sgtgeo-faultless" if counts.total() == counts["correct"] else ""
-    return article(name, legend, marked_text(pair.gold.text, marks), style=style)
+    return article(name, legend, marked_text(pair.gold.text, marks))

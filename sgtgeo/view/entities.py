@@ -6,7 +6,7 @@ from itertools import chain
 from zlib import crc32
 
 from sgtgeo.view.drawable import Drawable
-from sgtgeo.view.layout import HINT, article, embedded, whole_page
+from sgtgeo.view.layout import HINT, article, embedded, filters, whole_page
 from sgtgeo.view.markup import Mark, marked_text
 
 # None of these is the yellow of attention.
@@ -28,7 +28,7 @@ def page(documents: Iterable[Drawable]) -> Iterator[str]:
     articles = (
         _article(document, document.id or f"Document {number}", hues) for number, document in enumerate(documents, 1)
     )
-    return whole_page("Entities", chain([HINT], articles))
+    return whole_page("Entities", chain([HINT + filters()], articles))
 
 
 def fragment(document: Drawable) -> str:

@@ -9,22 +9,27 @@ from importlib.resources import files
 from sgtgeo.view.markup import escape
 
 HINT = (
-    '<p class="sgtgeo-hint">Click a mention, or reach it with <kbd>Tab</kbd> and press <kbd>Enter</kbd>, to '
-    "select it. <kbd>←</kbd> <kbd>→</kbd> move the selection and <kbd>Esc</kbd> clears it.</p>\n"
+    '<p class="sgtgeo-hint">A number after a type is the model\'s score, from 0 to 1. Click a mention, or reach it '
+    "with <kbd>Tab</kbd> and press <kbd>Enter</kbd>, to select it. <kbd>←</kbd> <kbd>→</kbd> move the selection and "
+    "<kbd>Esc</kbd> clears it.</p>\n"
 )
 
 
-def article(
-    name: str, legend: Iterable[tuple[str, int, int]], marked_text: str, *, style: str = "", labelled: bool = True
-) -> str:
-    """One document. ``legend`` holds (name, hue, count); ``style`` is a class of ``view.css``."""
+def filters(more: str = "") -> str:
+    """The script lists the types, since a page is written before all its documents are known."""
+    choice = "<label>Type <select autocomplete=off><option value=''>All</option></select></label>"
+    return f'<p class="sgtgeo-filters">{choice}{more} <output></output></p>\n'
+
+
+def article(name: str, legend: Iterable[tuple[str, int, int]], marked_text: str, *, labelled: bool = True) -> str:
+    """One document. ``legend`` holds (name, hue, count)."""
     keys = "".join(
         f'<li style="--hue:{hue}"><bdi>{escape(key)}</bdi> <b>{count}</b></li>' for key, hue, count in legend
     )
     keys = keys or f"<li>{'no entities' if labelled else 'not labelled'}</li>"
     heading = f"<h2>{escape(name)}</h2>" if name else ""
     return (
-        f'<article class="sgtgeo-document {style}"><header>{heading}'
+        f'<article class="sgtgeo-document"><header>{heading}'
         f'<ul class="sgtgeo-legend">{keys}</ul></header>'
         f'{marked_text}<div class="sgtgeo-details" aria-live="polite"></div></article>\n'
     )

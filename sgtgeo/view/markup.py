@@ -49,7 +49,7 @@ class _Box:
 
 
 def marked_text(text: str, marks: Sequence[Mark]) -> str:
-    """An element whose text content is ``text``; tags and scores are drawn by the style sheet.
+    """An element that holds ``text``, and a ``<small>`` with the tag and score at the end of each mention.
 
     The text is cut into ``<span data-at=offset>`` runs wherever a mention or an attended range starts or
     ends, so that the script can light a range without counting characters.
@@ -59,12 +59,14 @@ def marked_text(text: str, marks: Sequence[Mark]) -> str:
         cuts.update(at for piece in mark.entity.pieces for at in piece)
         cuts.update(at for a, b, _ in mark.entity.attention for at in (a, b) if 0 <= at <= len(text))
     events = list(_nest(marks, sorted(cuts)))
-    parts = []
+    parts, closings = [], []
     for event in events:
         if isinstance(event, _Box):
-            parts.append(_opening_tag(event, marks[event.number]))
+            opening, closing = _tags(event, marks[event.number])
+            parts.append(opening)
+            closings.append(closing)
         elif event is None:
-            parts.append("</mark>")
+            parts.append(closings.pop())
         else:
             parts.append(f'<span data-at="{event.start}">{escape(text[event])}</span>')
     levels = max((event.levels_inside for event in events if isinstance(event, _Box)), default=0)
@@ -96,7 +98,7 @@ def _nest(marks: Sequence[Mark], cuts: list[int]) -> Iterator[_Box | slice | Non
             yield None
 
 
-def _opening_tag(box: _Box, mark: Mark) -> str:
+def _tags(box: _Box, mark: Mark) -> tuple[str, str]:
     entity = mark.entity
     pieces = entity.pieces
     is_first, is_last = box.start == pieces[0][0], box.end == pieces[-1][1]
@@ -105,12 +107,13 @@ def _opening_tag(box: _Box, mark: Mark) -> str:
     attributes = {
         "data-mention": str(box.number),
         "style": f"--hue:{mark.hue};--inside:{box.levels_inside}",
-        "title": f"{mark.tag}{score}, characters {entity.start}-{entity.end}",
+        "title": f"{mark.tag}{score and ', score'}{score}, characters {entity.start}-{entity.end}",
         "class": " ".join(filter(None, classes)),
-        "data-tag": mark.tag + score if is_last else "",
+        "data-type": entity.label,
     }
     if is_first:
         attention = [[int(start), int(end), round(float(weight), 4)] for start, end, weight in entity.attention]
         attributes["tabindex"] = "0"
         attributes["data-attention"] = json.dumps(attention, separators=(",", ":")) if attention else ""
-    return "<mark" + "".join(f' {name}="{escape(value)}"' for name, value in attributes.items() if value) + ">"
+    opening = "<mark" + "".join(f' {name}="{escape(value)}"' for name, value in attributes.items() if value) + ">"
+    return opening, f"<small>{escape(mark.tag + score)}</small></mark>" if is_last else "</mark>"

@@ -1,8 +1,9 @@
-// Selecting a mention. One pair of listeners serves every document, however many notebook cells bring this script.
+// Selecting a mention, and filtering. One set of listeners serves every document, however many notebook cells bring this script.
 (() => {
   if (window.sgtgeoListening) return;
   window.sgtgeoListening = true;
 
+  const SHOWN = "mark:not(.sgtgeo-other)";
   const element = (name, ...children) => {
     const made = document.createElement(name);
     made.append(...children);
@@ -23,6 +24,7 @@
     for (const mark of article.querySelectorAll("[aria-current]")) mark.removeAttribute("aria-current");
     for (const run of article.querySelectorAll(".sgtgeo-lit")) run.classList.remove("sgtgeo-lit");
     article.querySelector(".sgtgeo-details").replaceChildren();
+    delete article.dataset.pinned;
   }
 
   function lightAttention(article, attention) {
@@ -45,26 +47,39 @@
     return list;
   }
 
-  function select(article, mark) {
+  // A preview follows the pointer, so it takes no focus and moves nothing.
+  function select(article, mark, isPreview = false) {
     clear(article);
     const pieces = piecesOf(article, mark);
     for (const piece of pieces) piece.setAttribute("aria-current", "true");
-    pieces[0].focus();
-    const name = element("b", element("bdi", shortened(pieces.map((piece) => piece.textContent).join(""))));
-    const summary = element("p", name, ` · ${mark.title}`);
+    const runs = pieces.flatMap((piece) => [...piece.querySelectorAll("[data-at]")]);
+    const name = element("b", element("bdi", shortened(runs.map((run) => run.textContent).join(""))));
     const details = article.querySelector(".sgtgeo-details");
-    details.append(summary);
+    details.append(element("p", name, ` · ${mark.title}`));
     if (pieces[0].dataset.attention) {
-      summary.append(" · attended to:");
-      details.append(lightAttention(article, JSON.parse(pieces[0].dataset.attention)));
+      const list = lightAttention(article, JSON.parse(pieces[0].dataset.attention));
+      details.append(element("p", "Attention: the share of it that went to each span"), list);
     }
+    if (!isPreview) {
+      article.dataset.pinned = "";
+      pieces[0].focus();
+    }
+    const bottom = mark.getBoundingClientRect().bottom;
+    if (bottom <= details.getBoundingClientRect().top) return;
+    if (isPreview) details.replaceChildren();
+    else scrollBy(0, Math.max(bottom + 16 - (innerHeight - details.offsetHeight), 0));
+  }
+
+  function preview(article, target) {
+    const mark = target.closest(SHOWN);
+    if (mark && !mark.hasAttribute("aria-current") && !("pinned" in article.dataset)) select(article, mark, true);
   }
 
   function activate(article, target) {
-    const mark = target.closest("mark");
+    const mark = target.closest(SHOWN);
     const at = target.closest("[data-target]")?.dataset.target;
     if (at) article.querySelector(`[data-at="${at}"]`).scrollIntoView({ block: "center" });
-    else if (mark && !mark.hasAttribute("aria-current")) select(article, mark);
+    else if (mark && !(mark.hasAttribute("aria-current") && "pinned" in article.dataset)) select(article, mark);
     else if (!target.closest(".sgtgeo-details")) clear(article);
   }
 
@@ -74,14 +89,30 @@
     if (event.key === "Escape") clear(article);
     else if (event.key === "Enter" || event.key === " ") activate(article, target);
     else if (step && target.matches("mark")) {
-      const marks = [...article.querySelectorAll("mark[tabindex]")];
+      const marks = [...article.querySelectorAll(`${SHOWN}[tabindex]`)];
       select(article, marks[marks.indexOf(target) + step] ?? target);
     } else return;
     event.preventDefault();
     event.stopPropagation();
   }
 
-  for (const [type, handle] of [["click", activate], ["keydown", onKey]]) {
+  function filter(controls) {
+    const type = controls.querySelector("select").value;
+    const wanted = controls.querySelector("input")?.checked ? `${SHOWN}:not(.sgtgeo-correct)` : type && SHOWN;
+    const articles = [...document.querySelectorAll(".sgtgeo-document")];
+    for (const article of articles) {
+      clear(article);
+      for (const mark of article.querySelectorAll("mark")) {
+        const isOther = mark.classList.toggle("sgtgeo-other", Boolean(type) && mark.dataset.type !== type);
+        if (mark.hasAttribute("tabindex")) mark.tabIndex = isOther ? -1 : 0;
+      }
+      article.hidden = Boolean(wanted) && !article.querySelector(wanted);
+    }
+    const shown = articles.filter((article) => !article.hidden).length;
+    controls.querySelector("output").value = wanted ? `${shown} of ${articles.length} documents` : "";
+  }
+
+  for (const [type, handle] of [["click", activate], ["keydown", onKey], ["sgtgeo-preview", preview]]) {
     // Captured, because a notebook has its own uses for these keys; composedPath sees into its shadow roots.
     window.addEventListener(type, (event) => {
       const target = event.composedPath()[0];
@@ -89,4 +120,12 @@
       if (article) handle(article, target, event);
     }, true);
   }
+
+  document.addEventListener("DOMContentLoaded", () => {
+    const controls = document.querySelector(".sgtgeo-filters");
+    if (!controls) return;
+    const types = new Set([...document.querySelectorAll("mark")].map((mark) => mark.dataset.type));
+    for (const type of [...types].sort()) controls.querySelector("select").append(new Option(type, type));
+    controls.addEventListener("change", () => filter(controls));
+  });
 })();

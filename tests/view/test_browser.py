@@ -1,13 +1,17 @@
 """The pages in headless Chromium, driven by real clicks and keys."""
 
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
+import sgtgeo
 from sgtgeo import Document, Entity
 from sgtgeo.cli.report import write_comparison
 from sgtgeo.metrics import score
 from sgtgeo.view import page
+from tests.cli.conftest import command  # noqa: F401
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 OFFLINE = [
@@ -29,6 +33,7 @@ STORY = Document(
         Entity(37, 40, "PERSON", score=0.5),
     ],
     "story",
+    label_source="people",
 )
 
 
@@ -37,7 +42,8 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", *OFFLINE])
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", *OFFLINE])
+        yield browser.new_context()
 
 
 @pytest.fixture
@@ -69,20 +75,27 @@ def lit(tab):
     return tab.locator(".sgtgeo-text .sgtgeo-lit").evaluate_all(weights)
 
 
+def texts(locator):
+    """Without the tags."""
+    return locator.evaluate_all("all => all.map(e => [...e.querySelectorAll('span')].map(r => r.textContent).join(''))")
+
+
 def selected(tab):
-    return tab.locator("mark[aria-current]").all_text_contents()
+    return texts(tab.locator("mark[aria-current]"))
 
 
-def style(locator, name, pseudo_element=None):
-    return locator.evaluate("(e, [name, part]) => getComputedStyle(e, part)[name]", [name, pseudo_element])
+def style(locator, name):
+    return locator.evaluate("(e, name) => getComputedStyle(e)[name]", name)
 
 
 def test_text_legend_scores_and_nesting_are_drawn(show):
     tab = show(page([STORY]))
-    assert tab.locator(".sgtgeo-text").text_content() == TEXT
+    assert texts(tab.locator(".sgtgeo-text")) == [TEXT]
     assert tab.locator(".sgtgeo-legend li").all_text_contents() == ["ORG 1", "PERSON 1", "PLACE 1"]
     outer, inner, _ = tab.locator("mark").all()
-    assert style(inner, "content", "::after") == '"PLACE 0.75"'
+    assert tab.get_by_text("PLACE 0.75").is_visible()
+    tab.locator(".sgtgeo-text").select_text()
+    assert tab.evaluate("getSelection().toString()").split() == TEXT.split()
     assert style(inner, "borderTopColor") != style(outer, "borderTopColor")
     big, small = outer.bounding_box(), inner.bounding_box()
     assert big["y"] + 2 < small["y"] < small["y"] + small["height"] < big["y"] + big["height"] - 2
@@ -108,7 +121,7 @@ def test_a_click_lights_what_the_mention_attended_to_in_its_own_document(show, p
 def test_the_keyboard_reaches_selects_moves_and_clears(show):
     tab = show(page([STORY]))
     steps = [
-        ("Tab", []),
+        *[("Tab", [])] * 2,
         ("Enter", ["Bank of York"]),
         ("ArrowLeft", ["Bank of York"]),
         ("ArrowRight", ["York"]),
@@ -132,6 +145,26 @@ def test_an_attended_span_far_down_the_page_can_be_jumped_to(show):
     assert 0 < twin.bounding_box()["y"] < tab.viewport_size["height"]
 
 
+def test_the_panel_names_its_numbers_and_leaves_the_mention_in_sight(show):
+    text = "York\n" * 100
+    tab = show(
+        page(
+            [
+                Document(
+                    text, [Entity(at, at + 4, "PLACE", score=0.9, attention=((0, 4, 0.5),)) for at in range(0, 500, 5)]
+                )
+            ]
+        )
+    )
+    mention = tab.locator("mark").nth(50)
+    mention.evaluate("mark => scrollBy(0, mark.getBoundingClientRect().bottom - innerHeight + 4)")
+    box = mention.bounding_box()
+    tab.mouse.click(box["x"] + 5, box["y"] + 5)
+    box, panel = mention.bounding_box(), tab.locator(".sgtgeo-details")
+    assert 0 < box["y"] + box["height"] < panel.bounding_box()["y"] < tab.viewport_size["height"]
+    assert re.fullmatch(r"York · PLACE, score 0.90, characters 250-254Attention: .*York 0.50", panel.text_content())
+
+
 def test_a_crossing_mention_is_selected_whole(show):
     tab = show(page([Document("one two three", [Entity(0, 7, "A"), Entity(4, 13, "B")])]))
     tab.locator("mark").last.click()
@@ -145,7 +178,8 @@ def test_markup_in_text_labels_and_ids_stays_text(show, draw):
     tab = show(draw([Document(markup, [entity], markup)]))
     tab.locator("mark").click()
     assert tab.locator("i").count() == 0
-    assert tab.locator("h2, .sgtgeo-legend bdi, .sgtgeo-text").all_text_contents() == [markup] * 3
+    assert tab.locator("h2, .sgtgeo-legend bdi, small").all_text_contents() == [markup] * 3
+    assert texts(tab.locator(".sgtgeo-text")) == [markup]
 
 
 def test_the_page_follows_the_dark_theme_and_fits_a_phone(show):
@@ -164,7 +198,8 @@ def test_the_comparison_names_each_error_and_can_hide_faultless_documents(show, 
     tab = show((tmp_path / "comparison.html").read_text(encoding="utf-8"))
     faulty, faultless = tab.locator("article").all()
     assert faulty.locator("li").all_text_contents() == ["boundary 1", "type 1", "missed 1", "spurious 1"]
-    assert faulty.locator("mark").evaluate_all("marks => marks.map(m => [m.textContent, m.dataset.tag])") == [
+    tags = faulty.locator("mark").evaluate_all("marks => marks.map(mark => mark.lastChild.textContent)")
+    assert list(map(list, zip(texts(faulty.locator("mark")), tags, strict=True))) == [
         ["Bank of York", "gold ORG 0.90"],
         ["Bank", "predicted ORG"],
         ["York", "gold PLACE 0.75"],
@@ -177,3 +212,28 @@ def test_the_comparison_names_each_error_and_can_hide_faultless_documents(show, 
     assert first_type.locator("td").first.text_content() == "<i>"
     tab.get_by_label("Only documents with errors").check()
     assert (faulty.is_visible(), faultless.is_visible()) == (True, False)
+
+
+def test_a_report_filters_by_type_defines_its_terms_and_fits_a_phone(show, command):  # noqa: F811
+    long = "A_TYPE_WITH_A_RATHER_LONG_NAME"
+    gold = [Document(f"Ada left York {n}.", [Entity(0, 3, "PERSON"), Entity(9, 13, long)]) for n in range(2)]
+    gold.append(Document("Bo left.", [Entity(0, 2, "PERSON")]))
+    sgtgeo.write(gold, "gold.jsonl")
+    sgtgeo.write([Document(gold[0].text, gold[0].entities[:1]), gold[1], Document("Bo left.", [])], "found.jsonl")
+    assert command("score", "gold.jsonl", "found.jsonl", "--html", "report.html")[0] == 0
+    tab = show(Path("report.html").read_text(encoding="utf-8"))
+    tab.set_viewport_size({"width": 390, "height": 800})
+    assert tab.locator("th").evaluate_all("all => all.every(e => e.getBoundingClientRect().right <= 390)")
+    assert {
+        *tab.locator("thead").first.locator("th").all_text_contents()[1:],
+        "type",
+        "boundary",
+        "missed",
+        "spurious",
+    } <= {*tab.locator("dt").all_text_contents()}
+    assert tab.evaluate("find('missed PERSON')")
+    tab.get_by_label("Type").select_option(long)
+    assert tab.locator("small:visible").all_text_contents() == [f"missed {long}", long]
+    tab.get_by_label("Only documents with errors").check()
+    assert texts(tab.locator(".sgtgeo-text:visible")) == ["Ada left York 0."]
+    assert tab.get_by_role("status").text_content() == "1 of 3 documents"

@@ -23,13 +23,17 @@ class Boxes(HTMLParser):
             assert int(attributes["data-at"]) == len(self.text)
         if tag == "mark":
             self.open.append(int(attributes["data-mention"]))
-            self.tags[self.open[-1]].append(attributes.get("data-tag"))
+            self.tags[self.open[-1]].append(None)
+        self.in_tag = tag == "small"
 
     def handle_endtag(self, tag):
         if tag == "mark":
             self.open.pop()
 
     def handle_data(self, data):
+        if self.in_tag:
+            self.tags[self.open[-1]][-1] = data
+            return
         for mention in self.open:
             self.characters[mention] += range(len(self.text), len(self.text) + len(data))
         self.text += data

@@ -4,65 +4,70 @@
     ["form", "text", "threshold", "shown", "token", "status", "result"].map((id) => document.getElementById(id));
   let answer = null;
   let asking = null;
+  let failure = "";
 
   const mentionOf = (mark) => answer.mentions[mark.dataset.mention];
+  const isKept = (mention) => mention.score >= threshold.valueAsNumber;
 
-  function say(message, failed = false) {
-    status.textContent = message;
-    status.classList.toggle("failed", failed);
-  }
-
+  // An answer shows only under the text that it is for.
   function draw() {
     shown.value = threshold.valueAsNumber.toFixed(2);
-    if (!answer) return;
+    const kept = answer?.text === text.value ? answer.mentions.filter(isKept) : null;
+    const count = kept ? `${kept.length} ${kept.length === 1 ? "entity" : "entities"}` : "";
+    status.textContent = asking ? "Tagging…" : failure || count;
+    status.classList.toggle("failed", Boolean(failure));
+    if (!kept) return result.replaceChildren();
     const article = answer.article.cloneNode(true);
-    const isKept = (mention) => mention.score >= threshold.valueAsNumber;
     for (const mark of article.querySelectorAll("mark")) {
-      if (!isKept(mentionOf(mark))) mark.replaceWith(...mark.childNodes);
+      if (!isKept(mentionOf(mark))) mark.replaceWith(...mark.querySelectorAll(":scope > :not(small)"));
     }
-    const kept = answer.mentions.filter(isKept);
     for (const key of article.querySelectorAll(".sgtgeo-legend li:has(b)")) {
-      const count = kept.filter(({ label }) => label === key.querySelector("bdi").textContent).length;
-      key.querySelector("b").textContent = count;
+      const type = key.querySelector("bdi").textContent;
+      key.querySelector("b").textContent = kept.filter(({ label }) => label === type).length;
     }
     result.replaceChildren(article);
-    say(`${kept.length} ${kept.length === 1 ? "entity" : "entities"}`);
+  }
+
+  async function fetchAnswer(signal) {
+    const [sent, secret] = [text.value, token.value.trim()];
+    const wrongToken = "The token is wrong. It is the server's SGTGEO_TOKEN.";
+    if (/[^ -~]/.test(secret)) throw new Error(wrongToken);
+    const response = await fetch("view", {
+      method: "POST",
+      headers: { "Content-Type": "application/json", ...(secret && { Authorization: `Bearer ${secret}` }) },
+      body: JSON.stringify({ text: sent }),
+      signal,
+    }).catch(() => {
+      throw new Error("The server does not answer. Check that it runs, and try again.");
+    });
+    if (response.status === 401) throw new Error(secret ? wrongToken : "Give the server's token.");
+    const body = await response.json().catch(() => null);
+    if (!body?.html) {
+      throw new Error(body?.detail ?? `Status ${response.status} came with no result, perhaps from a proxy. Try again.`);
+    }
+    const parsed = document.createElement("template");
+    parsed.innerHTML = body.html;
+    return { text: sent, article: parsed.content.querySelector("article"), mentions: body.mentions };
+  }
+
+  function restart(request) {
+    asking?.abort();
+    [asking, failure] = [request, ""];
+    draw();
   }
 
   async function ask(event) {
     event.preventDefault();
-    asking?.abort();
-    const { signal } = (asking = new AbortController());
-    say("Tagging…");
+    restart(new AbortController());
+    const { signal } = asking;
     try {
-      const response = await fetch("view", {
-        method: "POST",
-        headers: { "Content-Type": "application/json", ...(token.value && { Authorization: `Bearer ${token.value}` }) },
-        body: JSON.stringify({ text: text.value }),
-        signal,
-      });
-      const body = await response.json();
-      if (!response.ok) throw new Error(response.status === 401 ? "Give the server's token." : body.detail);
-      const parsed = document.createElement("template");
-      parsed.innerHTML = body.html;
-      answer = { article: parsed.content.querySelector("article"), mentions: body.mentions };
-      draw();
+      answer = await fetchAnswer(signal);
     } catch (error) {
-      if (signal.aborted) return;
-      answer = null;
-      result.replaceChildren();
-      say(error.message, true);
+      if (!signal.aborted) failure = error.message;
     }
-  }
-
-  function point({ target }) {
-    const mark = target.closest("mark");
-    if (!mark || mark.hasAttribute("aria-current")) return;
-    // Selecting takes the focus and may scroll, which a passing pointer must not do.
-    const [focused, x, y] = [document.activeElement, scrollX, scrollY];
-    mark.click();
-    if (form.contains(focused)) focused.focus({ preventScroll: true });
-    scrollTo(x, y);
+    if (signal.aborted) return;
+    asking = null;
+    draw();
   }
 
   function outlineTwins() {
@@ -77,9 +82,12 @@
   text.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   });
+  text.addEventListener("input", () => restart(null));
   threshold.addEventListener("input", draw);
   // A finger's tap selects through its click.
-  result.addEventListener("pointerover", (event) => event.pointerType === "touch" || point(event));
+  result.addEventListener("pointerover", ({ pointerType, target }) => {
+    if (pointerType !== "touch") target.dispatchEvent(new Event("sgtgeo-preview"));
+  });
   new MutationObserver(outlineTwins).observe(result, { subtree: true, attributeFilter: ["aria-current"] });
   draw();
 })();
