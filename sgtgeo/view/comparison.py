@@ -39,7 +39,7 @@ def comparison_page(tables: Iterable[Sequence[Sequence[str]]], pairs: Iterable[C
 
     def body() -> Iterator[str]:
         yield f'<div class="sgtgeo-tables">{"".join(map(_table, tables))}</div>\n'
-        terms = "".join(f"<div><dt>{term}</dt> <dd>{meaning}</dd></div>" for term, meaning in _TERMS.items())
+        terms = "".join(f"<div><dt>{term}</dt>: <dd>{meaning}</dd></div>" for term, meaning in _TERMS.items())
         yield f'<dl class="sgtgeo-hint">{terms}</dl>\n{HINT}{filters(_ERRORS_ONLY)}'
         for number, pair in enumerate(pairs, 1):
             yield _article(pair, str(pair.gold.id or f"Document {number}"))

@@ -58,7 +58,7 @@
     details.append(element("p", name, ` · ${mark.title}`));
     if (pieces[0].dataset.attention) {
       const list = lightAttention(article, JSON.parse(pieces[0].dataset.attention));
-      details.append(element("p", "Attention: the share of it that went to each span"), list);
+      details.append(element("p", "Attention weights:"), list);
     }
     if (!isPreview) {
       article.dataset.pinned = "";
