@@ -9,8 +9,7 @@ from typing import Any
 from sgtgeo import schema
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.schema import LabelSource
-from sgtgeo.text import segment
-from sgtgeo.text.names import Name, names
+from sgtgeo.text.names import group_numbers
 from sgtgeo.text.words import Range
 from sgtgeo.view import fragment
 
@@ -25,6 +24,7 @@ class Entity:
         fragments: The pieces of a discontinuous mention, which ``start`` and ``end`` enclose.
             The model never predicts one, so it counts as a miss.
         attention: ``(start, end, weight)`` of the spans that the mention attended to, when asked for.
+        group: A number from 1 that a tagger gives to all the mentions of one entity in a document.
         meta: The mention's other fields, such as a concept id. They play no part in scoring.
 
     Example:
@@ -40,6 +40,7 @@ class Entity:
     _: KW_ONLY
     fragments: tuple[Range, ...] = ()
     attention: tuple[tuple[int, int, float], ...] = field(default=(), repr=False, compare=False)
+    group: int | None = field(default=None, compare=False)
     meta: dict[str, Any] = field(default_factory=dict, repr=False, hash=False)
 
     @property
@@ -161,7 +162,7 @@ class Document:
         for number, item in enumerate(record.get("entities") or [], 1):
             if (fields := schema.entity_fields(item)) is None:
                 raise SgtgeoError(f"entity {number} of the record lacks a whole start, end or label. Give all three.")
-            entities.append(Entity(**fields))
+            entities.append(Entity(**fields | schema.group_and_meta(fields["meta"], fields["score"])))
         meta = (fields := schema.document_fields(record))["meta"]
         return cls(record["text"], entities, label_source=schema.take_label_source(meta), **fields)
 
@@ -180,10 +181,10 @@ class Document:
         return record | schema.passed_through(self.meta, ["id", schema.SOURCE_KEY, *record])
 
     def groups(self) -> list[list[Entity]]:
-        """The entities, with the mentions of one name together, in the order of each name's first mention.
+        """The entities, with the mentions of each together, in the order of their first mentions.
 
-        Mentions are one name if they have one type and differ at most in case, hyphens, spaces or a plural s,
-        or if the text defines one as the other's abbreviation. An acronym of up to four letters keeps its case.
+        Mentions of one type are joined if they are the same name, or if one is the other's abbreviation, or a part
+        of it that fits nothing else. They are worked out from the mentions as they are now, whatever their ``group``.
 
         Example:
             >>> text = "Atrial fibrillation (AF) and stroke. AF is common."
@@ -192,10 +193,10 @@ class Document:
             >>> [[entity.text for entity in group] for group in document.groups()]
             [['Atrial fibrillation', 'AF', 'AF'], ['stroke']]
         """
-        found = names(segment(self), [(entity.pieces, entity.label) for entity in self.entities])
-        groups: dict[Name, list[Entity]] = {}
-        for entity, name in zip(self.entities, found, strict=True):
-            groups.setdefault(name, []).append(entity)
+        found = group_numbers(self.text, [(entity.pieces, entity.label) for entity in self.entities])
+        groups: dict[int, list[Entity]] = {}
+        for entity, number in zip(self.entities, found, strict=True):
+            groups.setdefault(number, []).append(entity)
         return list(groups.values())
 
     def _repr_html_(self) -> str:
@@ -232,6 +233,13 @@ class Document:
             previous_end = end
 
 
+def number_groups(document: Document) -> Document:
+    """Give each mention its ``group``, in place."""
+    numbers = group_numbers(document.text, [(entity.pieces, entity.label) for entity in document.entities])
+    document.entities = [replace(entity, group=n) for entity, n in zip(document.entities, numbers, strict=True)]
+    return document
+
+
 def bare(document: Document) -> Document:
     """Only what a model reads, and the id. The other fields may be anything, and stay out of other processes."""
     return Document(document.text, id=document.id, sentences=document.sentences, words=document.words)
@@ -245,6 +253,7 @@ def stated_source(document: Document) -> dict[str, str]:
 
 def _record(entity: Entity) -> dict[str, Any]:
     record = {"start": int(entity.start), "end": int(entity.end), "label": entity.label, "text": entity.text}
-    optional = {"score": entity.score, "fragments": entity.fragments or None, "attention": entity.attention or None}
+    optional: dict[str, Any] = {"score": entity.score, "group": entity.group}
+    optional |= {"fragments": entity.fragments or None, "attention": entity.attention or None}
     record |= {key: schema.plain(value) for key, value in optional.items() if value is not None}
-    return record | schema.passed_through(entity.meta, schema.ENTITY_KEYS)
+    return record | schema.passed_through(entity.meta, [*schema.ENTITY_KEYS, *record])

@@ -15,6 +15,7 @@ _SPAN_NAMES = (
     ["label", "type", "entitytype", "entitygroup", "tag", "category", "class"],
 )
 ENTITY_KEYS = ("start", "end", "label", "text", "score", "fragments", "attention")
+CONCEPT_ID, CONCEPT_SCORE = "concept_id", "concept_score"
 
 LabelSource = Literal["people", "partial", "model", "none"]
 LABEL_SOURCES: tuple[LabelSource, ...] = get_args(LabelSource)
@@ -27,6 +28,13 @@ def take_label_source(meta: dict[str, Any]) -> LabelSource | None:
     if SOURCE_KEY in meta and (value is None or (isinstance(value, str) and value in ("", *LABEL_SOURCES))):
         return meta.pop(SOURCE_KEY) or None
     return None
+
+
+def group_and_meta(meta: dict[str, Any], score: float | None) -> dict[str, Any]:
+    """Those two arguments of ``Entity``. A ``group`` that is no number, or has no score with it, is the user's own."""
+    if score is None or type(meta.get("group")) is not int:
+        return {"meta": meta}
+    return {"group": meta["group"], "meta": {key: value for key, value in meta.items() if key != "group"}}
 
 
 def document_fields(record: Mapping[str, Any], text_key: str = "text") -> dict[str, Any]:

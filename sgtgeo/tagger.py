@@ -16,7 +16,7 @@ from torch import Tensor
 from sgtgeo.corpus.labelled import is_by_people
 from sgtgeo.corpus.offsets import scorable
 from sgtgeo.device import DeviceName, choose_device
-from sgtgeo.document import Document, Entity, bare
+from sgtgeo.document import Document, Entity, bare, number_groups
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
 from sgtgeo.formats.corpus import iter_corpus
@@ -231,7 +231,7 @@ class Tagger:
 
     def _tagged(self, document: Document, found: list[Entity], thresholds: Mapping[str, float]) -> Document:
         entities = self._names.beside(found, document, min(thresholds.values())) if self._names else found
-        return replace(document, entities=entities, meta=copy(document.meta), label_source="model")
+        return number_groups(replace(document, entities=entities, meta=copy(document.meta), label_source="model"))
 
     def evaluate(self, documents: Any, *, seen: Any = None) -> Report:
         """Tag the documents, and score the result against their own entities. Only people's labels count.

@@ -1,6 +1,5 @@
 import doctest
 import json
-import re
 from dataclasses import replace
 from importlib import import_module
 
@@ -94,30 +93,6 @@ def test_the_dictionary_is_the_record_that_files_hold(tmp_path):
 def test_a_bad_record_is_refused(record, message):
     with pytest.raises(SgtgeoError, match=message):
         Document.from_dict(record)
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("", []),
-        ("[T-cells:A], [IL2:A], [T cell:A] and [IL-2:A]", [["T-cells", "T cell"], ["IL2", "IL-2"]]),
-        ("[Pain:A] [NO:A] [pain:A] [no:A] [CTs:A] [CT:A]", [["Pain", "pain"], ["NO"], ["no"], ["CTs", "CT"]]),
-        ("[Paris:A] met [Paris:B] in [Paris:B]", [["Paris"], ["Paris", "Paris"]]),
-        (
-            "[HF:A] is [heart failure:A] ([HF:A]), or [Heart failure:A].",
-            [["HF", "heart failure", "HF", "Heart failure"]],
-        ),
-        ("[Mild heart failure:A] (HF). [HF:A] [HF:B]", [["Mild heart failure", "HF"], ["HF"]]),
-        ("heart [failure:A] ([HF:A]) and [stroke:A] ([TIA:A])", [["failure"], ["HF"], ["stroke"], ["TIA"]]),
-    ],
-)
-def test_the_mentions_of_one_name_are_grouped(text, expected):
-    pieces = re.split(r"\[(.+?):(\w)\]", text)
-    plain, entities = pieces[0], []
-    for name, label, after in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-        entities.append(Entity(len(plain), len(plain) + len(name), label))
-        plain += name + after
-    assert [[entity.text for entity in group] for group in Document(plain, entities).groups()] == expected
 
 
 @pytest.mark.parametrize(

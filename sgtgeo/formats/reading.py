@@ -21,7 +21,7 @@ from sgtgeo.formats.options import BadInput, ReadOptions
 from sgtgeo.formats.plumbing.files import File, find_files
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.plumbing.tally import Tally
-from sgtgeo.formats.registry import FORMATS
+from sgtgeo.formats.registry import FORMATS, READ_FORMATS
 from sgtgeo.formats.standoff import brat
 from sgtgeo.formats.tables import frames
 
@@ -67,7 +67,7 @@ def read(source: Any, **options: Any) -> Iterator[Document]:
     chosen, tally = ReadOptions(**options), Tally()
     if chosen.text_only:
         chosen = replace(chosen, rename_types=None, empty_documents=None)
-    _check_format(chosen, [name for name, kind in FORMATS.items() if kind.shape or not frames.is_table(source)])
+    _check_format(chosen, [name for name in READ_FORMATS if FORMATS[name].shape or not frames.is_table(source)])
     if frames.is_table(source):
         table = Source(type(source).__name__, chosen, tally)
         documents = in_their_file(table, read_records(table, frames.records(table, source)))
@@ -95,7 +95,7 @@ def has_unread_labels(path: Path) -> bool:
 def read_pairs(path: Path, **keywords: Any) -> Iterator[tuple[Document, Document]]:
     """Gold and predicted documents from CoNLL with a column for each. ``keywords`` are those of ``read``."""
     chosen, tally = ReadOptions(**keywords), Tally()
-    _check_format(chosen, list(FORMATS))
+    _check_format(chosen, list(READ_FORMATS))
 
     def sides(file: File) -> Iterator[Document]:
         with _opened(file.path, file.extension, chosen, tally) as source:

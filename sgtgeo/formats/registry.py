@@ -12,7 +12,7 @@ from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records import docbin, json_stream, jsonl, label_studio, lines, prodigy, spans, tokens
 from sgtgeo.formats.records.record import Record, Shape
 from sgtgeo.formats.standoff import bioc, brat, pubtator, xml
-from sgtgeo.formats.tables import delimited, mention_table, parquet
+from sgtgeo.formats.tables import delimited, entity_table, mention_table, parquet
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,9 @@ _TABLE = [
     *(Format(name, shape=tokens.SHAPE) for name in ("tokens", "genia", "spert", "gliner")),
     Format("doccano", shape=spans.SHAPE, write=spans.write_doccano),
     Format("spans", shape=spans.SHAPE),
+    Format("entities", write=entity_table.write),
 ]
 FORMATS = {format.name: format for format in _TABLE}
-READ_FORMATS = tuple(FORMATS)
+READ_FORMATS = tuple(format.name for format in _TABLE if format.read or format.records or format.shape)
 WRITE_FORMATS = tuple(format.name for format in _TABLE if format.write)
 EXTENSIONS = {extension: format for format in reversed(_TABLE) for extension in format.extensions}

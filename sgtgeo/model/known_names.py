@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sgtgeo.document import Document, Entity
-from sgtgeo.formats.annotations.mentions import CONCEPT_ID
 from sgtgeo.formats.dictionary import Entry
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.decoding import unclashing
 from sgtgeo.model.label_space import LabelSpace
+from sgtgeo.schema import CONCEPT_ID
 from sgtgeo.settings import Settings
 from sgtgeo.text import segment
 from sgtgeo.text.dictionary import Dictionary

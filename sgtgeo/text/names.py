@@ -1,27 +1,176 @@
-"""Which mentions in a text are one name."""
+"""Which mentions in a text are one entity: a name with its spellings, parts, initials and short forms."""
 
+from __future__ import annotations
+
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
-from sgtgeo.text.abbreviations import definitions
-from sgtgeo.text.segmentation import Segmentation
-from sgtgeo.text.spelling import name_of
+from sgtgeo.text.abbreviations import long_form_start
+from sgtgeo.text.spelling import name_of_words, unaccented, words_of
 from sgtgeo.text.words import Range
 
-Name = tuple[str, str]
-"""A type and a ``name_of``."""
+_PERSON = re.compile(r"(?<![a-z])(per(s|son[aes]?)?|people|patient|doctor|nombre)(?![a-z])|^(sur|full.?)?name$")
+_PLACE = re.compile(r"(?<![a-z])(loc|gpe|location|place|city|country|state|region|territorio|pais)(?![a-z])")
+_MEN = {"mr", "sir", "lord", "herr", "herrn", "monsieur", "señor", "sr", "signor"}
+_WOMEN = {"mrs", "ms", "miss", "dame", "lady", "frau", "madame", "mme", "mlle", "señora", "sra", "doña", "signora"}
+_OFFICES = {"dr", "dra", "doctor", "prof", "professor", "rev", "judge", "president", "senator", "minister", "captain"}
+TITLES = frozenset({*_MEN, *_WOMEN, *_OFFICES})
+GENERATIONS = frozenset({"jr", "sr", "ii", "iii", "iv"})
+_TITLE_BEFORE = re.compile(rf"\b(?:{'|'.join(sorted(_MEN | _WOMEN))})\.?\s$", re.IGNORECASE)
+_LONGEST_TITLE = 10
+_POSSESSIVE = re.compile(r"(?<=\w)\s?['’]s?$")
+_BRACKETED = re.compile(r"\s{0,9}\(([^(),;]{2,20})[),;]")
 
 
-def names(text: Segmentation, mentions: Sequence[tuple[Sequence[Range], str]]) -> list[Name]:
-    """A value for each mention, given as its pieces and its type, that is equal for the mentions of one name."""
-    found = [(label, name_of(" ".join(text.text[a:b] for a, b in pieces))) for pieces, label in mentions]
-    ending_at: dict[int, list[tuple[int, Name]]] = defaultdict(list)
-    for (pieces, _), name in zip(mentions, found, strict=True):
-        ending_at[pieces[-1][1]].append((pieces[0][0], name))
-    long_forms: dict[Name, Name] = {}
-    for short, long in definitions(text):
-        abbreviation = name_of(text.text[text.starts[short[0]] : text.ends[short[1]]])
-        for start, name in sorted(ending_at[text.ends[long[1]]], reverse=True):
-            if start <= text.starts[long[0]]:
-                long_forms.setdefault((name[0], abbreviation), name)
-    return [long_forms.get(name, name) for name in found]
+class _Spelling(NamedTuple):
+    """A mention without its article, titles and possessive.
+
+    Attributes:
+        name: Equal for two that are spelt alike.
+        words: As written, without punctuation.
+        keys: The same without case and accents.
+        sex: What its titles say: ``m``, ``f`` or nothing.
+        acronyms: The first letters of all its words, and of those with a capital.
+    """
+
+    name: str
+    words: tuple[str, ...]
+    keys: tuple[str, ...]
+    sex: str = ""
+    acronyms: frozenset[str] = frozenset()
+
+
+@dataclass(eq=False, slots=True)
+class _Name:
+    """The mentions of one type and spelling, as a node of a union-find. The offsets are those of the first."""
+
+    label: str
+    spelling: _Spelling
+    start: int
+    end: int
+    parent: _Name | None = None
+
+    def root(self) -> _Name:
+        name = self
+        while name.parent:
+            name = name.parent
+        return name
+
+    def join(self, other: _Name) -> None:
+        if not self.parent and other.root() is not self:
+            self.parent = other.root()
+
+
+def group_numbers(text: str, mentions: Sequence[tuple[Sequence[Range], str]]) -> list[int]:
+    """The group of each mention, counted from 1. Mentions are given in reading order, as their pieces and type."""
+    spellings = [_spelling_at(text, pieces, is_person(label)) for pieces, label in mentions]
+    sexes = {(spelling.keys[-1], spelling.sex) for spelling in spellings if spelling.sex}
+    names: dict[tuple[str, str], _Name] = {}
+    found = []
+    for (pieces, label), spelling in zip(mentions, spellings, strict=True):
+        if spelling.sex and all((spelling.keys[-1], sex) in sexes for sex in "mf"):
+            # The title is what tells Mr Venn from Mrs Venn.
+            spelling = spelling._replace(
+                name=f"{spelling.sex} {spelling.name}", keys=(f"<{spelling.sex}>", *spelling.keys)
+            )
+        if (label, spelling.name) not in names:
+            names[label, spelling.name] = _Name(label, spelling, pieces[0][0], pieces[-1][1])
+        found.append(names[label, spelling.name])
+    for (pieces, label), name in zip(mentions, found, strict=True):
+        short = _defined_after(text, pieces[0][0], pieces[-1][1])
+        if short and (defined := names.get((label, _spelling(short, is_person(label)).name))):
+            defined.join(name)
+    _join_short_forms(list(names.values()))
+    numbers: dict[_Name, int] = {}
+    return [numbers.setdefault(name.root(), len(numbers) + 1) for name in found]
+
+
+@lru_cache(maxsize=256)
+def is_person(label: str) -> bool:
+    """Whether a type's name says that it is for people, as ``PER``, ``Person`` and ``PATIENT`` do."""
+    return _PERSON.search(label.lower()) is not None
+
+
+def _spelling_at(text: str, pieces: Sequence[Range], of_person: bool) -> _Spelling:
+    mention, start = " ".join([text[a:b] for a, b in pieces]), pieces[0][0]
+    title = of_person and _TITLE_BEFORE.search(text, max(start - _LONGEST_TITLE, 0), start)
+    return _spelling(title[0] + mention if title else mention, of_person)
+
+
+@lru_cache(maxsize=1 << 14)
+def _spelling(mention: str, of_person: bool) -> _Spelling:
+    written = words_of(_POSSESSIVE.sub("", mention))
+    if of_person and written.count(",") == 1 and "".join(written).rstrip(".").lower().split(",")[1] not in GENERATIONS:
+        written = written[written.index(",") + 1 :] + written[: written.index(",")]
+    words, titles = [word for word in written if word[0].isalnum()], set()
+    while len(words) > 1 and words[0].lower() in (TITLES if of_person else {"the"}):
+        written = written[written.index(words[0]) + 1 :]
+        titles.add(words.pop(0).lower())
+    if not words:
+        return _Spelling(mention, (mention,), (mention,))
+    keys, initials = tuple(map(unaccented, words)), "".join(word[0] for word in words)
+    if initials.isalpha():
+        written = [word for word in written if word != "."]
+    return _Spelling(
+        # A person has no plural: Williams is not William.
+        "".join(keys) if of_person else name_of_words(written),
+        tuple(words),
+        keys,
+        "m" if titles & _MEN else "f" if titles & _WOMEN else "",
+        frozenset(form for form in (initials.upper(), "".join(filter(str.isupper, initials))) if len(form) > 1),
+    )
+
+
+def _defined_after(text: str, start: int, end: int) -> str | None:
+    """The abbreviation in brackets right after ``text[start:end]``, if that holds its long form."""
+    if not (match := _BRACKETED.match(text, end)):
+        return None
+    letters = "".join(filter(str.isalnum, match[1]))
+    is_short = len(letters) > 1 and any(map(str.isupper, letters))
+    return match[1] if is_short and long_form_start(words_of(text[start:end]), letters.lower()) is not None else None
+
+
+def _join_short_forms(names: list[_Name]) -> None:
+    """Join each name to the longer one that it is short for: the only one, or else the only one before it."""
+    with_word: dict[tuple[str, str], list[_Name]] = defaultdict(list)
+    with_acronym: dict[tuple[str, str], list[_Name]] = defaultdict(list)
+    for name in sorted(names, key=lambda name: (-len(name.spelling.keys), -len(name.spelling.name))):
+        label, (_, words, keys, _, acronyms) = name.label, name.spelling
+        sharing = min((with_word[label, key] for key in keys if not _is_initial(key)), key=len, default=[])
+        fitting = [other for other in sharing if _is_part(name, other)]
+        if (letters := "".join(words)).isupper():
+            fitting += with_acronym[label, letters]
+        for candidates in (fitting, [other for other in fitting if other.start < name.start]):
+            if len({other.root() for other in candidates}) == 1:
+                name.join(candidates[0])
+        for key in set(keys):
+            with_word[label, key].append(name)
+        for acronym in acronyms:
+            with_acronym[label, acronym].append(name)
+
+
+def _is_initial(key: str) -> bool:
+    return len(key) == 1 and key.islower()
+
+
+def _is_part(name: _Name, other: _Name) -> bool:
+    short, long, written = name.spelling.keys, other.spelling.keys, other.spelling.words
+    if is_person(name.label):
+        is_father = len(short) > 1 and long[-1] in GENERATIONS and short[-1] != long[-1]
+        # Like "Venn's mother".
+        is_phrase = written[-1].islower() and written[0][0].isupper() and "s" in long
+        rest = iter(long)
+        return not (is_father or is_phrase) and all(
+            any(key == whole or (_is_initial(key) and key == whole[0]) for whole in rest) for key in short
+        )
+    # York is not New York, nor the Bank of York, and Apollo is not Apollo 11.
+    is_proper = all(word[0].isupper() for word in (name.spelling.words[0], written[0], written[-1]))
+    if not is_proper or name.start < other.end or _PLACE.search(name.label.lower()) or not len(short) == 1 < len(long):
+        return False
+    if long[0] == short[0]:
+        return not (_is_initial(long[-1]) or long[-1] in GENERATIONS)
+    return long[-1] == short[0] and written[-2][0].isupper()

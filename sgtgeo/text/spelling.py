@@ -1,5 +1,6 @@
 """The one rule for "the same name": ``name_of``."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
@@ -9,6 +10,7 @@ from sgtgeo.text.words import split_words
 # In so short a name, case is all that tells "NO" from "no", and "AIDS" from "aid".
 _MAX_ACRONYM_LETTERS = 4
 _HYPHENS = frozenset("-‐‑–")
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _STRAIGHT_QUOTES = str.maketrans("’‘ʼ´′“”", "'''''\"\"", "\u00ad")
 
 
@@ -39,6 +41,11 @@ def normalised(word: str) -> str:
 def caseless(word: str) -> str:
     """``normalised`` and without case. Turkish pairs its two letters i otherwise, so all four count as one."""
     return normalised(word).casefold().replace("i\u0307", "i").replace("ı", "i")
+
+
+def unaccented(word: str) -> str:
+    """``caseless`` and without accents, which people's names often lose."""
+    return word.lower() if word.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", caseless(word)))
 
 
 @lru_cache(maxsize=1 << 16)

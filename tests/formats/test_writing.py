@@ -44,7 +44,7 @@ def written(capsys):
     return written
 
 
-@pytest.mark.parametrize("format", sorted(set(WRITE_FORMATS) - {"html"}))
+@pytest.mark.parametrize("format", sorted(set(WRITE_FORMATS) - {"html", "entities"}))
 def test_what_is_written_reads_back(load, tmp_path, format):
     write(load(FILES["columns.conll"][1]), tmp_path / "out", format=format)
     assert content(read(tmp_path / "out")) == EXPECTED
@@ -205,7 +205,7 @@ def test_a_file_survives_a_failure_and_can_be_converted_in_place(save):
     assert path.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("format", sorted(set(WRITE_FORMATS) - {"brat", "docbin", "parquet"}))
+@pytest.mark.parametrize("format", sorted(set(WRITE_FORMATS) - {"brat", "docbin", "parquet", "entities"}))
 def test_a_document_is_written_before_the_next_is_pulled(capsys, format):
     def documents():
         yield NESTED

@@ -15,12 +15,10 @@ from sgtgeo.document import Document, Entity, Range
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.annotations.labelling import settle
 from sgtgeo.formats.plumbing.source import Source, shown
-from sgtgeo.schema import LabelSource, take_label_source
+from sgtgeo.schema import LabelSource, group_and_meta, take_label_source
 from sgtgeo.text.words import is_inside_word, without_blanks
 
 UNTYPED = "Entity"
-CONCEPT_ID = "concept_id"
-
 Pieces = tuple[Range, ...]
 Reading = Callable[[int], int]
 """Turns a file's offset into one in code points, or into -1 if it falls on no character."""
@@ -269,5 +267,5 @@ def _entity(mention: Mention, text: str) -> Entity:
         score=mention.score,
         fragments=pieces if len(pieces) > 1 else (),
         attention=mention.attention,
-        meta=mention.meta,
+        **group_and_meta(mention.meta, mention.score),
     )

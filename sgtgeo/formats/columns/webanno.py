@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from sgtgeo.document import Document, Range
-from sgtgeo.formats.annotations.mentions import CONCEPT_ID, UNTYPED, Mention, build_document
+from sgtgeo.formats.annotations.mentions import UNTYPED, Mention, build_document
 from sgtgeo.formats.plumbing.source import Source, shown
+from sgtgeo.schema import CONCEPT_ID
 
 _ROW = re.compile(r"[0-9]+-[0-9]+(?P<part>\.[0-9]+)?\t(?P<start>[0-9]{1,18})-(?P<end>[0-9]{1,18})\t")
 _STACKED = re.compile(r"(?:\\.|[^|\\])+")

@@ -7,7 +7,6 @@ from typing import Any
 
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.mentions import (
-    CONCEPT_ID,
     UNTYPED,
     Mention,
     check_total_size,
@@ -18,7 +17,7 @@ from sgtgeo.formats.annotations.mentions import (
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.formats.plumbing.xml_stream import elements
 from sgtgeo.formats.records.record import Record, Shape
-from sgtgeo.schema import first_key, whole_number
+from sgtgeo.schema import CONCEPT_ID, first_key, whole_number
 
 # Spaces fill the gap before a passage, so that offsets stay the file's. A wild offset must not fill memory.
 _MAX_GAP = 10_000

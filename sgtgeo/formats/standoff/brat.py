@@ -11,10 +11,10 @@ from typing import Any
 from sgtgeo.corpus.labelled import is_gold
 from sgtgeo.document import Document, Entity, Range
 from sgtgeo.formats.annotations.fitting import count_lost_meta, fitted_label
-from sgtgeo.formats.annotations.mentions import CONCEPT_ID, Mention, build_document, on_one_line
+from sgtgeo.formats.annotations.mentions import Mention, build_document, on_one_line
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.formats.plumbing.tally import Tally
-from sgtgeo.schema import SOURCE_KEY, LabelSource
+from sgtgeo.schema import CONCEPT_ID, SOURCE_KEY, LabelSource
 from sgtgeo.text.words import without_blanks
 
 _RANGE = r"[0-9]{1,18} +[0-9]{1,18}"

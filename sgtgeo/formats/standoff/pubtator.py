@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from sgtgeo.document import Document, Entity
 from sgtgeo.formats.annotations.fitting import count_lost_meta, fitted_label
-from sgtgeo.formats.annotations.mentions import CONCEPT_ID, Mention, Reading, build_document
+from sgtgeo.formats.annotations.mentions import Mention, Reading, build_document
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.formats.plumbing.tally import Tally
-from sgtgeo.schema import LabelSource
+from sgtgeo.schema import CONCEPT_ID, LabelSource
 
 _PASSAGE = re.compile(r"([^|\t]+)\|([ta])\|(.*)", re.DOTALL)
 _TITLE_END = re.compile(r"(?:\n|(?<=[.!?]) )(?=.)", re.DOTALL)

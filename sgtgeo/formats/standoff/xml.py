@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from sgtgeo.document import Document
-from sgtgeo.formats.annotations.mentions import CONCEPT_ID, UNTYPED, Mention, build_document, moved, utf16_reading
+from sgtgeo.formats.annotations.mentions import UNTYPED, Mention, build_document, moved, utf16_reading
 from sgtgeo.formats.html import Flow
 from sgtgeo.formats.plumbing.source import Source, shown
 from sgtgeo.formats.plumbing.xml_stream import elements
 from sgtgeo.formats.records.record import Record
-from sgtgeo.schema import span_keys
+from sgtgeo.schema import CONCEPT_ID, span_keys
 
 _DOCUMENT = re.compile("(?i)doc|document|tei")
 _NAME = re.compile("(?i)(?:pers|place|org|geog)Name|name|rs|date|enamex|timex3?|numex|ne|entity")

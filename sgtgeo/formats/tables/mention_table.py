@@ -73,7 +73,7 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
         entities = document.entities
         if extra is None:
             extra = [SOURCE_KEY, *fields, *([MENTION_FIELDS] if any(entity.meta for entity in entities) else [])]
-            yield _csv([[*COLUMNS, *extra]])
+            yield csv_text([[*COLUMNS, *extra]])
         lost = len(fields.keys() - set(extra))
         tally.add("field", "left out for want of a column in the first document", document.id, lost)
         for entity in entities:
@@ -89,14 +89,14 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
         # Twice, so that the text outlives any one row, and the rows of mentions stand without the others.
         for row in rows[:2]:
             row["text"] = document.text
-        yield _csv(
+        yield csv_text(
             map((fields | row | {"id": id, SOURCE_KEY: document.label_source}).get, [*COLUMNS, *extra]) for row in rows
         )
     if extra is None:
-        yield _csv([[*COLUMNS, SOURCE_KEY]])
+        yield csv_text([[*COLUMNS, SOURCE_KEY]])
 
 
-def _csv(rows: Iterable[Iterable[Any]]) -> str:
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
     buffer = io.StringIO()
     # Quoting all text keeps a cell whole in spreadsheets that split at semicolons or tabs as well.
     csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC).writerows(map(guarded, row) for row in rows)
