@@ -40,7 +40,9 @@ def dev_f1(encoder: str, train: str, dev: str, *, gat: bool, epochs: int) -> flo
     model = SpanClassifier(encoder, len(labels), gat)
     new = [weight for name, weight in model.named_parameters() if not name.startswith("encoder.words.")]
     optimizer = torch.optim.AdamW([{"params": model.encoder.words.parameters(), "lr": 1e-4}, {"params": new}], lr=3e-3)
-    graphs, dev_graphs = ([to_graph(d) for d in sgtgeo.read(path) if d.labelled] for path in (train, dev))
+    graphs, dev_graphs = (
+        [to_graph(d) for d in sgtgeo.read(path) if d.label_source == "people"] for path in (train, dev)
+    )
     loader = DataLoader(graphs, batch_size=4, shuffle=True)
     for _ in range(epochs):
         for batch in loader:

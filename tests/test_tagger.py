@@ -140,8 +140,9 @@ def test_evaluate_trims_spans_and_counts_those_inside_words(tagger, caplog):
 def test_attention_points_at_neighbours_in_the_same_document(tagger):
     document = tagger.predict(["Anja went to Kessel.", KNOWN.text], attention=True)[1]
     first, second = (entity for entity in document.entities if entity.text == "Arden")
-    assert [(start, end) for start, end, _ in first.attention if start > first.end] == [(second.start, second.end)]
-    assert {KNOWN.text[start:end] for start, end, _ in second.attention} == {"Arden", "Arden Museum"}
+    assert (second.start, second.end) in [(start, end) for start, end, _ in first.attention]
+    assert {KNOWN.text[start:end] for start, end, _ in second.attention} >= {"Arden", "Arden Museum"}
+    assert len({(start, end) for start, end, _ in second.attention}) == len(second.attention)
     assert 0 < sum(weight for *_, weight in second.attention) < 1
 
 

@@ -25,7 +25,6 @@ from sgtgeo.text.segmentation import Ints
 from sgtgeo.training.held_out import Section
 
 OURS = "ours"
-FIXED = ("none", "vote")
 EdgeFunction = Callable[[SpanGraphData], Tensor]
 
 
@@ -40,7 +39,7 @@ class WithoutLayers(Corrector):
 
 
 class WithLayer(Corrector):
-    """``layer(in_channels, out_channels)`` in place of ours. One that takes ``edge_dim`` gets the edges' types and offsets."""
+    """``layer(in_channels, out_channels)`` in place of ours. With ``edge_dim`` it gets types and offsets."""
 
     def __init__(
         self, settings: Settings, num_features: int, num_kinds: int, *, layer: Callable[..., nn.Module]
@@ -70,7 +69,7 @@ class Arm:
 
     Attributes:
         kinds: Its edges, from sgtgeo's table, and ``edges`` the user's own.
-        has_summaries: Its features sum up the neighbours, and it starts from the vote. Without, only its layers see them.
+        has_summaries: Its features sum up the neighbours, and it starts from the vote. Else only layers see them.
         is_own: It runs the user's code, so an earlier result may be out of date.
     """
 

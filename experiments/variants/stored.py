@@ -1,4 +1,4 @@
-"""A first pass in a file: character offsets, scores and each span's nearest by vector, with no text and no gold label."""
+"""A first pass in a file: character offsets, scores and each span's nearest by vector. No text, and no gold label."""
 
 import hashlib
 import io

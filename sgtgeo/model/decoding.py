@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -38,7 +39,8 @@ class Decoder:
         """
         space, scores = self.label_space, self.calibration(logits)
         thresholds = torch.tensor([self.thresholds[label] for label in space.labels], dtype=torch.float64)
-        ranked = scores.argsort(descending=True, stable=True)
+        # Of two that score the same, the earlier and then the longer wins, in whatever order they come.
+        ranked = torch.from_numpy(np.lexsort((-spans[:, 1].numpy(), spans[:, 0].numpy(), -scores.numpy())))
         ranked = ranked[scores[ranked] >= thresholds[labels[ranked]]]
         kept = ranked[list(select_spans(spans[ranked].tolist(), nested=space.nested, multi_label=space.multi_label))]
         rows = zip(

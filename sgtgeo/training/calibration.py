@@ -46,13 +46,13 @@ class GoldMentions:
             for entity in document.entities
         ]
         self.labels, self.rows, self._keys = labels, np.array(rows, dtype=np.int64).reshape(-1, 4), set(rows)
-        self._unscored = [numbers[label] for label in unscored]
+        self.unscored = [numbers[label] for label in unscored]
 
     def has(self, mentions: Ints) -> Flags:
         return np.array([row in self._keys for row in map(tuple, mentions.tolist())], dtype=bool)
 
     def speaks_of(self, mentions: Ints) -> Flags:
-        return ~np.isin(mentions[:, 3], self._unscored)
+        return ~np.isin(mentions[:, 3], self.unscored)
 
 
 class Fit(NamedTuple):

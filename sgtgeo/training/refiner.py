@@ -47,7 +47,8 @@ def fit_refiner(scorer: TrainedModel, held_out: HeldOut, process: Process) -> tu
     def fitted() -> tuple[dict[str, Tensor], Floats]:
         graphs = [refiner.graph_of(section.proposals) for section in held_out.sections]
         logits = cross_fit(refiner.correctors, graphs, held_out, settings.seed)
-        return refiner.state_dict(), logits
+        refiner.is_refined[held_out.gold.unscored] = False
+        return refiner.state_dict(), np.where(held_out.gold.speaks_of(held_out.mentions), logits, held_out.logits())
 
     torch.manual_seed(settings.seed)
     refiner = StackedRefiner(settings, len(scorer.label_space.labels))

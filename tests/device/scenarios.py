@@ -11,18 +11,20 @@ import transformers
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.model.build import build_model
 from sgtgeo.model.calibration import Calibration
+from sgtgeo.model.decoding import Decoder
 from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.inference import Finder, prepare_batches
 from sgtgeo.model.label_space import LabelSpace
-from sgtgeo.training.examples import PackedGraph
-from sgtgeo.training.learner import Learner
-from sgtgeo.training.processes import Process
-from sgtgeo.training.schedule import Pace, make_optimizer
+from sgtgeo.model.refiners.stacked import StackedRefiner
+from sgtgeo.training.engine.batches import PackedGraph
+from sgtgeo.training.engine.learner import Learner
+from sgtgeo.training.engine.processes import Process
 from tests.device import stand_in
 from tests.device.test_stand_in import SCENARIOS
 from tests.tiny import SMALL, corpus, save_encoder
 
-SCHEME = LabelSpace(("ORG", "PERSON", "PLACE"), 8, nested=True, multi_label=False)
+LABEL_SPACE = LabelSpace(("ORG", "PERSON", "PLACE"), 8, nested=True, multi_label=False)
+RATES = {"learning_rate": 1e-3, "encoder_learning_rate": 1e-4}
 
 
 def waits_of(work):
@@ -33,20 +35,24 @@ def waits_of(work):
 
 def play(encoder_folder, values, device):
     builder = ToSpanGraph(
-        encoder_folder, settings=SMALL | {"dropout": 0, "twin_dropout": 0} | values, labels=SCHEME.labels
+        encoder_folder, settings=SMALL | {"dropout": 0, "warmup": 0} | values | RATES, labels=LABEL_SPACE.labels
     )
     torch.manual_seed(0)
     encoder = WordEncoder.pretrained(str(encoder_folder), builder.subwords, word_shapes=True, attention_dropout=False)
-    model = build_model(encoder, builder.settings, SCHEME).to(device).train()
-    optimizer = make_optimizer(model, Pace(1, 1, 1e-3, 1e-4), 0.01)
-    learner = Learner(model, optimizer, Process(device), steps=3, warmup=0, seed=0)
+    model = build_model(encoder, builder.settings, LABEL_SPACE).to(device).train()
+    learner = Learner(model, builder.settings, Process(device), steps=3, mask_id=None)
     graphs = [
-        PackedGraph(g, share)
+        PackedGraph(g, [share] * 3)
         for d, share in zip(corpus(5), [1, 1, 1, 1, 0.3], strict=True)
         for g in builder.sections(d, None)
     ]
     steps = [waits_of(lambda n=n: learner.step(n, learner.prepare(n, [graphs[n:]]))) for n in range(3)]
-    find = Finder(model.eval(), SCHEME, Calibration(), 1e-3, attention=True)
+    if builder.settings.node_features == "scores" and builder.settings.graph != "none":
+        torch.manual_seed(0)
+        model.refiner = StackedRefiner(builder.settings, 3).to(device)
+    find = Finder(
+        model.eval(), Decoder(LABEL_SPACE, Calibration(), dict.fromkeys(LABEL_SPACE.labels, 1e-3)), attention=True
+    )
     found, tagging = waits_of(
         lambda: list(find(prepare_batches(model, corpus(6, seed=1), lambda d: builder.sections(d, None), len)))
     )

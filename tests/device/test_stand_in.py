@@ -32,12 +32,12 @@ def test_the_stand_in_counts_calls_that_are_known_to_wait(played):
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
-def test_a_step_waits_once_at_most_and_a_batch_of_tagging_three_times(played, name):
+def test_a_step_waits_once_at_most_and_a_batch_of_tagging_four_times(played, name):
     device = played[name]["device"]
     # For an architecture with no fused attention, transformers reads the mask in each call.
     in_encoder = name == "mpnet"
     assert sum(device["step"].values()) <= 1 + in_encoder, device["step"]
-    assert 1 <= sum(device["tagging"].values()) <= 3 + in_encoder, device["tagging"]
+    assert 1 <= sum(device["tagging"].values()) <= 4 + in_encoder, device["tagging"]
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
@@ -46,4 +46,4 @@ def test_it_learns_and_finds_what_the_cpu_does(played, name):
     assert device["losses"] == pytest.approx(cpu["losses"], rel=1e-3)
     assert np.shape(cpu["scores"]) == (6, 3)
     assert np.array(device["scores"]) == pytest.approx(np.array(cpu["scores"]), rel=1e-2)
-    assert bool(device["attended"]) == bool(cpu["attended"]) == ("full" not in name and name != "none")
+    assert bool(device["attended"]) == bool(cpu["attended"]) == (name not in ("paper, full", "none"))

@@ -182,3 +182,13 @@ def test_the_user_s_own_edges_and_values_stand(make_builder):
 
     graph.edge_attr = graph.edge_attr.float()
     assert_same(transforms.ToUndirected()(graph).sort(sort_by_row=False), graph.to_dict())
+
+
+def test_an_edge_type_of_the_user_s_own_is_not_summed(make_builder):
+    graph = make_builder()(TEXT)
+    graph.edge_index, graph.edge_type = torch.tensor([[0, 1, 2, 3], [1, 0, 3, 3]]), torch.tensor([5, 6, 7, 4])
+    graph.edge_attr = graph.edge_offsets()
+    for steps in ([transforms.ToUndirected()], [transforms.ToUndirected()] * 2):
+        result = transforms.Compose(steps)(graph)
+        types = dict(zip(map(tuple, result.edge_index.t().tolist()), result.edge_type.tolist(), strict=True))
+        assert types == {(0, 1): 5, (1, 0): 6, (2, 3): 7, (3, 2): 7, (3, 3): 4}

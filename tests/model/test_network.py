@@ -13,10 +13,11 @@ from sgtgeo.graph.positions import relative_positions
 from sgtgeo.model.build import build_model
 from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.label_space import LabelSpace
-from sgtgeo.model.loss import Gold
+from sgtgeo.model.loss import Gold, span_loss
 from sgtgeo.model.network import collate
-from sgtgeo.model.scores import Scores
+from sgtgeo.model.refiners.stacked import StackedRefiner
 from sgtgeo.settings import Settings
+from sgtgeo.training.engine.batches import PackedGraph
 from tests.tiny import SMALL, corpus, marked, save_encoder
 
 LABELS = ("ORG", "PERSON", "PLACE")
@@ -31,8 +32,11 @@ def build(make_builder, tiny_encoder):
         builder = make_builder(labels=labels, **values)
         torch.manual_seed(0)
         model = build_model(pretrained(tiny_encoder, builder), builder.settings, LabelSpace(labels, 3, True, False))
-        if hasattr(model.refiner, "output"):
-            model.refiner.output.reset_parameters()
+        if builder.settings.node_features == "scores" and builder.settings.graph != "none":
+            model.refiner = StackedRefiner(builder.settings, len(labels)).eval()
+            for member in model.refiner.members:
+                member.linear.reset_parameters()
+                member.output.reset_parameters()
         return lambda document: next(builder.sections(document, None)), model
 
     return make
@@ -50,11 +54,9 @@ def by_span(model, graphs, shift=0):
 
 
 def loss(model, graphs, shares):
-    for graph, share in zip(graphs, shares, strict=True):
-        graph.labelled_share = torch.tensor([share], dtype=torch.float64)
-    batch = collate(graphs)
+    batch = collate([PackedGraph(graph, [share]).open() for graph, share in zip(graphs, shares, strict=True)])
     inputs = model.prepare(batch)
-    return model.refiner.loss(model(inputs), Gold.among(inputs.spans, batch))
+    return span_loss(model(inputs).logits, Gold.among(inputs.spans, batch))
 
 
 def word_vectors(encoder, data):
@@ -136,7 +138,7 @@ def test_the_vote_joins_twins_within_a_document_and_none_leaves_the_first_pass(b
     builder, model = build()
     graphs = [builder(Document(text)) for text in ("Anja met Dov. Then Anja left Anja.", "Dov hired Anja of Arden.")]
     plain = [by_span(model.refined_by("none"), [graph]) for graph in graphs]
-    first_pass = model(model.prepare(collate(graphs[:1]))).first_pass
+    first_pass = model.scorer(*model.prepare(collate(graphs[:1]))[:2]).logits
     assert torch.equal(torch.stack(list(plain[0].values())), first_pass)
     expected = plain[0] | voted(plain[0], graphs[0])
     assert not torch.allclose(expected[0, 0], plain[0][0, 0])
@@ -144,41 +146,8 @@ def test_the_vote_joins_twins_within_a_document_and_none_leaves_the_first_pass(b
     torch.testing.assert_close(by_span(model.refined_by("vote"), graphs), expected)
 
 
-@pytest.mark.parametrize("variant", VARIANTS[:-1])
-def test_logits_and_loss_with_scores_as_features(build, variant):
-    builder, model = build(graph=variant)
-    torch.nn.init.constant_(model.scorer.classifier.bias, -10.2)
-    data = builder(Document(DOCUMENT.text + " Anja hired Port Vell. Xyz hired Arden.", DOCUMENT.entities))
-    nodes, spans = span_vectors(model, data)
-    inside = model.scorer.inside(word_vectors(model.encoder, data)).sigmoid().log()
-    first_pass = {
-        (i, j): model.scorer.classifier(vector) + inside[i : j + 1].sum(0) + 4 * ((i, j) in nodes)
-        for (i, j), vector in spans.items()
-    }
-    plausible = [index for index, node in enumerate(nodes) if first_pass[node].max() > -7]
-    kept = [index for index in range(len(nodes)) if data.span_phrase[index] in data.span_phrase[plausible]]
-    assert 0 < len(plausible) < len(kept) < len(nodes)
-    own = torch.stack([first_pass[nodes[index]] for index in kept])
-    refiner = model.refiner
-    shapes = [data.token_shape[data.piece_token[data.piece_word == nodes[index][0]][0]] for index in kept]
-    kinds = torch.tensor([4 * shape + min(nodes[i][1] - nodes[i][0], 3) for shape, i in zip(shapes, kept, strict=True)])
-    updates = run_graph(model, data, variant, kept, refiner.features(own, kinds))
-    corrections = dict(zip([nodes[index] for index in kept], refiner.output(refiner.norm(updates)), strict=True))
-    votes = voted(first_pass, data)
-    revised = {node: first_pass[node] + correction for node, correction in corrections.items()}
-    tagged = {node: votes[node] + correction / 4 for node, correction in corrections.items()}
-
-    torch.testing.assert_close(by_span(model, [data]), first_pass | revised)
-    refiner.from_vote = True
-    torch.testing.assert_close(by_span(model, [data]), first_pass | tagged)
-    model.refiner.train()
-    for share in (1, 0.3):
-        total = cross_entropy(first_pass, share) + cross_entropy(revised, share)
-        assert loss(model, [data], [share]).item() == pytest.approx(total, rel=1e-4)
-
-
 def test_many_types_scored_a_few_at_a_time_give_the_same_loss_and_gradients(build, monkeypatch):
-    builder, model = build(labels=(*LABELS, *map(str, range(67))))
+    builder, model = build(labels=(*LABELS, *map(str, range(67))), graph="none")
 
     def results():
         total = loss(model, [builder(DOCUMENT)], [1])
@@ -187,23 +156,6 @@ def test_many_types_scored_a_few_at_a_time_give_the_same_loss_and_gradients(buil
     in_parts = results()
     monkeypatch.setattr("sgtgeo.model.scorer._LABELS_AT_ONCE", 70)
     torch.testing.assert_close(in_parts, results(), rtol=1e-4, atol=1e-4)
-
-
-def test_training_lowers_only_scores_that_a_twin_still_shows(build):
-    builder, model = build(twin_dropout=0.5)
-    batch = collate([builder(Document(text)) for text in ("Anja. Anja. Anja. Dov. Pell. Pell.", "Anja.")])
-    logits = torch.full((7, 3), -3.0)
-    logits[:5, 1] = logits[6, 1] = 4
-    refiner, phrases = model.refiner, model.refiner.prepare(batch).phrases
-    assert all(torch.equal(refiner.hidden(logits, phrases, 7), logits) for _ in range(20))
-    for _ in range(400):
-        refiner.after_step(Scores(logits, 2 * logits), lambda values: values)
-    torch.testing.assert_close(refiner.tempered(logits), logits / 2, atol=0.01, rtol=0)
-    lowered = torch.stack([refiner.hidden(logits, phrases, 7) < logits for _ in range(50)])
-    assert lowered.any(dim=0).nonzero().tolist() == [[0, 1], [1, 1], [2, 1]]
-    assert not lowered[:, :3, 1].all(dim=1).any()
-    torch.nn.init.constant_(model.scorer.classifier.bias, 5)
-    assert torch.equal(*(model(model.prepare(batch)).logits for _ in range(2)))
 
 
 @pytest.mark.parametrize("features", ["scores", "vectors"])

@@ -9,6 +9,8 @@ from torch_geometric.data import Batch
 
 import sgtgeo
 from sgtgeo.graph import ToSpanGraph
+from sgtgeo.model.network import collate
+from sgtgeo.model.storage import loading
 from tests.tiny import corpus
 
 EXAMPLE = Path(__file__).parents[2] / "examples/span_classifier.py"
@@ -39,3 +41,12 @@ def test_the_example_learns(tiny_encoder, tmp_path, monkeypatch, capsys, layer):
     monkeypatch.setattr(sys, "argv", ["", f"--encoder={tiny_encoder}", *files, *layer])
     runpy.run_path(str(EXAMPLE), run_name="__main__")
     assert float(re.search(r"([\d.]+)%", capsys.readouterr().out)[1]) > 80
+
+
+def test_a_trained_model_gives_the_span_vectors_that_its_classifier_reads(tiny_model, tagger):
+    [graph], scorer = tagger.graphs("Anja left Port Vell."), loading.load(tiny_model).network.scorer
+    batch = collate([graph])
+    vectors = sgtgeo.SpanEncoder.from_pretrained(tiny_model).eval()(graph)
+    torch.testing.assert_close(vectors, scorer(*scorer.prepare(batch)).node_vectors())
+    with pytest.raises(sgtgeo.SgtgeoError, match="have 32 channels, not 12"):
+        sgtgeo.SpanEncoder.from_pretrained(tiny_model, channels=12)

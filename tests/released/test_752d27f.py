@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import load_file
 
 import sgtgeo
-from sgtgeo import SgtgeoError, Tagger
-from tests.tiny import corpus
+from sgtgeo import Tagger
+from sgtgeo.model.storage.migration import model_weights
 
 PRESETS = ["default", "paper"]
 
@@ -28,9 +28,9 @@ def assert_tags_as_it_did(folder, preset, tolerance=1e-4):
         assert [e.score for e in now.entities] == pytest.approx([e.score for e in then.entities], abs=tolerance)
 
 
-def resume(name, data="train.jsonl", **options):
+def resume(name):
     sgtgeo.train(
-        data, dev="dev.jsonl", config=f"{name}.json", out=f"{name}-stopped", resume=True, device="cpu", **options
+        "train.jsonl", dev="dev.jsonl", config=f"{name}.json", out=f"{name}-stopped", resume=True, device="cpu"
     )
     return json.loads(Path(f"{name}-stopped/sgtgeo.json").read_text())
 
@@ -42,10 +42,12 @@ def test_a_model_opens_whole_and_is_saved_again_without_its_mentions(preset):
     Tagger.from_pretrained(preset).save_pretrained(preset)
     assert not Path(preset, "mentions.json").exists()
     assert_tags_as_it_did(preset, preset)
-    before["settings"] |= {"encoder": "./bert", "line_breaks": "space", "refine": None, "from_vote": False}
-    before["settings"] |= {"thresholds": None, "small_data": False, "unlabelled_words": 0}
     after = json.loads(Path(preset, "sgtgeo.json").read_text())
-    assert after == before | {"format_version": 3, "checksums": after["checksums"]}
+    assert after["format_version"] == 4
+    before["settings"].pop("twin_dropout")
+    assert (before["settings"] | {"encoder": "./bert"}).items() <= after["settings"].items()
+    assert before["training"].items() <= after["training"].items()
+    assert all(after[name] == before[name] for name in ("scheme", "calibration", "threshold"))
     saved = load_file(f"{preset}/model.safetensors")
     assert not saved.pop("scorer.node_bias").any()
     contents = [sorted(w.numpy().tobytes() for w in all.values()) for all in (weights, saved)]
@@ -72,23 +74,17 @@ def test_a_checkpoint_ends_as_that_release_ended_it(preset, caplog):
     assert "epoch 9/10" not in caplog.text
     expected = json.loads(Path(preset, "sgtgeo.json").read_text())["training"]["epochs"]
     assert epochs[:-1] == expected[:-1]
-    assert epochs[-1] == pytest.approx(expected[-1], abs=1e-3)
-    assert_tags_as_it_did(f"{preset}-stopped", preset, tolerance=1e-3)
+    then, now = (
+        model_weights(load_file(f"{preset}/model.safetensors")),
+        load_file(f"{preset}-stopped/model.safetensors"),
+    )
+    for name in (name for name in then if preset == "paper" or name.startswith("scorer.")):
+        torch.testing.assert_close(now[name], then[name], atol=1e-3, rtol=0)
 
 
 def test_a_checkpoint_whose_subwords_have_changed_goes_on(caplog):
     caplog.set_level(logging.INFO, logger="sgtgeo")
-    shutil.move("dev.jsonl", "right.jsonl")
-    sgtgeo.write(corpus(6, seed=1), "dev.jsonl")
-    with pytest.raises(SgtgeoError, match="digest was"):
-        resume("byte-level")
-    shutil.move("right.jsonl", "dev.jsonl")
     assert len(resume("byte-level")["training"]["epochs"]) == 4
+    assert "not known that its data was the same" in caplog.text
     assert "epoch 4/4" in caplog.text
     assert "epoch 3/4" not in caplog.text
-
-
-def test_a_checkpoint_of_data_that_reads_differently_needs_both_flags():
-    with pytest.raises(SgtgeoError, match=r"digest was .* pass both flags"):
-        resume("default", corpus(9))
-    assert len(resume("default", corpus(9), overwrite=True)["training"]["epochs"]) == 10

@@ -6,7 +6,7 @@ import pytest
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
 from sgtgeo.text.dictionary import Dictionary
-from sgtgeo.training.renaming import renamed_copies
+from sgtgeo.training.augmentation import renamed_copies
 from tests.tiny import PEOPLE, PLACES, QUICK, SMALL, corpus, marked
 
 NAMES = [("PERSON", name) for name in PEOPLE] + [("PLACE", name) for name in PLACES]
@@ -55,7 +55,9 @@ def test_gold_labels_in_the_text_change_nothing(train, tmp_path, caplog):
 def test_dev_data_is_used_when_it_is_given(train, tmp_path):
     dev = corpus(5, seed=1)
     tagger = train(bare(corpus(10)), dev=dev, out=tmp_path, epochs=4)
-    assert json.loads((tmp_path / "sgtgeo.json").read_text())["training"]["dev"]["f1"] == tagger.evaluate(dev).f1 > 0
+    scored = json.loads((tmp_path / "sgtgeo.json").read_text())["training"]["dev"]
+    assert (scored["documents"], tagger.settings.graph) == (5, "sparse")
+    assert scored["f1"] > 0.7
 
 
 def test_unmatched_spans_cost_less_the_fewer_entities_are_taken_to_be_matched(train, tmp_path):

@@ -18,18 +18,17 @@ from sgtgeo.model.build import build_model
 from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.label_space import infer_label_space
 from sgtgeo.settings import Settings
-from sgtgeo.training.examples import PackedGraph
-from sgtgeo.training.learner import Learner
-from sgtgeo.training.processes import Process
-from sgtgeo.training.schedule import Pace, make_optimizer, shuffled_batches
+from sgtgeo.training.engine.batches import PackedGraph, shuffled_batches
+from sgtgeo.training.engine.learner import Learner
+from sgtgeo.training.engine.processes import Process
 from tests.tiny import SMALL, corpus, save_encoder
 
 # One document a batch, and an odd number of them, so that a process is left idle. "of the" has no node and no edge.
-TRAIN = [*corpus(6), Document("of the")]
+TRAIN = [*corpus(6), Document("of the", [])]
 # More than one batch of tagging.
 DEV = [document for document in corpus(400, seed=1) if document.text not in {other.text for other in TRAIN}]
-SETTINGS = SMALL | {"epochs": 1, "batch_tokens": 1, "dropout": 0, "warmup": 0, "twin_dropout": 0}
-SETTINGS |= {"threshold": 0.008}
+SETTINGS = SMALL | {"epochs": 1, "batch_tokens": 1, "dropout": 0, "warmup": 0}
+SETTINGS |= {"threshold": 0.008, "calibration": False, "refine": "none"}
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +59,7 @@ def test_they_learn_what_one_process_learns_from_their_batches_joined(launched):
     folder, _ = launched
     settings = Settings(**json.loads((folder / "settings.json").read_text()))
     builder = ToSpanGraph(settings=settings, labels=("ORG", "PERSON", "PLACE"))
-    graphs = [PackedGraph(next(builder.sections(document, None)), 1.0) for document in TRAIN]
+    graphs = [PackedGraph(next(builder.sections(document, None)), [1.0] * 3) for document in TRAIN]
     assert graphs[-1].edges == 0
     torch.manual_seed(settings.seed)
     encoder = WordEncoder.pretrained(settings.encoder, builder.subwords, word_shapes=True, attention_dropout=False)
@@ -69,14 +68,13 @@ def test_they_learn_what_one_process_learns_from_their_batches_joined(launched):
         settings,
         infer_label_space(map(PackedGraph.open, graphs), builder.labels, max_width=None, decoding="auto"),
     ).train()
-    encoder.freeze_embeddings(True)
     classifier = model.scorer.classifier.weight
     initial = classifier.detach().clone()
     batches = next(shuffled_batches([graph.tokens for graph in graphs], 1, settings.seed))
-    optimizer = make_optimizer(model, Pace(1, 1, 2e-3, 1e-3), settings.weight_decay)
-    learner = Learner(model, optimizer, Process(torch.device("cpu")), steps=4, warmup=0, seed=settings.seed)
-    lessons = [learner.prepare(n, [[graphs[i] for [i] in batches[2 * n : 2 * n + 2]]]) for n in range(4)]
-    losses = [learner.step(number, lesson).item() for number, lesson in enumerate(lessons)]
+    settings = settings.model_copy(update={"learning_rate": 2e-3, "encoder_learning_rate": 1e-3})
+    learner = Learner(model, settings, Process(torch.device("cpu")), steps=4, mask_id=None)
+    minibatches = [learner.prepare(n, [[graphs[i] for [i] in batches[2 * n : 2 * n + 2]]]) for n in range(4)]
+    losses = [learner.step(number, minibatch).item() for number, minibatch in enumerate(minibatches)]
 
     record = json.loads((folder / "model/sgtgeo.json").read_text())["training"]
     assert record["processes"] == 2
@@ -99,4 +97,11 @@ def test_one_process_writes_and_speaks(launched):
     folder, result = launched
     assert result.stdout == "model\n"
     assert result.stderr.count("epoch 1/1") == result.stderr.count("on 2 cpu processes") == 1
-    assert {path.name for path in folder.iterdir()} == {"dev.jsonl", "encoder", "model", "settings.json", "train.jsonl"}
+    assert {path.name for path in folder.iterdir()} == {
+        "dev.jsonl",
+        "encoder",
+        "model",
+        "model.held-out.json",
+        "settings.json",
+        "train.jsonl",
+    }

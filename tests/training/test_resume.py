@@ -11,6 +11,8 @@ import pytest
 
 import sgtgeo
 from sgtgeo import SgtgeoError
+from sgtgeo.training.dev import DevScorer
+from sgtgeo.training.engine.learner import Learner
 from tests.tiny import QUICK, corpus
 
 SETTINGS = QUICK | {"epochs": 4}
@@ -30,12 +32,13 @@ def record(folder):
 
 @pytest.fixture(scope="module")
 def train(tiny_encoder):
-    def run(out, data=TRAIN, resume=True, overwrite=False, **values):
+    def run(out, data=TRAIN, resume=True, overwrite=False, init=None, **values):
         sgtgeo.train(
             data,
             dev=DEV,
             out=out,
-            encoder=tiny_encoder,
+            encoder=None if init else tiny_encoder,
+            init=init,
             settings=SETTINGS | values,
             resume=resume,
             overwrite=overwrite,
@@ -100,7 +103,13 @@ def test_a_killed_run_ends_as_an_unbroken_one(train, stopped, unbroken, caplog):
     assert_same_model(train(stopped / "model"), unbroken)
     assert f"going on from step {step}" in caplog.text
     assert "epoch 1/4" not in caplog.text
-    assert sorted(path.name for path in stopped.iterdir()) == ["dev.jsonl", "model", "settings.json", "train.jsonl"]
+    assert sorted(path.name for path in stopped.iterdir()) == [
+        "dev.jsonl",
+        "model",
+        "model.held-out.json",
+        "settings.json",
+        "train.jsonl",
+    ]
 
 
 def test_ctrl_c_leaves_a_whole_checkpoint(train, stop, unbroken):
@@ -138,7 +147,7 @@ def test_another_run_s_checkpoint_is_refused_and_kept(train, stopped, change, me
     [
         (lambda content: content[:-100], "damaged"),
         (lambda content: content.replace(b"weight/scorer.classifier", b"weight/scorer.classifiex"), "damaged"),
-        (lambda content: content.replace(rb"format_version\": 2", rb"format_version\": 9"), "Upgrade sgtgeo"),
+        (lambda content: content.replace(rb"format_version\": 3", rb"format_version\": 9"), "Upgrade sgtgeo"),
     ],
 )
 def test_a_checkpoint_that_cannot_be_read_gets_one_line(train, stopped, spoil, message):
@@ -161,10 +170,93 @@ def test_with_no_checkpoint_it_starts_from_the_beginning(train, tmp_path, caplog
     assert "no checkpoint, so training starts from the beginning" in caplog.text
 
 
-def test_a_run_keeps_its_pace_where_the_settings_leave_it_open(train, stopped, unbroken):
+def test_a_run_keeps_its_schedule_where_the_settings_leave_it_open(train, stopped, unbroken):
     assert_same_model(train(stopped / "model", batch_tokens=None, learning_rate=None, epochs=None), unbroken)
 
 
 def test_resume_needs_a_folder(train):
     with pytest.raises(SgtgeoError, match="resume needs out"):
         train(None)
+
+
+def interrupted(monkeypatch, step, action):
+    """Makes ``action`` happen in the middle of that step."""
+    take = Learner.step
+
+    def taking(self, number, prepared):
+        if number == step:
+            monkeypatch.undo()
+            action()
+        return take(self, number, prepared)
+
+    monkeypatch.setattr(Learner, "step", taking)
+
+
+def crash():
+    raise KeyboardInterrupt
+
+
+def test_sigterm_writes_a_checkpoint_after_the_step_that_it_comes_in(train, unbroken, tmp_path, monkeypatch):
+    handler = signal.getsignal(signal.SIGTERM)
+    interrupted(monkeypatch, 5, lambda: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit) as exit:
+        train(tmp_path / "model")
+    assert (exit.value.code, progress(tmp_path / "model.checkpoint")["step"]) == (143, 6)
+    assert signal.getsignal(signal.SIGTERM) == handler
+    assert_same_model(train(tmp_path / "model"), unbroken)
+
+
+def test_sigterm_does_not_wait_for_the_dev_scores(train, unbroken, tmp_path, monkeypatch):
+    monkeypatch.setattr(DevScorer, "__call__", lambda _: signal.raise_signal(signal.SIGTERM) or pytest.fail("went on"))
+    with pytest.raises(SystemExit):
+        train(tmp_path / "model")
+    monkeypatch.undo()
+    assert_same_model(train(tmp_path / "model"), unbroken)
+
+
+def test_a_second_training_on_the_same_folder_is_refused(train, unbroken, tmp_path, monkeypatch):
+    def another():
+        with pytest.raises(SgtgeoError, match="another training is writing here"):
+            train(tmp_path / "model", overwrite=True, seed=1)
+
+    interrupted(monkeypatch, 0, another)
+    assert_same_model(train(tmp_path / "model"), unbroken)
+
+
+def test_a_model_that_appears_meanwhile_is_not_replaced(train, tiny_model, tmp_path, monkeypatch):
+    interrupted(monkeypatch, 0, lambda: shutil.copytree(tiny_model, tmp_path / "model"))
+    with pytest.raises(SgtgeoError, match="was not replaced"):
+        train(tmp_path / "model", epochs=1)
+    assert record(tmp_path / "model") == record(tiny_model)
+
+
+def test_an_overwrite_that_is_killed_before_its_first_checkpoint_is_not_done(
+    train, tiny_model, unbroken, tmp_path, monkeypatch
+):
+    shutil.copytree(tiny_model, tmp_path / "model")
+    interrupted(monkeypatch, 0, crash)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "model", resume=False, overwrite=True)
+    assert_same_model(train(tmp_path / "model"), unbroken)
+    assert {path.name for path in tmp_path.iterdir()} == {"model", "model.held-out.json"}
+
+
+def test_another_init_is_refused(train, tiny_model, unbroken, tmp_path, monkeypatch):
+    interrupted(monkeypatch, 2, crash)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "model", init=tiny_model, checkpoint_minutes=0)
+    with pytest.raises(SgtgeoError, match="the model of --init was"):
+        train(tmp_path / "model", init=unbroken)
+
+
+def test_a_run_that_is_stopped_in_a_fold_does_not_train_the_earlier_scorers_again(train, tmp_path, monkeypatch):
+    take, steps, values = Learner.step, [], {"epochs": 1, "folds": 2}
+    monkeypatch.setattr(
+        Learner, "step", lambda self, n, p: crash() if steps.append(n) or steps.count(0) == 3 else take(self, n, p)
+    )
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "model", **values)
+    assert {path.name for path in tmp_path.iterdir()} == {"model.checkpoint", "model.fold-1.checkpoint"}
+    train(tmp_path / "model", **values)
+    assert steps.count(0) == 4
+    assert_same_model(tmp_path / "model", train(tmp_path / "whole", **values))

@@ -72,8 +72,8 @@ def test_what_is_not_labelled_is_neither_learnt_nor_scored(train):
     todo = [Document(document.text, labelled=False) for document in corpus(40, seed=2)]
     status, messages = train(a=TRAIN + todo[:23], dev=DEV + todo[23:])
     assert (status, record()["dev"]["documents"]) == (0, 3)
-    assert "23" in messages
-    assert "17" in messages
+    assert "training data: left out 23 of 31 documents as not labelled" in messages
+    assert "dev data: left out 17 of 20 documents as not labelled" in messages
     assert record()["words"] == sum(len(document.text.replace(".", " .").split()) for document in TRAIN)
     status, messages = train("a.jsonl --overwrite", a=todo)
     assert status == 1

@@ -1,16 +1,17 @@
 from itertools import islice
-from types import SimpleNamespace
 
 import pytest
 
 from sgtgeo.settings import Settings
-from sgtgeo.training.schedule import Pace, choose_pace, shuffled_batches
+from sgtgeo.training.engine.batches import shuffled_batches
+from sgtgeo.training.schedule import Schedule, Sizes, choose_schedule, passes_over_few_labels
 
 
-def pace(documents, most_tokens, share=1, processes=1, **values):
+def schedule(documents, most_tokens, share=1, processes=1, **values):
     """For documents of 384 tokens and an encoder of MiniLM's size."""
-    graphs = [SimpleNamespace(tokens=384, is_partial=share < 1)] * documents
-    return choose_pace(Settings(**values), graphs, encoder_size=6 * 384, most_tokens=most_tokens, processes=processes)
+    return choose_schedule(
+        Settings(**values), Sizes([384] * documents, 384 * documents, 0, share < 1, 6 * 384, most_tokens, processes)
+    )
 
 
 def test_batches_fill_up_to_their_token_count_and_cover_each_epoch():
@@ -26,20 +27,29 @@ def test_batches_fill_up_to_their_token_count_and_cover_each_epoch():
 
 @pytest.mark.parametrize(("documents", "share", "epochs"), [(20, 1, 40), (460, 1, 10), (9000, 1, 3), (9000, 0.3, 1)])
 def test_on_a_cpu_only_the_epochs_follow_the_data(documents, share, epochs):
-    assert pace(documents, 768, share) == pytest.approx(Pace(768, epochs, 2e-3, 2e-4))
+    assert schedule(documents, 768, share) == pytest.approx(Schedule(768, epochs, 2e-3, 2e-4))
 
 
 def test_a_gpu_gets_larger_batches_where_the_data_leaves_enough_steps():
-    assert pace(20, 16384) == pace(20, 768)
-    assert pace(460, 16384) == pytest.approx(Pace(3532, 12, 4e-3, 4e-4))
-    assert pace(460, 16384, processes=2) == pytest.approx(Pace(1766, 12, 4e-3, 4e-4))
-    assert pace(70, 16384).epochs == 40
-    assert pace(460, 16384, epochs=4) == pytest.approx(Pace(1177, 4, 2e-3 * 1.238, 2e-4 * 1.238), rel=1e-3)
-    assert pace(90_000, 16384) == pytest.approx(Pace(16384, 4, 4e-3, 4e-4))
-    assert pace(90_000, 2048).batch_tokens == 2048
+    assert schedule(20, 16384) == schedule(20, 768)
+    assert schedule(460, 16384) == pytest.approx(Schedule(3532, 12, 4e-3, 4e-4))
+    assert schedule(460, 16384, processes=2) == pytest.approx(Schedule(1766, 12, 4e-3, 4e-4))
+    assert schedule(70, 16384).epochs == 40
+    assert schedule(460, 16384, epochs=4) == pytest.approx(Schedule(1177, 4, 2e-3 * 1.238, 2e-4 * 1.238), rel=1e-3)
+    assert schedule(90_000, 16384) == pytest.approx(Schedule(16384, 4, 4e-3, 4e-4))
+    assert schedule(90_000, 2048).batch_tokens == 2048
 
 
 def test_values_that_are_set_stand_on_any_device():
-    assert pace(460, 16384, batch_tokens=768) == pace(460, 768)
-    assert pace(460, 16384, preset="paper") == pace(460, 768, preset="paper") == Pace(768, 10, 2e-5, 2e-5)
-    assert pace(460, 16384, learning_rate=0.1, encoder_learning_rate=0.2)[2:] == (0.1, 0.2)
+    assert schedule(460, 16384, batch_tokens=768) == schedule(460, 768)
+    assert schedule(460, 16384, preset="paper") == schedule(460, 768, preset="paper") == Schedule(768, 10, 2e-5, 2e-5)
+    assert schedule(460, 16384, learning_rate=0.1, encoder_learning_rate=0.2)[2:] == (0.1, 0.2)
+
+
+@pytest.mark.parametrize(("documents", "epochs", "batch"), [(2, 5, 192), (20, 1, 300), (100, 1, 768), (1000, 1, 768)])
+@pytest.mark.parametrize("most_tokens", [768, 16384])
+def test_few_labels_get_enough_steps_on_any_device(documents, epochs, batch, most_tokens):
+    graphs = [300] * min(passes_over_few_labels(300 * documents), 20) * documents
+    sizes = Sizes(graphs, 300 * documents, 0, False, 2304, most_tokens)
+    assert choose_schedule(Settings(small_data=True), sizes)[:2] == (batch, epochs)
+    assert choose_schedule(Settings(small_data=True), sizes._replace(processes=3))[:2] == (batch // 3, epochs)

@@ -10,14 +10,9 @@ from safetensors.torch import load_file, save_file
 
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
-from sgtgeo.corpus.repeats import text_key
 from sgtgeo.model.encoder.precision import has_bfloat16
-from sgtgeo.training.data import hold_out
-from sgtgeo.training.dev import fit_threshold
-from sgtgeo.training.examples import Example, PackedGraph
+from sgtgeo.training.calibration import fit_threshold
 from tests.tiny import QUICK, corpus, marked, save_encoder
-
-LABELS = ("ORG", "PERSON", "PLACE")
 
 
 @pytest.fixture
@@ -51,24 +46,6 @@ def test_a_graph_of_scores_leaves_the_first_pass_as_it_is_without_one(train, tmp
     assert all(torch.equal(sparse[name], weight) for name, weight in none.items())
 
 
-def test_the_best_dev_epoch_is_kept(train, tmp_path):
-    # Dev holds only a boundary that training speaks against, so more training makes its score worse.
-    dev = [marked("[Mira]PERSON [Holt]PERSON went to [Port]PLACE [Vell]PLACE.")]
-    tagger = train(corpus(20), dev, tmp_path, threshold=0.02)
-    scores = [epoch["f1"] for epoch in record(tmp_path)["epochs"]]
-    assert scores[-1] < max(scores) == scores[record(tmp_path)["best_epoch"] - 1] == tagger.evaluate(dev).f1
-
-
-def test_the_threshold_is_the_best_on_dev(train, tmp_path):
-    dev = corpus(10, seed=1)
-    fitted = train(corpus(20), dev, tmp_path, epochs=3).evaluate(dev).f1
-    others = [
-        sgtgeo.Tagger.from_pretrained(tmp_path, settings={"threshold": threshold}).evaluate(dev).f1
-        for threshold in (0.1, 0.3, 0.5, 0.9)
-    ]
-    assert fitted == record(tmp_path)["dev"]["f1"] >= max(others) > min(others)
-
-
 @pytest.mark.parametrize(("num_gold", "expected"), [(10, 0.75), (1000, 0.5)])
 def test_the_threshold_leaves_one_half_only_for_a_clear_gain(num_gold, expected):
     scores = np.array([0.9] * num_gold + [0.72])
@@ -84,8 +61,8 @@ def test_a_failed_run_leaves_the_old_model(train, tiny_model, tmp_path):
 
 def test_blank_documents_and_unknown_dev_types_are_borne(train, caplog):
     caplog.set_level(logging.INFO, logger="sgtgeo")
-    dev = [Document(""), marked("It [rained]WEATHER.")]
-    train([Document(" "), Document("of the"), *corpus(2)], dev, epochs=1, batch_tokens=1)
+    dev = [Document("", []), marked("It [rained]WEATHER.")]
+    train([Document(" ", []), Document("of the", []), *corpus(2)], dev, epochs=1, batch_tokens=1)
     assert "dev data: 1 of 1 entities can never be found (of a type that training lacks: 1)" in caplog.text
     assert "epoch 1/1" in caplog.text
 
@@ -97,7 +74,7 @@ def test_a_small_dev_set_is_pointed_out(train, caplog, entities, is_warned):
 
 
 def test_text_that_may_be_unannotated_is_pointed_out(train, caplog):
-    train([*corpus(2), Document("Anja left. " * 30, id="todo")], corpus(1, seed=1), epochs=1)
+    train([*corpus(2), Document("Anja left. " * 30, [], id="todo")], corpus(1, seed=1), epochs=1)
     assert "such as 'todo', are labelled as having no entities" in caplog.text
 
 
@@ -123,30 +100,14 @@ def test_an_encoder_that_fails_in_bfloat16_gets_one_line_or_float32(tmp_path):
 @pytest.mark.parametrize(
     ("data", "dev", "message"),
     [
-        ([Document("No labels.")], None, "training data: no entities"),
+        ([Document("No labels.", [])], None, "training data: no entities"),
         ([], None, "training data: no entities"),
-        (corpus(2), [Document("No labels.")], "dev data: no entities"),
+        (corpus(2), [Document("No labels.", [])], "dev data: no entities"),
     ],
 )
 def test_data_without_entities_is_refused_before_the_encoder_loads(tmp_path, data, dev, message):
     with pytest.raises(SgtgeoError, match=message):
         sgtgeo.train(data, dev=dev, encoder=tmp_path)
-
-
-@pytest.mark.parametrize("copies", [1, 3])
-@pytest.mark.parametrize(("count", "repeats"), [(30, 1), (2, 1), (1, 20)])
-def test_held_out_data_is_apart_from_training_data(make_builder, count, repeats, copies):
-    builder = make_builder(labels=LABELS)
-    documents = [marked(f"[Anja]PERSON went to [Kessel]PLACE {index}. " * repeats) for index in range(count)]
-    examples = [
-        Example(document, [PackedGraph(graph, 1) for graph in builder.sections(document, 6)], text_key(document.text))
-        for document in documents * copies
-    ]
-    parts = hold_out(examples, 0.1, seed=0)
-    training, dev = ({(d.text, e) for d in map(Example.document, part) for e in d.entities} for part in parts)
-    assert not training & dev
-    assert (len(dev), len(training | dev)) == (2 * max(round(count * repeats / 10), 1), 2 * count * repeats)
-    assert sum(g.gold for example in parts[0] for g in example.graphs) == len(training) * (copies if count == 30 else 1)
 
 
 def test_one_short_document_cannot_be_split(train):
@@ -162,3 +123,11 @@ def test_training_on_cuda(train, tmp_path, graph):
     precision = "bf16" if has_bfloat16(torch.device("cuda")) else "fp32"
     assert (record(tmp_path)["device"], record(tmp_path)["precision"]) == ("cuda", precision)
     assert tagger.evaluate(corpus(10, seed=2)).f1 > 0.9
+
+
+def test_the_best_dev_epoch_is_kept(train, tmp_path):
+    # Dev holds only a boundary that training speaks against, so more training makes its score worse.
+    dev = [marked("[Mira]PERSON [Holt]PERSON went to [Port]PLACE [Vell]PLACE.")]
+    tagger = train(corpus(20), dev, tmp_path, threshold=0.02, calibration=False, graph="none", refine="none")
+    scores = [epoch["f1"] for epoch in record(tmp_path)["epochs"]]
+    assert scores[-1] < max(scores) == scores[record(tmp_path)["best_epoch"] - 1] == tagger.evaluate(dev).f1

@@ -61,9 +61,14 @@ class Spans:
 
 
 class StackedRefiner(Refiner):
-    """Corrects the logits of the proposals by the mean of its ``members``, and leaves all others as they are."""
+    """Corrects the logits of the proposals by the mean of its ``members``, and leaves all others as they are.
+
+    Attributes:
+        is_refined: ``[num_labels]``. A type that the held-out text did not mark keeps its first pass.
+    """
 
     is_learnt = True
+    is_refined: Tensor
 
     def __init__(self, settings: Settings, num_labels: int) -> None:
         super().__init__(settings, num_labels)
@@ -71,6 +76,7 @@ class StackedRefiner(Refiner):
         self.members = nn.ModuleList(
             Corrector(settings, num_features(self._kinds), len(self._kinds)) for _ in range(MEMBERS)
         )
+        self.register_buffer("is_refined", torch.ones(num_labels, dtype=torch.bool))
 
     @property
     def correctors(self) -> list[Corrector]:
@@ -95,6 +101,7 @@ class StackedRefiner(Refiner):
         graph, (rows, labels) = TensorBuffer((self.graph_of(proposals), cells)).open(device)
         with torch.autocast(device.type, enabled=False):
             corrected = torch.stack([member(graph) for member in self.members]).mean(dim=0)
+        corrected = torch.where(self.is_refined[labels], corrected, first_pass.logits[rows, labels])
         logits = first_pass.logits.index_put((rows, labels), corrected)
         return Scores(
             logits,

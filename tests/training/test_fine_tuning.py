@@ -1,0 +1,108 @@
+"""Going on from a model: all of it, or only its graph."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+import transformers
+
+from sgtgeo import SgtgeoError, Tagger
+from sgtgeo.graph import ToSpanGraph
+from sgtgeo.model.build import build_model
+from sgtgeo.model.storage import loading
+from sgtgeo.training.fine_tuning import copy_weights
+from tests.tiny import corpus, marked
+from tests.training.test_few_labels import only
+
+
+@pytest.fixture
+def classifier(tiny_encoder, tmp_path):
+    """It takes every word for a WORD."""
+    model = transformers.AutoModelForTokenClassification.from_pretrained(tiny_encoder, id2label={0: "O", 1: "B-WORD"})
+    model.classifier.bias.data[1] = 3
+    model.save_pretrained(tmp_path / "classifier")
+    transformers.AutoTokenizer.from_pretrained(tiny_encoder).save_pretrained(tmp_path / "classifier")
+    return tmp_path / "classifier"
+
+
+def test_init_adds_a_type_and_keeps_those_that_the_files_do_not_mark(train_few, tmp_path):
+    train_few(only(corpus(30), "PLACE", "ORG"), {"small_data": False}, "first")
+    dev = only(corpus(6, seed=1), "PERSON")
+    # An encoder that began at random has more to learn than the rate for keeping types allows.
+    rate = {"encoder_learning_rate": 4e-3}
+    tagger, record = train_few(only(corpus(12, seed=4), "PERSON"), rate, init=tmp_path / "first", dev=dev)
+    assert tagger.labels == ("ORG", "PERSON", "PLACE")
+    assert min(counts.f1 for counts in tagger.evaluate(corpus(10, seed=2)).by_type.values()) > 0.85
+    assert list(record["dev"]["by_type"]) == ["PERSON"]
+    rates = [
+        train_few(data, {"epochs": 1}, name, init=tmp_path / "first")[0].settings.encoder_learning_rate
+        for name, data in (("all", corpus(4)), ("some", only(corpus(4), "PLACE")))
+    ]
+    assert rates[0] == pytest.approx(1.6 * rates[1])
+    with pytest.raises(SgtgeoError, match="span_channels is 32 in the model of --init"):
+        train_few(corpus(4), {"span_channels": 16}, "third", init=tmp_path / "first")
+
+
+def test_init_takes_a_token_classifier_s_encoder_and_types(train_few, classifier, tmp_path):
+    train_few(
+        only(corpus(12), "PERSON"), {"small_data": False, "holdout": 0, "freeze_embeddings": False}, init=classifier
+    )
+    [tagged] = Tagger.from_pretrained(tmp_path / "model").predict("Mira Holt went to Arden.")
+    assert {("Mira Holt", "PERSON"), ("went", "WORD")} <= {(e.text, e.label) for e in tagged.entities}
+
+
+def test_a_type_that_the_new_texts_can_t_keep_alive_is_not_forgotten_unasked(train_few, tiny_model):
+    texts = [marked(f"It [rained]WEATHER in Arden all day {number}.") for number in range(12)]
+    with pytest.raises(SgtgeoError, match=r"finds only 0 ORG, \d PERSON in the training text.*keep_types=false"):
+        train_few(texts, init=tiny_model)
+    assert train_few(texts, {"keep_types": False, "epochs": 1}, init=tiny_model)[0].labels == ("WEATHER",)
+
+
+def test_a_model_is_not_trained_over_itself(train_few, tiny_model, tmp_path):
+    shutil.copytree(tiny_model, tmp_path / "model")
+    with pytest.raises(SgtgeoError, match="no copy of it would be left"):
+        train_few(corpus(4), init=tmp_path / "model", overwrite=True)
+
+
+@pytest.mark.parametrize("labels", [("A", "ORG", "PERSON", "PET", "PLACE"), ("A", "PERSON", "Z")])
+def test_the_weights_of_the_old_types_move_to_their_new_places(tiny_model, labels):
+    old = loading.load(tiny_model).with_settings({"refine": "none"})
+    label_space = replace(old.label_space, labels=labels)
+    network = build_model(old.network.encoder, old.settings, label_space)
+    copy_weights(old.network, old.label_space.labels, network, labels)
+    builder = ToSpanGraph(old.subwords, settings=old.settings)
+    models = old, replace(old, network=network, label_space=label_space)
+    then, now = (next(Tagger(model, builder).graphs("Anja went to Arden.")) for model in models)
+    torch.testing.assert_close(now.logits[now.is_candidate, labels.index("PERSON")], then.logits[then.is_candidate, 1])
+
+
+def test_a_frozen_scorer_keeps_its_first_pass(train_few, tiny_model, tagger, tmp_path):
+    frozen, record = train_few(only(corpus(9, seed=7), "PERSON", "PLACE"), {"freeze_scorer": True}, init=tiny_model)
+    assert (record["epochs"], record["dev"]["documents"], frozen.labels) == ([], 9, tagger.labels)
+    assert set(record["dev"]["by_type"]) == {"PERSON", "PLACE"}
+    again = Tagger.from_pretrained(tmp_path / "model", device="cpu")
+    assert torch.equal(*(next(each.graphs(corpus(1, seed=3))).logits for each in (again, tagger)))
+    assert again.evaluate(corpus(10, seed=2)).by_type["ORG"].f1 > 0.9
+
+
+def test_a_graph_adapts_a_token_classifier(train_few, classifier, tmp_path):
+    def texts(numbers):
+        return [marked(f"Then [Anja]WORD went to [Arden]WORD all day with {number}.") for number in numbers]
+
+    before = Tagger.from_pretrained(classifier, device="cpu")
+    tagger, record = train_few(texts(range(200)), {"freeze_scorer": True}, init=classifier)
+    again = Tagger.from_pretrained(tmp_path / "model", device="cpu")
+    assert again.predict(texts([500])) == tagger.predict(texts([500]))
+    assert torch.equal(*(next(each.graphs("Anja left.")).logits for each in (again, before)))
+    assert again.evaluate(texts([500])).f1 > 0.9 > 0.5 > before.evaluate(texts([500])).f1
+    assert record["best_refine"] == "graph"
+    assert json.loads((tmp_path / "model/sgtgeo.json").read_text())["scorer"] == "tags"
+
+
+def test_what_a_frozen_scorer_can_t_do_is_refused(train_few, tiny_model):
+    with pytest.raises(SgtgeoError, match="needs --init"):
+        train_few(corpus(4), {"freeze_scorer": True})
+    with pytest.raises(SgtgeoError, match="no type 'WEATHER', and a frozen scorer can't learn one"):
+        train_few([marked("It [rained]WEATHER.")], {"freeze_scorer": True}, init=tiny_model)

@@ -1,0 +1,116 @@
+import json
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import sgtgeo
+from sgtgeo import SgtgeoError
+from sgtgeo.cli import main
+from sgtgeo.settings import Settings, usual_encoder
+from sgtgeo.training.corpus import Corpus
+from sgtgeo.training.splits import folds_of, hold_out
+from sgtgeo.training.texts import Texts
+from tests.tiny import corpus, marked, save_encoder
+
+TECHNIQUES = {"swapped_copies": 19, "subword_masking": 0.15, "word_loss": True, "encoder_layers": 4, "folds": 3}
+
+
+@pytest.fixture(scope="module")
+def deep_encoder(tmp_path_factory):
+    return save_encoder(tmp_path_factory.mktemp("deep"), layers=6)
+
+
+@pytest.fixture
+def plan(deep_encoder):
+    def make(data=None, settings=None, **options):
+        return sgtgeo.train(
+            data or corpus(12), encoder=deep_encoder, settings=settings, dry_run=True, device="cpu", **options
+        )
+
+    return make
+
+
+def techniques(plan):
+    return {name: getattr(plan.settings, name) for name in TECHNIQUES}
+
+
+@pytest.mark.parametrize(("name", "off"), [*dict.fromkeys(TECHNIQUES, 0).items()])
+def test_each_technique_for_few_labels_is_a_setting_of_its_own(plan, name, off):
+    off = 6 if name == "encoder_layers" else off
+    assert techniques(plan(settings={name: off})) == TECHNIQUES | {name: off}
+
+
+def test_the_preset_only_chooses_values(plan):
+    assert techniques(plan()) == TECHNIQUES
+    assert techniques(plan(settings={"small_data": False})) == dict.fromkeys(TECHNIQUES, 0) | {"encoder_layers": 6}
+    assert plan(settings={"small_data": False, "word_loss": True}).settings.word_loss
+    assert [plan(settings={"epochs": epochs}).settings.swapped_copies for epochs in (1, 20, 200)] == [19, 4, 1]
+
+
+def test_folds_stand_in_for_dev_data_that_is_small_or_absent(plan):
+    assert [plan(dev=dev).settings.folds for dev in (None, corpus(3, seed=1), corpus(100, seed=1))] == [3, 3, 0]
+    assert plan(unlabelled=corpus(3, seed=1)).settings.folds == 2
+    assert (plan(partial=True).settings.folds, plan(partial=True).settings.graph) == (0, "none")
+    assert (plan(corpus(1)).settings.folds, plan(corpus(2)).settings.folds) == (0, 2)
+
+
+def test_a_dry_run_prints_what_the_model_then_records_and_writes_nothing(deep_encoder, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    sgtgeo.write(corpus(6), "train.jsonl")
+    command = f"train train.jsonl --out model --encoder {deep_encoder} --set epochs=1 --set swapped_copies=1".split()
+    with pytest.raises(SystemExit, match="0"):
+        main([*command, "--dry-run"])
+    printed = capsys.readouterr().out
+    assert list(Path().iterdir()) == [Path("train.jsonl")]
+    assert all("# " in line for line in printed.splitlines())
+    assert "Expected time" in printed
+    with pytest.raises(SystemExit, match="0"):
+        main(command)
+    planned = tomllib.loads(printed)
+    assert {"batch_tokens", "folds", "encoder_layers"} <= planned.keys()
+    assert planned.items() <= json.loads(Path("model/sgtgeo.json").read_text())["settings"].items()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"encoder_layers": 7}, "the encoder has 6"),
+        ({"folds": 1}, "nothing to train on"),
+        ({"extra_edges": "list,lost"}, "no kind 'lost'"),
+        ({"folds": 0, "refine": "graph"}, "learns on held-out labels"),
+    ],
+)
+def test_settings_that_can_t_be_followed_are_refused(plan, settings, message):
+    with pytest.raises(SgtgeoError, match=message):
+        plan(settings=settings)
+
+
+@pytest.mark.parametrize(
+    ("values", "device", "part"),
+    [
+        ({}, "cpu", "all-MiniLM-L6"),
+        ({"language": "EN_gb"}, "cuda", "/roberta-base"),
+        ({"language": "de"}, "cpu", "multilingual"),
+        ({"language": "de"}, "cuda", "xlm-roberta"),
+    ],
+)
+def test_the_encoder_follows_the_device_and_the_language_unless_it_is_set(values, device, part):
+    assert part in usual_encoder(Settings(**values), device)[0]
+    assert usual_encoder(Settings(**values, preset="paper"), device) is None
+    assert usual_encoder(Settings(**values, encoder="FacebookAI/roberta-base"), device) is None
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize(("count", "sentences"), [(30, 1), (2, 1), (1, 20)])
+def test_held_out_text_is_apart_from_training_text_and_no_entity_is_lost(count, sentences, copies):
+    texts = [" ".join(f"[Anja]PERSON went to [Kessel]PLACE {d}{s}." for s in range(sentences)) for d in range(count)]
+    whole = Corpus([], Texts(), Texts(map(marked, texts * copies)))
+    split = hold_out(whole, Settings(holdout=0.1, train_section_words=6))
+    training, dev = ({document.text for document in part} for part in (split.gold, split.dev))
+    assert not training & dev
+    assert (len(dev), len(training | dev)) == (max(round(count * sentences / 10), 1), count * sentences)
+    assert split.gold.entities + split.dev.entities == whole.gold.entities
+    folds = folds_of(hold_out(whole, Settings(folds=2, train_section_words=6)).gold, 2, seed=0)
+    assert list(map(len, folds)) == [count * sentences // 2] * 2
+    assert not folds[0] & folds[1]
