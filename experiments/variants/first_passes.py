@@ -49,7 +49,8 @@ def path_of(folder: Path, name: str, split: str) -> Path:
 def make(corpus: Corpus, name: str, folder: Path, values: Mapping[str, Any], device: str | None) -> None:
     """Store those that ``folder`` lacks for these settings.
 
-    The training text gets one if its labels are few, or if ``folds`` is set. No scorer sees the dev data, so each keeps its last epoch.
+    The training text gets one if its labels are few, or if ``folds`` is set. No scorer sees the dev data, so each
+    keeps its last epoch.
     """
     train = corpus.read("train")
     has_few_labels = sum(len(document.entities) for document in train) < FEW_ENTITIES

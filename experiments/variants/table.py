@@ -20,7 +20,7 @@ _COSTS = ["seconds", "mebibytes", "edges_a_proposal"]
 
 
 class Table:
-    """A row for each corpus and variant. Its ``key`` stands for the first pass, the settings, the seeds and the code."""
+    """A row for each corpus and variant. Its ``key`` stands for the first pass, settings, seeds and code."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """``sgtgeo review``."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -37,10 +38,11 @@ def review(
     format = check_documents_output(out, to, [*files, *model_files(model, trees)], overwrite=overwrite)
     documents = list(read)
     quiet_libraries()
+    from sgtgeo.model.storage.held_out import load_held_out
     from sgtgeo.review import worklist
 
     tagger = sgtgeo.Tagger.from_pretrained(model, device=device, settings=settings, trees=trees or ())
-    found = worklist.review(tagger, documents, top)
+    found = worklist.review(tagger, documents, top, load_held_out(Path(model).expanduser()))
     chosen = list(found.documents())
     if format == "label-studio":
         projects = [document.meta.project for document in documents if isinstance(document.meta, TaskFields)]

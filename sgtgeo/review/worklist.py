@@ -1,7 +1,7 @@
 """The documents that a review hands back, each with the reason why."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,9 +9,12 @@ from typing import NamedTuple
 from sgtgeo.corpus.labelled import is_by_people
 from sgtgeo.corpus.repeats import merged, text_key
 from sgtgeo.document import Document, Entity
+from sgtgeo.model.storage.held_out import exact_key
 from sgtgeo.review.choice import choose
 from sgtgeo.review.mistakes import Doubt, doubts
 from sgtgeo.tagger import Tagger
+
+HeldOut = Mapping[str, list[Entity]]
 
 _LOWEST_SCORE = 0.05
 
@@ -43,14 +46,14 @@ class Review(NamedTuple):
             yield replace(items[0].document, meta=meta)
 
 
-def review(tagger: Tagger, documents: Iterable[Document], top: int) -> Review:
+def review(tagger: Tagger, documents: Iterable[Document], top: int, held_out: HeldOut | None = None) -> Review:
     """Up to ``top`` likely mistakes in the labelled documents, and up to ``top`` of the others, marked by the model."""
     labelled, bare = list[Document](), list[Document]()
     for document in documents:
         (labelled if is_by_people(document) else bare).append(document)
     # As in training, a correction takes the place of what it corrects. A copy would vouch for its own labels.
     labelled = list({text_key(document.text): document for document in merged("the files", labelled)}.values())
-    found = likely_mistakes(tagger, labelled)[:top]
+    found = likely_mistakes(tagger, labelled, held_out)[:top]
     chosen = choose(_proposed(tagger, bare), labelled, top)
     marked = tagger.predict(bare[choice.place] for choice in chosen)
     return Review(
@@ -62,8 +65,15 @@ def review(tagger: Tagger, documents: Iterable[Document], top: int) -> Review:
     )
 
 
-def likely_mistakes(tagger: Tagger, labelled: Sequence[Document]) -> list[Doubt]:
-    return doubts(labelled, _proposed(tagger, labelled), tagger.thresholds, tagger._model.settings)
+def likely_mistakes(tagger: Tagger, labelled: Sequence[Document], held_out: HeldOut | None = None) -> list[Doubt]:
+    """A model knows its training labels by heart, so for a text in ``held_out`` those proposals stand in for its own."""
+    stored = [(held_out or {}).get(exact_key(document.text)) for document in labelled]
+    tagged = iter(_proposed(tagger, [document for document, own in zip(labelled, stored, strict=True) if own is None]))
+    proposed = [
+        next(tagged) if own is None else replace(document, entities=own)
+        for document, own in zip(labelled, stored, strict=True)
+    ]
+    return doubts(labelled, proposed, tagger.thresholds, tagger.settings)
 
 
 def _proposed(tagger: Tagger, documents: Sequence[Document]) -> list[Document]:

@@ -104,6 +104,8 @@ def read_corpus(
             "--unlabelled: it has no text that is not training or dev data, or unlabelled_words or freeze_scorer "
             "rules bare text out. Give other text, or leave it out."
         )
+    if bare_texts:
+        logger.info("bare text: %s documents", f"{len(bare_texts):,}")
     gold, partly = Texts(filter(is_gold, labelled)), Texts(d for d in labelled if not is_gold(d))
     return replace(corpus, gold=gold, partial=partly, bare=bare_texts, has_few_labels=has_few_labels)
 

@@ -47,7 +47,7 @@ def test_a_loaded_model_is_the_trained_one_and_needs_no_encoder(tmp_path, family
 def test_the_folder_holds_no_pickle_and_its_card_has_the_scores(tiny_model):
     assert set(contents(tiny_model)) == {*FILES, "README.md", "encoder/tokenizer_config.json"}
     config = json.loads((tiny_model / "sgtgeo.json").read_text())
-    assert config["format_version"] == 3
+    assert config["format_version"] == 4
     assert f"| {100 * config['training']['dev']['f1']:.1f} | " in (tiny_model / "README.md").read_text()
 
 

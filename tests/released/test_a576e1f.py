@@ -44,7 +44,9 @@ def test_a_model_keeps_what_it_fitted_for_each_value_of_refine(refine):
 def test_a_checkpoint_ends_with_the_scorer_that_the_release_ended_with(name, options, caplog):
     caplog.set_level(logging.INFO, logger="sgtgeo")
     settings = {key: value for key, value in json.loads(Path(f"{name}.json").read_text()).items() if key != "from_vote"}
-    sgtgeo.train("train.jsonl", settings=settings, out=f"{name}-stopped", resume=True, device="cpu", **options)
+    sgtgeo.train(
+        "train.jsonl", settings=settings | {"folds": 0}, out=f"{name}-stopped", resume=True, device="cpu", **options
+    )
     assert "going on from step" in caplog.text
     then, now = (json.loads(Path(f, "sgtgeo.json").read_text())["training"] for f in (name, f"{name}-stopped"))
     assert now["epochs"][:-1] == then["epochs"][:-1]

@@ -12,7 +12,7 @@ from sgtgeo.review.choice import choose
 from sgtgeo.review.mistakes import doubts
 from sgtgeo.text import SplitBy, segment
 from sgtgeo.text.occurrences import Occurrences, name_of
-from tests.tiny import corpus, marked
+from tests.tiny import QUICK, corpus, marked
 
 USUAL = [marked(f"[Port Vell]PLACE grew in {year}.") for year in range(1801, 1805)]
 WORDS = st.lists(st.sampled_from(["NO", "no", "cat", "Cats", "-", "a", "b", "ab"]), min_size=1, max_size=8).map(
@@ -161,3 +161,21 @@ def test_the_model_is_said_to_find_nothing_only_below_its_threshold(threshold, i
     found = [replace(d, entities=[replace(e, score=0.4) for e in d.entities]) for d in documents]
     [doubt] = doubts(documents, found, {"PERSON": threshold}, SplitBy())
     assert (doubt.kind, "finds nothing" in doubt.evidence) == ("spurious", is_said)
+
+
+def test_a_wrong_label_that_the_model_knows_by_heart_shows_through_the_folds(tiny_encoder, tmp_path, capsys):
+    wrong = marked("It rained in [Zyx]PERSON all day.", "wrong")
+    sgtgeo.write([*corpus(12), wrong], tmp_path / "train.jsonl")
+    settings = QUICK | {"folds": 2, "holdout": 0, "epochs": 16, "encoder_learning_rate": 3e-3}
+    tagger = sgtgeo.train(tmp_path / "train.jsonl", out=tmp_path / "model", encoder=tiny_encoder, settings=settings)
+    assert [entity.key for entity in tagger.predict(wrong)[0].entities] == [wrong.entities[0].key]
+
+    def listed():
+        with pytest.raises(SystemExit, match="0"):
+            main(["review", str(tmp_path / "model"), str(tmp_path / "train.jsonl"), "--top", "99"])
+        return capsys.readouterr().err
+
+    assert '"Zyx" as PERSON ->' in listed()
+    assert "Zyx" not in (tmp_path / "model.held-out.json").read_text()
+    (tmp_path / "model.held-out.json").unlink()
+    assert "Zyx" not in listed()

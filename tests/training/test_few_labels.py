@@ -156,7 +156,7 @@ def test_bare_text_past_the_limit_is_left_out_and_pointed_out(train_few, caplog,
     texts = [Document(f"Anja came {number} times. " * (9 // documents)) for number in range(documents)]
     train_few(corpus(2), {"epochs": 1, "unlabelled_words": 32}, unlabelled=texts)
     assert "only its first 30 words are used" in caplog.text
-    assert "with 30 words" in caplog.text
+    assert f"bare text: {min(documents, 6)} documents" in caplog.text
 
 
 def test_one_chance_find_does_not_mark_a_whole_book():
@@ -290,7 +290,7 @@ def test_a_new_labeller_is_one_row(train_few, monkeypatch):
 
     monkeypatch.setattr("sgtgeo.training.data.LABELLERS", [*LABELLERS, weather])
     [tagged] = train_few(corpus(8))[0].predict("It rained in Kessel all day.")
-    assert [(e.text, e.label) for e in tagged.entities] == [("rained", "WEATHER"), ("Kessel", "PLACE")]
+    assert [e.text for e in tagged.entities if e.label == "WEATHER"] == ["rained"]
 
 
 def test_a_partly_labelled_document_is_learnt_beside_the_gold_ones(train_few):

@@ -38,7 +38,7 @@ def test_init_adds_a_type_and_keeps_those_that_the_files_do_not_mark(train_few, 
     assert list(record["dev"]["by_type"]) == ["PERSON"]
     rates = [
         train_few(data, {"epochs": 1}, name, init=tmp_path / "first")[0].settings.encoder_learning_rate
-        for name, data in (("all", corpus(4)), ("some", only(corpus(4), "PLACE")))
+        for name, data in (("all", corpus(4)), ("some", only(corpus(12), "PLACE")))
     ]
     assert rates[0] == pytest.approx(1.6 * rates[1])
     with pytest.raises(SgtgeoError, match="span_channels is 32 in the model of --init"):

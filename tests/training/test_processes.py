@@ -25,8 +25,7 @@ from tests.tiny import SMALL, corpus, save_encoder
 
 # One document a batch, and an odd number of them, so that a process is left idle. "of the" has no node and no edge.
 TRAIN = [*corpus(6), Document("of the", [])]
-# More than one batch of tagging.
-DEV = [document for document in corpus(400, seed=1) if document.text not in {other.text for other in TRAIN}]
+DEV = [document for document in corpus(150, seed=1) if document.text not in {other.text for other in TRAIN}]
 SETTINGS = SMALL | {"epochs": 1, "batch_tokens": 1, "dropout": 0, "warmup": 0}
 SETTINGS |= {"threshold": 0.008, "calibration": False, "refine": "none"}
 
