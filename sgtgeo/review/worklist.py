@@ -66,7 +66,7 @@ def review(tagger: Tagger, documents: Iterable[Document], top: int, held_out: He
 
 
 def likely_mistakes(tagger: Tagger, labelled: Sequence[Document], held_out: HeldOut | None = None) -> list[Doubt]:
-    """A model knows its training labels by heart, so for a text in ``held_out`` those proposals stand in for its own."""
+    """A model knows its training labels by heart, so the proposals in ``held_out`` stand in for its own."""
     stored = [(held_out or {}).get(exact_key(document.text)) for document in labelled]
     tagged = iter(_proposed(tagger, [document for document, own in zip(labelled, stored, strict=True) if own is None]))
     proposed = [
