@@ -162,7 +162,9 @@ def test_the_panel_names_its_numbers_and_leaves_the_mention_in_sight(show):
     tab.mouse.click(box["x"] + 5, box["y"] + 5)
     box, panel = mention.bounding_box(), tab.locator(".sgtgeo-details")
     assert 0 < box["y"] + box["height"] < panel.bounding_box()["y"] < tab.viewport_size["height"]
-    assert re.fullmatch(r"York · PLACE, score 0.90, characters 250-254Attention weights:York 0.50", panel.text_content())
+    assert re.fullmatch(
+        r"York · PLACE, score 0.90, characters 250-254Attention weights:York 0.50", panel.text_content()
+    )
 
 
 def test_a_crossing_mention_is_selected_whole(show):
