@@ -46,7 +46,7 @@ def predict(
 
     settings, source = assigned(assignments), Source(reader, files, skip_bad_records)
     # This checks the paths and the reading flags at once, and reads nothing.
-    source.documents(BadRecords(skip_bad_records))
+    reader(files, text_only=True, on_bad_record=BadRecords(skip_bad_records))
     inputs = [*files, *model_files(model, trees, names)]
     # Under --resume, the job itself looks at an output that exists.
     if ray is None:

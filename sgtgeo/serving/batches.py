@@ -64,7 +64,9 @@ def tag_batch(tagger: Tagger, documents: Sequence[Document], options: Options) -
     if failure.trace:
         _probe(tagger)
     if not (half := len(rest) // 2):
-        return results + [failure] * len(rest)
+        # A refusal that comes from a batch's graph names no document.
+        names = (f"document {document.id or document.text[:30]!r}: " for document in rest)
+        return results + [replace(failure, message=name + failure.message.removeprefix(name)) for name in names]
     return results + tag_batch(tagger, rest[:half], options) + tag_batch(tagger, rest[half:], options)
 
 

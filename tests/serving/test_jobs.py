@@ -227,7 +227,7 @@ def test_bad_records_stop_a_job_or_are_each_named_once(predict, out):
 
 @pytest.mark.parametrize(("way_on", "count"), [("--set max_edges=100000", 25), ("--set max_edges=2000", 24)])
 def test_a_document_that_cannot_be_tagged_costs_no_finished_work(predict, way_on, count):
-    sgtgeo.write([*DOCUMENTS[:9], Document("Anja met Pell in Arden. " * 50, id="dense"), *DOCUMENTS[9:]], "in.jsonl")
+    sgtgeo.write([*DOCUMENTS[:9], Document("Anja met Pell in Arden. " * 300, id="dense"), *DOCUMENTS[9:]], "in.jsonl")
     status, _, messages = predict("--out out.jsonl --set max_edges=2000")
     assert status == 1
     assert "with --resume\nerror: document 'dense'" in messages
@@ -290,7 +290,7 @@ def test_threads_wait_quietly_and_keep_to_a_container_s_share(tmp_path, monkeypa
 def test_progress_counts_earlier_work_as_done_but_not_as_speed(caplog):
     caplog.set_level("INFO")
     now = [0]
-    progress = Progress(Summary(10_000, 1_000_000, ""), lambda: now[0])
+    progress = Progress(Summary(10_000, 1_000_000), lambda: now[0])
     progress.recall(Counts(5_000, 100_000, 500_000))
     now[0] = 100
     progress.start()
@@ -299,6 +299,7 @@ def test_progress_counts_earlier_work_as_done_but_not_as_speed(caplog):
         progress.add(Counts(1, 500, 100))
     progress.finish()
     assert caplog.messages == [
+        "going on after 5,000 documents",
         "5,003 of 10,000 documents, 250 words a second, 2 h 46 min left",
         "5,008 of 10,000 documents, 250 words a second, 2 h 46 min left",
         "tagged 8 documents in 16 s, 250 words a second",

@@ -8,12 +8,16 @@ import json
 import os
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from sgtgeo.document import Document, Entity
 from sgtgeo.serving.batches import Failure, Result
+
+_FIELDS = [field.name for field in fields(Entity) if field.name not in ("text", "fragments")]
 
 
 class Journal:
@@ -59,15 +63,11 @@ def _checksum(body: bytes, batch: Sequence[Document]) -> bytes:
 
 
 def _stored(result: Result) -> Any:
-    if isinstance(result, Failure):
-        return result.message
-    return [(e.start, e.end, e.label, e.score, e.attention, e.meta) for e in result]
+    return result.message if isinstance(result, Failure) else list(map(attrgetter(*_FIELDS), result))
 
 
 def _result(stored: Any) -> Result:
     if isinstance(stored, str):
         return Failure(stored)
-    return [
-        Entity(start, end, label, score=score, attention=tuple(map(tuple, attention)), meta=meta)
-        for start, end, label, score, attention, meta in stored
-    ]
+    entities = (Entity(**dict(zip(_FIELDS, values, strict=True))) for values in stored)
+    return [replace(entity, attention=tuple(map(tuple, entity.attention))) for entity in entities]

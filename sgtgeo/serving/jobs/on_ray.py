@@ -8,7 +8,7 @@ import re
 import shutil
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -82,7 +82,7 @@ def run(job: Job, address: str) -> None:
             # Batches are half full at worst.
             characters = max(batch_characters("num_gpus" in resources), 2 * summary.cost // _MOST_PARTS + 1)
             state.begin(job, identity | {"size of parts": characters})
-            for part, (seconds, skipped) in _written(unwritten(characters), _starter(job, resources), count):
+            for part, (seconds, skipped) in _written(unwritten(characters), job, count, resources):
                 if not part.path.is_file():
                     raise SgtgeoError(f"{job.out}: a node wrote elsewhere. Every node needs this folder at this path.")
                 progress.start(seconds)
@@ -120,25 +120,19 @@ def _actors(job: Job, address: str) -> tuple[int, dict[str, Any]]:
     return job.workers or max(most, 1), resources
 
 
-def _starter(job: Job, resources: dict[str, Any]) -> Callable[[], tuple[Any, Any]]:
-    """A function that gives a new actor, and the task in which it loads the model."""
-    import ray
-
-    spec = replace(job.model, folder=job.model.folder.absolute(), trees=tuple(map(Path.absolute, job.model.trees)))
-    kind: Any = ray.remote(**resources)(_Actor)
-    return lambda: (actor := kind.remote(), actor.load.remote(spec, job.source.skip_bad_records))
-
-
-def _written(parts: Iterator[_Part], start: Callable[[], tuple[Any, Any]], count: int) -> Iterator[tuple[_Part, Any]]:
+def _written(parts: Iterator[_Part], job: Job, count: int, resources: dict[str, Any]) -> Iterator[tuple[_Part, Any]]:
     """Each part with what ``_Actor.write`` gave. Work begins with the first actor; the others ask for more nodes."""
     import ray
     from ray.exceptions import RayError, RayTaskError
 
+    spec = replace(job.model, folder=job.model.folder.absolute(), trees=tuple(map(Path.absolute, job.model.trees)))
+    kind: Any = ray.remote(**resources)(_Actor)
     waiting, idle, deaths = deque(islice(parts, 1)), list[Any](), Counter[Path | None]()
     # The part is None while an actor starts.
     tasks: dict[Any, tuple[Any, _Part | None]] = {}
     while (is_busy := any(part for _, part in tasks.values())) or waiting:
-        tasks |= {task: (actor, None) for actor, task in (start() for _ in range(count - len(tasks) - len(idle)))}
+        for actor in [kind.remote() for _ in range(count - len(tasks) - len(idle))]:
+            tasks[actor.load.remote(spec, job.source.skip_bad_records)] = actor, None
         if not (done := ray.wait(list(tasks), timeout=None if is_busy else 60 * _MINUTES_TO_START)[0]):
             raise SgtgeoError(
                 f"no actor has started in {_MINUTES_TO_START:g} minutes. "
@@ -147,10 +141,10 @@ def _written(parts: Iterator[_Part], start: Callable[[], tuple[Any, Any]], count
         actor, part = tasks.pop(done[0])
         try:
             report = ray.get(done[0])
+        except RayTaskError as error:
+            is_mistake = isinstance(error.cause, SgtgeoError)
+            raise (SgtgeoError(f"on the cluster, {error.cause}") if is_mistake else error) from None
         except RayError as error:
-            if isinstance(error, RayTaskError):
-                cause = error.cause
-                raise (SgtgeoError(f"on the cluster, {cause}") if isinstance(cause, SgtgeoError) else error) from None
             ray.kill(actor)
             deaths[part.path if part else None] += 1
             if deaths[part.path if part else None] >= _ATTEMPTS * (1 if part else count):

@@ -49,6 +49,8 @@ class Progress:
         """Say when the tagging began, so that loading does not count. After an ``add`` this has no effect."""
         if not self._tagged.documents:
             self._started = self._shown = self._clock() - seconds_ago
+            if self._earlier.documents:
+                logger.info("%s", f"going on after {self._earlier.documents:,} documents")
 
     def add(self, counts: Counts) -> None:
         self._tagged = self._tagged.plus(counts)

@@ -6,7 +6,6 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
@@ -16,12 +15,18 @@ from sgtgeo.serving.batches import Failure, Result, cost, with_entities
 logger = logging.getLogger(__name__)
 
 
-class Summary(NamedTuple):
-    """``cost`` is the sum of the documents' costs, and ``digest`` covers all their fields."""
+@dataclass
+class Summary:
+    """``cost`` is the sum of the documents' costs, and ``checksum`` covers all their fields."""
 
-    documents: int
-    cost: int
-    digest: str
+    documents: int = 0
+    cost: int = 0
+    checksum: bytes = b""
+
+    def add(self, document: Document) -> Document:
+        self.documents, self.cost = self.documents + 1, self.cost + cost(document)
+        self.checksum = hashlib.sha256(self.checksum + json.dumps(document.to_dict()).encode()).digest()
+        return document
 
 
 class BadRecords:
@@ -67,37 +72,27 @@ class Source:
 
     def scan(self) -> Summary:
         """Read everything once, which finds a bad record before the tagging starts and not hours into it."""
-        count, total, digest = 0, 0, hashlib.sha256()
-        # The second reading will say the same.
-        before = logging.root.manager.disable
+        summary, before = Summary(), logging.root.manager.disable
+        # The second reading will give the same warnings.
         logging.disable(max(logging.WARNING, before))
         try:
             for document in self.documents(BadRecords(self.skip_bad_records)):
-                count, total = count + 1, total + cost(document)
-                digest.update(json.dumps(document.to_dict()).encode())
+                summary.add(document)
         finally:
             logging.disable(before)
-        return Summary(count, total, digest.hexdigest())
+        return summary
 
     def documents(self, bad: BadRecords, scanned: Summary | None = None) -> Iterator[Document]:
         """After the last, an error if they are not those that were ``scanned``."""
-        documents = self.reader(self.files, text_only=True, on_bad_record=bad)
-        return _unchanged(documents, scanned) if scanned else documents
+        documents, read = self.reader(self.files, text_only=True, on_bad_record=bad), Summary()
+        yield from map(read.add, documents) if scanned else documents
+        if scanned and read != scanned:
+            raise SgtgeoError(
+                f"the input changed while the job ran: it had {scanned.documents:,} documents, and {read.documents:,} "
+                "were read. Put it back as it was, or start again with --overwrite."
+            )
 
 
 def in_batches(documents: Iterable[Document], characters: int) -> Iterator[list[Document]]:
     """The last digits of a score depend on the batch, so a job that goes on must cut where an unbroken one does."""
     return by_token_count(((document, cost(document)) for document in documents), characters)
-
-
-def _unchanged(documents: Iterator[Document], scanned: Summary) -> Iterator[Document]:
-    count, digest = 0, hashlib.sha256()
-    for document in documents:
-        count += 1
-        digest.update(json.dumps(document.to_dict()).encode())
-        yield document
-    if digest.hexdigest() != scanned.digest:
-        raise SgtgeoError(
-            f"the input changed while the job ran: it had {scanned.documents:,} documents, and {count:,} were read. "
-            "Put it back as it was, or start again with --overwrite."
-        )

@@ -122,7 +122,7 @@ def identity_of(job: Job, summary: Summary) -> dict[str, Any]:
     """All that decides the output. The keys are nouns for messages."""
     return {
         "version of sgtgeo": __version__,
-        "input": summary.digest,
+        "input": summary.checksum.hex(),
         "model": job.model.fingerprint,
         # A limit changes no entity, and raising it is how to go on after it stopped the job.
         "--set": {name: str(value) for name, value in job.model.settings.items() if name != "max_edges"},
