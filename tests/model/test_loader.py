@@ -12,6 +12,7 @@ import sgtgeo
 from sgtgeo import Document, SgtgeoError, Tagger
 from sgtgeo.model.loader import ahead
 from sgtgeo.model.tensor_buffer import HOST, TensorBuffer
+from tests.serving.refusal import LISTS_EDGES
 from tests.tiny import QUICK, corpus
 
 pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="forks"), pytest.mark.filterwarnings("ignore:.*fork")]
@@ -61,10 +62,10 @@ def test_tagging_with_workers_finds_the_same(tagger, monkeypatch):
         assert found.meta == document.meta
 
 
-def test_a_mistake_in_a_worker_is_still_one_line(tiny_model, monkeypatch):
+def test_a_mistake_in_a_worker_is_still_one_line(monkeypatch):
     monkeypatch.setattr("sgtgeo.tagger.worker_count", lambda _: 2)
     with pytest.raises(SgtgeoError, match=r"^document 'd0': the graph would have .*max_edges\.$"):
-        Tagger.from_pretrained(tiny_model, settings={"max_edges": 1}).predict(corpus(2000))
+        Tagger.from_pretrained(LISTS_EDGES, settings={"max_edges": 1}).predict(corpus(2000))
 
 
 def test_training_with_workers_gives_the_same_weights(tiny_encoder, tmp_path, monkeypatch):

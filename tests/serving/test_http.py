@@ -20,6 +20,7 @@ from sgtgeo.serving.http.scheduler import LONG_DOCUMENT_CHARACTERS
 from sgtgeo.serving.replicas import LocalReplica, ProcessReplica
 from sgtgeo.serving.spec import ModelSpec
 from tests.serving.client import Held, answer, request, serving, wait_until
+from tests.serving.refusal import DENSE, LIMIT, LISTS_EDGES
 from tests.tiny import corpus
 
 
@@ -198,17 +199,17 @@ def test_too_many_connections_cost_the_oldest_idle_ones(replica, monkeypatch):
         assert answer(waiting).status == client.tag("a").status == 200
 
 
-def test_a_refused_document_fails_alone_and_the_others_stay_in_batches(tiny_model, tagger, monkeypatch):
-    replica = LocalReplica(ModelSpec.of(tiny_model, device="cpu", settings={"max_edges": 2_000}))
-    good, dense, passes = corpus(63), Document("Anja met Pell in Arden. " * 50), []
-    expected = [[entity.key for entity in document.entities] for document in tagger.predict(good)]
+def test_a_refused_document_fails_alone_and_the_others_stay_in_batches(monkeypatch):
+    replica = LocalReplica(ModelSpec.of(LISTS_EDGES, device="cpu", settings=LIMIT))
+    good, passes = corpus(63), []
+    expected = [[entity.key for entity in found] for found in replica.tag(good, Options())]
     monkeypatch.setattr(Finder, "_entities", lambda *a, run=Finder._entities: passes.append(1) or run(*a))
-    results = replica.tag([*good[:40], dense, *good[40:]], Options())
+    results = replica.tag([*good[:40], DENSE, *good[40:]], Options())
     assert type(results.pop(40)) is Failure
     assert [[entity.key for entity in found] for found in results] == expected
     assert len(passes) <= 6
     with serving(replica) as client:
-        status, body, _ = client.tag("Anja left.", dense.text)
+        status, body, _ = client.tag("Anja left.", DENSE.text)
     assert status == 422
     assert body["detail"].startswith("record 2: ")
     assert "over max_edges=2,000" in body["detail"]

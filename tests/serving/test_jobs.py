@@ -21,6 +21,7 @@ from sgtgeo.serving.jobs.source import Summary
 from sgtgeo.serving.jobs.state import State
 from sgtgeo.serving.replicas import LocalReplica
 from sgtgeo.serving.spec import ModelSpec
+from tests.serving.refusal import DENSE, LISTS_EDGES
 from tests.tiny import corpus
 
 DOCUMENTS = [replace(document, meta={"row": number}) for number, document in enumerate(corpus(24, seed=5))]
@@ -227,11 +228,11 @@ def test_bad_records_stop_a_job_or_are_each_named_once(predict, out):
 
 @pytest.mark.parametrize(("way_on", "count"), [("--set max_edges=100000", 25), ("--set max_edges=2000", 24)])
 def test_a_document_that_cannot_be_tagged_costs_no_finished_work(predict, way_on, count):
-    sgtgeo.write([*DOCUMENTS[:9], Document("Anja met Pell in Arden. " * 300, id="dense"), *DOCUMENTS[9:]], "in.jsonl")
-    status, _, messages = predict("--out out.jsonl --set max_edges=2000")
+    sgtgeo.write([*DOCUMENTS[:9], DENSE, *DOCUMENTS[9:]], "in.jsonl")
+    status, _, messages = predict("--out out.jsonl --set max_edges=2000", LISTS_EDGES)
     assert status == 1
     assert "with --resume\nerror: document 'dense'" in messages
-    status, _, messages = predict(f"--out out.jsonl --resume --skip-bad-records {way_on}")
+    status, _, messages = predict(f"--out out.jsonl --resume --skip-bad-records {way_on}", LISTS_EDGES)
     assert (status, len(keys("out.jsonl"))) == (0, count)
     assert "going on after" in messages
     assert ("1 bad record skipped" in messages) == (count == 24)

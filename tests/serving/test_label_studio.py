@@ -9,6 +9,7 @@ from sgtgeo.serving.http import label_studio
 from sgtgeo.serving.replicas import LocalReplica
 from sgtgeo.serving.spec import ModelSpec
 from tests.serving.client import Held, serving
+from tests.serving.refusal import DENSE, LIMIT, LISTS_EDGES
 
 TEXT = "😀 The Bank of Arden hired Dov."
 INTERFACE = """<View>
@@ -68,11 +69,11 @@ def test_a_project_that_does_not_fit_is_told_why(client, interface, cause):
     assert cause in body["detail"]
 
 
-def test_a_task_that_cannot_be_tagged_costs_the_others_nothing(tiny_model):
-    data = [{"body": TEXT}, {"title": "no body"}, {"body": "Anja met Pell in Arden. " * 50}, {"body": TEXT}]
-    with serving(LocalReplica(ModelSpec.of(tiny_model, device="cpu", settings={"max_edges": 2_000}))) as client:
+def test_a_task_that_cannot_be_tagged_costs_the_others_nothing():
+    data = [{"body": TEXT}, {"title": "no body"}, {"body": DENSE.text}, {"body": TEXT}]
+    with serving(LocalReplica(ModelSpec.of(LISTS_EDGES, device="cpu", settings=LIMIT))) as client:
         first, empty, dense, last = predict(client, data).body["results"]
-    assert len(first["result"]) == len(last["result"]) == 2
+    assert len(first["result"]) == len(last["result"]) > 0
     assert empty == {"error": "task 2: no text in data.body."}
     assert (list(dense), "over max_edges" in dense["error"]) == (["error"], True)
 
