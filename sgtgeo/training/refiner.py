@@ -27,7 +27,7 @@ _RIDGE, _NEWTON_STEPS = 50.0, 10
 # The slope on the logits, which comes first among the features, and the bias are nearly free.
 _FREE_RIDGE = 0.5
 _PROPOSALS_A_STEP, _EPOCHS, _MOST_STEPS = 1000, 8, 150
-_LEARNING_RATE, _WARMUP, _WEIGHT_DECAY, _CORRECTION_PENALTY = 3e-3, 0.1, 0.1, 0.005
+_LEARNING_RATE, _WARMUP, _WEIGHT_DECAY, _CORRECTION_PENALTY = 3e-3, 0.1, 0.1, 0.03
 
 
 class _Batch(NamedTuple):
