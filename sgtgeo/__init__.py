@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sgtgeo.document import Document, Entity
+    from sgtgeo.entities.linking import link
     from sgtgeo.errors import SgtgeoError
     from sgtgeo.formats import read, write
     from sgtgeo.metrics import score
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-__all__ = ["Document", "Entity", "SgtgeoError", "SpanEncoder", "Tagger", "read", "score", "train", "write"]
+__all__ = ["Document", "Entity", "SgtgeoError", "SpanEncoder", "Tagger", "link", "read", "score", "train", "write"]
 
 # Loaded on first use, so that reading files needs no torch and `sgtgeo.nn` no transformers.
 _HOMES = {
@@ -23,6 +24,7 @@ _HOMES = {
     "SgtgeoError": "errors",
     "SpanEncoder": "model.span_encoder",
     "Tagger": "tagger",
+    "link": "entities.linking",
     "read": "formats",
     "score": "metrics",
     "train": "training",

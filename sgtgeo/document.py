@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
@@ -231,6 +231,15 @@ class Document:
             if start < previous_end:
                 raise SgtgeoError(f"{kind} {start}-{end} starts before the one before it ends. Sort them.")
             previous_end = end
+
+
+def each_document(documents: Document | Iterable[Document], verb: str) -> Iterator[Document]:
+    """One document or several, checked as they come."""
+    is_many = isinstance(documents, Iterable) and not isinstance(documents, str)
+    for document in documents if is_many else [documents]:  # type: ignore[union-attr]
+        if not isinstance(document, Document):
+            raise SgtgeoError(f"can't {verb} a {type(document).__name__}. Give Documents, as Tagger.predict returns.")
+        yield document
 
 
 def number_groups(document: Document) -> Document:

@@ -73,7 +73,7 @@ class Tagger:
             settings: New values for settings that no weight depends on, such as ``threshold``.
             trees: Files of bracketed trees for the texts to come, under ``candidates=trees``.
             names: A file of names with their types, or rows of a type, a name and perhaps an id. They are marked
-                wherever they stand, and are not saved with the model.
+                wherever they stand, and their ids are linked to the model's mentions. They are not saved with it.
 
         Example::
 
@@ -231,7 +231,8 @@ class Tagger:
 
     def _tagged(self, document: Document, found: list[Entity], thresholds: Mapping[str, float]) -> Document:
         entities = self._names.beside(found, document, min(thresholds.values())) if self._names else found
-        return number_groups(replace(document, entities=entities, meta=copy(document.meta), label_source="model"))
+        tagged = number_groups(replace(document, entities=entities, meta=copy(document.meta), label_source="model"))
+        return self._names.link(tagged) if self._names and self._names.link else tagged
 
     def evaluate(self, documents: Any, *, seen: Any = None) -> Report:
         """Tag the documents, and score the result against their own entities. Only people's labels count.

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike, fspath
 from pathlib import Path
@@ -87,18 +88,19 @@ def _under_header(
     source: Source, lines: list[tuple[int, str]], delimiter: str, width: int, columns: dict[str, list[int]]
 ) -> Iterator[Entry]:
     """Each column of names gives an entry, and a column of ``synonyms`` one for each name in its cell."""
-    rows = [(*lines[place], cells + [""] * width) for place, cells in _rows([line for _, line in lines], delimiter)]
-    listed = " ".join(cells[index] for *_, cells in rows for index in columns["synonyms"])
+    rows = _rows([line for _, line in lines], delimiter)
+    listed = " ".join(cell for _, cells in rows for index in columns["synonyms"] for cell in cells[index : index + 1])
     # Names hold commas more often than bars, as in "Failure, Heart" and "1,2-diol".
     separator = next((form for form in _SEPARATORS if form.search(listed)), _SEPARATORS[0])
-    for number, line, cells in rows:
+    for place, given in rows:
+        (number, line), cells = lines[place], given + [""] * width
         [label], names, synonyms, ids = ([cells[index] for index in columns[key]] for key in _HEADINGS)
         if any(cells[width:]):
             raise source.error(number, f"{shown(line)} has more cells than the header. Quote names with {delimiter!r}.")
         names += [name.strip() for cell in synonyms for name in separator.split(cell)]
         if not (label and any(names)):
             raise source.error(number, f"{shown(line)} lacks a type or a name. Give both.")
-        yield from (Entry(label, name, *ids) for name in names if name)
+        yield from (Entry(sys.intern(label), name, *ids) for name in names if name)
 
 
 def _plain(source: Source, lines: list[tuple[int, str]]) -> Iterator[Entry]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sgtgeo.document import Document, Entity
+from sgtgeo.entities.linking import Linker
 from sgtgeo.formats.dictionary import Entry
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.decoding import unclashing
@@ -31,6 +32,8 @@ class KnownNames:
 
         self._settings, self._label_space = settings, label_space
         self._matcher = Dictionary(entries, loose=settings.matching == "loose", is_common=is_common)
+        has_ids = settings.matching == "loose" and any(entry.id for entry in entries)
+        self.link = Linker(entries) if has_ids else None
         self.labels = {entry.label for entry in entries}
         if shared := self._matcher.with_several_ids:
             logger.warning("names: those with several ids, such as %r, get none: %d", shared[0], len(shared))

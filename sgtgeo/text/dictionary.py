@@ -29,7 +29,6 @@ class Dictionary:
     """Names with their types. They match whole words, in any spacing and any Unicode form.
 
     Attributes:
-        names: The type of each name that is not left out, with single spaces.
         with_several_ids: The names that match, but get no id.
 
     Args:
@@ -45,21 +44,31 @@ class Dictionary:
         self._by_words: dict[tuple[str, ...], list[_Entry]] = defaultdict(list)
         self._by_name: dict[str, list[_Entry]] = defaultdict(list)
         self._by_id: dict[str, list[_Entry]] = defaultdict(list)
-        same = {}
+        self._written = [row[1] for row in entries]
         for label, name, *id in entries:
-            entry = _Entry(tuple(map(normalised, words_of(name))), label, *id)
-            same[" ".join(name.split())] = self._by_words[entry.words]
+            entry = _Entry(_split(name), label, *id)
             self._by_words[entry.words].append(entry)
             self._by_name[name_of_words(entry.words)].append(entry)
-            self._by_id[entry.id].append(entry)
-        self._exact = PhraseMatcher(self._by_words, _exact_key)
+            if entry.id and len(entry.words) > 1:
+                self._by_id[entry.id].append(entry)
+        # The loose matcher finds every other exact match too, which halves the memory of a long list.
+        exact = (words for words in self._by_words if not (loose and all(map(stem, words[:1] + words[-1:]))))
+        self._exact = PhraseMatcher(exact, _exact_key)
         self._loose = PhraseMatcher(self._by_words, stem) if loose else None
-        self.names = {name: found[0].label for name, found in same.items() if _has_one_type(found)}
-        self.with_several_ids = [name for name in self.names if len(_ids(same[name])) > 1]
-        if unclear := [name for name in same if name not in self.names]:
+        shared = {" ".join(words): found for words, found in self._by_words.items() if len(found) > 1}
+        self.with_several_ids = [
+            name for name, found in shared.items() if _has_one_type(found) and len(_ids(found)) > 1
+        ]
+        if unclear := [name for name, found in shared.items() if not _has_one_type(found)]:
             logger.warning(
                 "dictionary: names with several types, such as %r, are left out: %d", unclear[0], len(unclear)
             )
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The type of each name that is not left out, with single spaces."""
+        same = {" ".join(name.split()): self._by_words[_split(name)] for name in self._written}
+        return {name: found[0].label for name, found in same.items() if _has_one_type(found)}
 
     def find(self, text: Segmentation) -> list[Entity]:
         """Matches that do not overlap. The longest wins, and then the first."""
@@ -74,7 +83,9 @@ class Dictionary:
             for span in set(self._loose(joined)) - matches.keys():
                 written, opens = _words(text, span), span[0] in openers
                 alike = self._by_name.get(name_of_words(written), ())
-                matches[span] = [entry for entry in alike if self._is_variant(entry.words, written, opens)]
+                matches[span] = self._by_words.get(written) or [
+                    entry for entry in alike if self._is_variant(entry.words, written, opens)
+                ]
             matches |= self._abbreviations(text, matches)
         found = []
         for first, last in sorted(_longest_first(matches)):
@@ -134,6 +145,10 @@ def _is_acronym_s_plural(one: str, other: str) -> bool:
     """Like ``NSAID`` and ``NSAIDs``, in either order."""
     shorter, longer = sorted((one, other), key=len)
     return shorter.isupper() and longer == f"{shorter}s"
+
+
+def _split(name: str) -> tuple[str, ...]:
+    return tuple(map(normalised, words_of(name)))
 
 
 def _exact_key(word: str) -> str:

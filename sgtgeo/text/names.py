@@ -26,7 +26,7 @@ _POSSESSIVE = re.compile(r"(?<=\w)\s?['’]s?$")
 _BRACKETED = re.compile(r"\s{0,9}\(([^(),;]{2,20})[),;]")
 
 
-class _Spelling(NamedTuple):
+class Spelling(NamedTuple):
     """A mention without its article, titles and possessive.
 
     Attributes:
@@ -34,14 +34,12 @@ class _Spelling(NamedTuple):
         words: As written, without punctuation.
         keys: The same without case and accents.
         sex: What its titles say: ``m``, ``f`` or nothing.
-        acronyms: The first letters of all its words, and of those with a capital.
     """
 
     name: str
     words: tuple[str, ...]
     keys: tuple[str, ...]
     sex: str = ""
-    acronyms: frozenset[str] = frozenset()
 
 
 @dataclass(eq=False, slots=True)
@@ -49,7 +47,7 @@ class _Name:
     """The mentions of one type and spelling, as a node of a union-find. The offsets are those of the first."""
 
     label: str
-    spelling: _Spelling
+    spelling: Spelling
     start: int
     end: int
     parent: _Name | None = None
@@ -82,7 +80,7 @@ def group_numbers(text: str, mentions: Sequence[tuple[Sequence[Range], str]]) ->
         found.append(names[label, spelling.name])
     for (pieces, label), name in zip(mentions, found, strict=True):
         short = _defined_after(text, pieces[0][0], pieces[-1][1])
-        if short and (defined := names.get((label, _spelling(short, is_person(label)).name))):
+        if short and (defined := names.get((label, spelling_of(short, is_person(label)).name))):
             defined.join(name)
     _join_short_forms(list(names.values()))
     numbers: dict[_Name, int] = {}
@@ -95,15 +93,16 @@ def is_person(label: str) -> bool:
     return _PERSON.search(label.lower()) is not None
 
 
-def _spelling_at(text: str, pieces: Sequence[Range], of_person: bool) -> _Spelling:
+def _spelling_at(text: str, pieces: Sequence[Range], of_person: bool) -> Spelling:
     mention, start = " ".join([text[a:b] for a, b in pieces]), pieces[0][0]
     title = of_person and _TITLE_BEFORE.search(text, max(start - _LONGEST_TITLE, 0), start)
-    return _spelling(title[0] + mention if title else mention, of_person)
+    return spelling_of(title[0] + mention if title else mention, of_person)
 
 
 @lru_cache(maxsize=1 << 14)
-def _spelling(mention: str, of_person: bool) -> _Spelling:
-    written = words_of(_POSSESSIVE.sub("", mention))
+def spelling_of(mention: str, of_person: bool) -> Spelling:
+    """A person's name may also be turned round at a comma: Venn, Orla."""
+    written = words_of(_POSSESSIVE.sub("", mention) if mention.endswith(("'", "’", "'s", "’s")) else mention)
     if of_person and written.count(",") == 1 and "".join(written).rstrip(".").lower().split(",")[1] not in GENERATIONS:
         written = written[written.index(",") + 1 :] + written[: written.index(",")]
     words, titles = [word for word in written if word[0].isalnum()], set()
@@ -111,17 +110,16 @@ def _spelling(mention: str, of_person: bool) -> _Spelling:
         written = written[written.index(words[0]) + 1 :]
         titles.add(words.pop(0).lower())
     if not words:
-        return _Spelling(mention, (mention,), (mention,))
-    keys, initials = tuple(map(unaccented, words)), "".join(word[0] for word in words)
-    if initials.isalpha():
+        return Spelling(mention, (mention,), (mention,))
+    keys = tuple(map(unaccented, words))
+    if "." in written and not any(word[0].isdigit() for word in words):
         written = [word for word in written if word != "."]
-    return _Spelling(
+    return Spelling(
         # A person has no plural: Williams is not William.
         "".join(keys) if of_person else name_of_words(written),
         tuple(words),
         keys,
         "m" if titles & _MEN else "f" if titles & _WOMEN else "",
-        frozenset(form for form in (initials.upper(), "".join(filter(str.isupper, initials))) if len(form) > 1),
     )
 
 
@@ -139,17 +137,18 @@ def _join_short_forms(names: list[_Name]) -> None:
     with_word: dict[tuple[str, str], list[_Name]] = defaultdict(list)
     with_acronym: dict[tuple[str, str], list[_Name]] = defaultdict(list)
     for name in sorted(names, key=lambda name: (-len(name.spelling.keys), -len(name.spelling.name))):
-        label, (_, words, keys, _, acronyms) = name.label, name.spelling
+        label, (_, words, keys, _) = name.label, name.spelling
         sharing = min((with_word[label, key] for key in keys if not _is_initial(key)), key=len, default=[])
         fitting = [other for other in sharing if _is_part(name, other)]
-        if (letters := "".join(words)).isupper():
+        if (letters := "".join(words)).isupper() and len(letters) > 1:
             fitting += with_acronym[label, letters]
         for candidates in (fitting, [other for other in fitting if other.start < name.start]):
             if len({other.root() for other in candidates}) == 1:
                 name.join(candidates[0])
         for key in set(keys):
             with_word[label, key].append(name)
-        for acronym in acronyms:
+        initials = "".join([word[0] for word in words])
+        for acronym in {initials.upper(), "".join(filter(str.isupper, initials))}:
             with_acronym[label, acronym].append(name)
 
 

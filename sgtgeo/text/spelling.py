@@ -10,6 +10,8 @@ from sgtgeo.text.words import split_words
 # In so short a name, case is all that tells "NO" from "no", and "AIDS" from "aid".
 _MAX_ACRONYM_LETTERS = 4
 _HYPHENS = frozenset("-‐‑–")
+# As split_words has it, several times as fast.
+_ASCII_WORD = re.compile("[A-Za-z0-9]+|[!-~]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _STRAIGHT_QUOTES = str.maketrans("’‘ʼ´′“”", "'''''\"\"", "\u00ad")
 
@@ -30,6 +32,8 @@ def name_of_words(words: Iterable[str]) -> str:
 
 
 def words_of(name: str) -> list[str]:
+    if name.isascii():
+        return _ASCII_WORD.findall(name)
     return [name[start:end] for start, end in split_words(name)]
 
 
@@ -40,6 +44,8 @@ def normalised(word: str) -> str:
 
 def caseless(word: str) -> str:
     """``normalised`` and without case. Turkish pairs its two letters i otherwise, so all four count as one."""
+    if word.isascii():
+        return word.lower()
     return normalised(word).casefold().replace("i\u0307", "i").replace("ı", "i")
 
 

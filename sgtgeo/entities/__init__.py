@@ -1,0 +1,1 @@
+"""From mentions to entities: concept ids, patterns and redaction."""
