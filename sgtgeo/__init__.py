@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sgtgeo.document import Document, Entity
     from sgtgeo.entities.linking import link
+    from sgtgeo.entities.redaction import redact
     from sgtgeo.errors import SgtgeoError
     from sgtgeo.formats import read, write
     from sgtgeo.metrics import score
@@ -15,7 +16,19 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-__all__ = ["Document", "Entity", "SgtgeoError", "SpanEncoder", "Tagger", "link", "read", "score", "train", "write"]
+__all__ = [
+    "Document",
+    "Entity",
+    "SgtgeoError",
+    "SpanEncoder",
+    "Tagger",
+    "link",
+    "read",
+    "redact",
+    "score",
+    "train",
+    "write",
+]
 
 # Loaded on first use, so that reading files needs no torch and `sgtgeo.nn` no transformers.
 _HOMES = {
@@ -26,6 +39,7 @@ _HOMES = {
     "Tagger": "tagger",
     "link": "entities.linking",
     "read": "formats",
+    "redact": "entities.redaction",
     "score": "metrics",
     "train": "training",
     "write": "formats",

@@ -17,6 +17,7 @@ from sgtgeo.corpus.labelled import is_by_people
 from sgtgeo.corpus.offsets import scorable
 from sgtgeo.device import DeviceName, choose_device
 from sgtgeo.document import Document, Entity, bare, number_groups
+from sgtgeo.entities.patterns import Pattern, Patterns, patterns_of
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
 from sgtgeo.formats.corpus import iter_corpus
@@ -51,10 +52,14 @@ class Tagger:
         [document] = sgtgeo.Tagger.from_pretrained("demo-model").predict("Leila Bouzid left Marseille.")
     """
 
-    def __init__(self, model: TrainedModel, builder: ToSpanGraph, names: Sequence[Entry] = ()) -> None:
+    def __init__(
+        self, model: TrainedModel, builder: ToSpanGraph, names: Sequence[Entry] = (), patterns: Sequence[Pattern] = ()
+    ) -> None:
         self._model = model
         self._builder = builder
-        self._names = KnownNames(names, model.settings, model.label_space, model.subwords) if names else None
+        self._names = None
+        if names or patterns:
+            self._names = KnownNames(names, model.settings, model.label_space, model.subwords, patterns)
 
     @classmethod
     def from_pretrained(
@@ -65,6 +70,7 @@ class Tagger:
         settings: Mapping[str, Any] | None = None,
         trees: TreePaths = (),
         names: Entries | None = None,
+        patterns: Patterns | None = None,
     ) -> Tagger:
         """Load an sgtgeo model or a Hugging Face token classifier, from a folder or by its name on the Hub.
 
@@ -74,6 +80,7 @@ class Tagger:
             trees: Files of bracketed trees for the texts to come, under ``candidates=trees``.
             names: A file of names with their types, or rows of a type, a name and perhaps an id. They are marked
                 wherever they stand, and their ids are linked to the model's mentions. They are not saved with it.
+            patterns: Likewise a file, or pairs, of a type and a regular expression.
 
         Example::
 
@@ -86,11 +93,10 @@ class Tagger:
                 f"settings: {fixed[0]} is fixed by training. For tagging there are: {', '.join(TAGGING_SETTINGS)}."
             )
         place, entries = choose_device(device), [] if names is None else entries_of(names, "names")
-        precision = changes.pop("precision", None)
+        precision, forms = changes.pop("precision", None), [] if patterns is None else patterns_of(patterns)
         trained = loading.load(model).with_settings(changes)
-        return cls.on_device(
-            trained, choose_device("cpu") if precision == "int8" and not device else place, trees, entries, precision
-        )
+        place = choose_device("cpu") if precision == "int8" and not device else place
+        return cls.on_device(trained, place, trees, entries, precision, forms)
 
     @classmethod
     def on_device(
@@ -100,6 +106,7 @@ class Tagger:
         trees: TreePaths,
         names: Sequence[Entry] = (),
         precision: str | None = None,
+        patterns: Sequence[Pattern] = (),
     ) -> Tagger:
         """For a model that has just been loaded. ``precision`` is for this machine, and no part of the model."""
         model.network.to(device).encoder.use_precision(precision or model.settings.precision)
@@ -108,7 +115,7 @@ class Tagger:
         builder = ToSpanGraph(
             model.subwords, settings=settings, labels=model.label_space.labels, trees=trees, device=device
         )
-        return cls(model, builder, names)
+        return cls(model, builder, names, patterns)
 
     @property
     def settings(self) -> Settings:
@@ -117,7 +124,7 @@ class Tagger:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """The entity types of the model and of its ``names``, such as ``("PERSON", "PLACE")``."""
+        """The entity types of the model and of its ``names`` and ``patterns``, such as ``("PERSON", "PLACE")``."""
         own = self._model.label_space.labels
         return (*own, *sorted(self._names.labels - set(own))) if self._names else own
 

@@ -1,5 +1,6 @@
 """``sgtgeo evaluate``."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -9,13 +10,27 @@ import typer
 import sgtgeo
 from sgtgeo.cli.error_list import ErrorList, check_outputs, write_errors
 from sgtgeo.cli.libraries import quiet_libraries
-from sgtgeo.cli.options import AsJson, Assignments, Device, Model, Names, Trees, assigned, model_files
+from sgtgeo.cli.options import (
+    AsJson,
+    Assignments,
+    Device,
+    Model,
+    Names,
+    Patterns,
+    Trees,
+    Types,
+    assigned,
+    model_files,
+    split_types,
+)
 from sgtgeo.cli.reading import Files, Reader, listed, with_reader_options
 from sgtgeo.cli.report import print_report, write_comparison
 from sgtgeo.cli.writing import Html, Overwrite
 from sgtgeo.corpus.labelled import gold_only
 from sgtgeo.corpus.offsets import scorable
 from sgtgeo.corpus.repeats import merged
+from sgtgeo.entities.redaction import Redactor
+from sgtgeo.errors import SgtgeoError
 from sgtgeo.metrics import compare, score, warn_of_unknown_types
 from sgtgeo.metrics.analysis import THRESHOLDS, analyse
 from sgtgeo.metrics.comparable import check_types
@@ -42,16 +57,23 @@ def evaluate(
     assignments: Assignments = None,
     trees: Trees = None,
     names: Names = None,
+    patterns: Patterns = None,
+    as_redacted: Annotated[
+        bool, typer.Option("--redact", help="Score what sgtgeo redact would hide, in place of the predictions.")
+    ] = False,
+    types: Types = None,
     device: Device = None,
     *,
     reader: Reader,
 ) -> None:
     """Tag annotated files and score the result."""
     settings, documents = assigned(assignments), reader(files)
+    if (types is not None and not as_redacted) or (as_redacted and against):
+        raise SgtgeoError("--types goes with --redact, and --against does not. Change the flags.")
     inputs = [
         *files,
         *(seen or []),
-        *model_files(model, trees, names),
+        *model_files(model, trees, names, patterns),
         *(model_files(against, None) if against else []),
     ]
     check_outputs(errors, html, inputs, overwrite=overwrite)
@@ -69,18 +91,28 @@ def evaluate(
         }
     quiet_libraries()
     load = partial(sgtgeo.Tagger.from_pretrained, device=device, settings=settings, trees=trees or ())
-    tagger, other = load(model, names=names), load(against) if against else None
-    check_types(gold, listed(files), tagger.labels)
-    predicted = tagger.predict(gold)
+    tagger = load(model) if as_redacted else load(model, names=names, patterns=patterns)
+    other, labels = load(against) if against else None, tagger.labels
+    if as_redacted:
+        redactor = Redactor(split_types(types), names=names, patterns=patterns, language=tagger.settings.language)
+        labels = redactor.checked_types(labels)
+        if types is not None:
+            gold = [replace(truth, entities=[e for e in truth.entities if e.label in labels]) for truth in gold]
+    check_types(gold, listed(files), labels)
+    if as_redacted:
+        tagged = tagger.stream(gold, threshold=redactor.thresholds(tagger.thresholds, settings))
+        predicted = [replace(guess, entities=redactor.hidden(guess)[0]) for guess in tagged]
+    else:
+        predicted = tagger.predict(gold)
     report = score(gold, predicted, seen=mentions)
-    warn_of_unknown_types(report, tagger.labels)
+    warn_of_unknown_types(report, labels)
     comparison = analysis = None
     if other:
         check_types(gold, f"{listed(files)} for {against}", other.labels)
         comparison = compare(gold, predicted, other.predict(gold))
     if errors or html:
         rows = list(error_rows(gold, predicted))
-        proposed = tagger.predict(gold, threshold=THRESHOLDS[0]) if errors else predicted
+        proposed = tagger.predict(gold, threshold=THRESHOLDS[0]) if errors and not as_redacted else predicted
         analysis = analyse(rows, gold, proposed)
     if errors:
         write_errors(errors, rows)

@@ -25,6 +25,12 @@ Trees = Annotated[
 Names = Annotated[
     Path | None, typer.Option("--names", metavar="FILE", help="Known names with their types, to mark as well.")
 ]
+Patterns = Annotated[
+    Path | None, typer.Option("--patterns", metavar="FILE", help="Types with regular expressions, to mark as well.")
+]
+Types = Annotated[
+    str | None, typer.Option("--types", metavar="T,T", help="The types to hide. By default all, built-in ones too.")
+]
 Device = Annotated[
     str | None,
     typer.Option("--device", metavar="D", help="cpu, cuda, cuda:1 and so on. By default CUDA where there is one."),
@@ -42,6 +48,10 @@ def assigned(assignments: list[str] | None) -> dict[str, str]:
     return values
 
 
-def model_files(model: str, trees: list[Path] | None, names: Path | None = None) -> list[Path]:
+def split_types(types: str | None) -> list[str] | None:
+    return None if types is None else [name.strip() for name in types.split(",") if name.strip()]
+
+
+def model_files(model: str, trees: list[Path] | None, *lists: Path | None) -> list[Path]:
     """What loading a model reads."""
-    return [Path(model).expanduser(), *(trees or []), *filter(None, [names])]
+    return [Path(model).expanduser(), *(trees or []), *filter(None, lists)]

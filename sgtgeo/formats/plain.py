@@ -1,10 +1,11 @@
 """Plain text: a document a file, or a document a line. Neither is labelled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sgtgeo.document import Document
 from sgtgeo.formats.annotations.unread import count_inline_marks
 from sgtgeo.formats.plumbing.source import Source
+from sgtgeo.formats.plumbing.tally import Tally
 
 
 def read(source: Source) -> Iterator[Document]:
@@ -12,6 +13,11 @@ def read(source: Source) -> Iterator[Document]:
     if source.options.format is None:
         count_inline_marks(source, None, text)
     yield Document(text)
+
+
+def write(documents: Iterable[Document], tally: Tally) -> Iterator[str]:
+    """The texts alone, each ending in a line break."""
+    return (document.text if document.text.endswith("\n") else f"{document.text}\n" for document in documents)
 
 
 def read_lines(source: Source) -> Iterator[Document]:

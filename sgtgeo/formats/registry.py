@@ -42,7 +42,7 @@ _CONLL = (".conll", ".iob", ".iob2", ".bio", ".bmes")
 # Evidence and shapes are tried in this order.
 _TABLE = [
     Format("jsonl", _JSON, json_stream.matches, records=json_stream.records, shape=jsonl.SHAPE, write=jsonl.write),
-    Format("text", (".txt", ".md"), read=plain.read),
+    Format("text", (".txt", ".md"), read=plain.read, write=plain.write),
     Format("lines", read=plain.read_lines),
     Format("html", (".html", ".htm"), html.matches, html.read, write=html.write),
     Format("pubtator", (".pubtator",), pubtator.matches, pubtator.read, write=pubtator.write),

@@ -2,12 +2,13 @@
 
 from sgtgeo.metrics.comparison import Comparison, compare
 from sgtgeo.metrics.listing import error_frame, mention_frame
-from sgtgeo.metrics.report import Counts, Errors, Report
+from sgtgeo.metrics.report import Counts, Coverage, Errors, Report
 from sgtgeo.metrics.scoring import score, warn_of_unknown_types
 
 __all__ = [
     "Comparison",
     "Counts",
+    "Coverage",
     "Errors",
     "Report",
     "compare",

@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable
 from sgtgeo.corpus.labelled import gold_pairs
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.metrics.entities import EntityScores
 from sgtgeo.metrics.groups import GROUP_ORDER, mention_groups
 from sgtgeo.metrics.outcomes import outcomes
 from sgtgeo.metrics.pairing import paired
@@ -40,13 +41,14 @@ def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Cont
     """
     if isinstance(seen, str):
         raise SgtgeoError("seen is one string. Give a set of mentions' texts; Tagger.evaluate takes a path.")
-    documents = 0
+    documents, of_entities = 0, EntityScores()
     in_gold: Counter[str] = Counter()
     in_predicted: Counter[str] = Counter()
     # breakdown -> group -> "correct", "unfound" or "wrong" -> mentions
     tallies: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for truth, guess in gold_pairs(paired(gold, predicted), "gold", "predicted"):
         documents += 1
+        of_entities.add(truth, guess)
         of_gold, of_predicted = outcomes(truth.entities, guess.entities)
         in_gold.update(of_gold)
         in_predicted.update(of_predicted)
@@ -70,6 +72,7 @@ def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Cont
         ),
         by_type=_rows(tallies["by_type"], sorted(tallies["by_type"])),
         **{breakdown: _rows(tallies[breakdown], order) for breakdown, order in GROUP_ORDER.items()},
+        **of_entities.fields(),
     )
 
 

@@ -78,7 +78,7 @@ EVERY_SOURCE = [
 ]
 
 
-@pytest.mark.parametrize("format", sorted(set(WRITE_FORMATS) - {"html", "entities"}))
+@pytest.mark.parametrize("format", sorted(set(WRITE_FORMATS) - {"html", "entities", "text"}))
 def test_every_format_keeps_where_the_labels_came_from(tmp_path, format):
     pytest.importorskip({"parquet": "pyarrow", "docbin": "spacy"}.get(format, "sgtgeo"))
     sgtgeo.write(EVERY_SOURCE, tmp_path / "out", format=format)

@@ -44,7 +44,7 @@ def written(capsys):
     return written
 
 
-@pytest.mark.parametrize("format", sorted(set(WRITE_FORMATS) - {"html", "entities"}))
+@pytest.mark.parametrize("format", sorted(set(WRITE_FORMATS) - {"html", "entities", "text"}))
 def test_what_is_written_reads_back(load, tmp_path, format):
     write(load(FILES["columns.conll"][1]), tmp_path / "out", format=format)
     assert content(read(tmp_path / "out")) == EXPECTED
