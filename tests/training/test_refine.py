@@ -149,3 +149,8 @@ def test_a_threshold_for_one_call(folder):
     assert tagger.predict(texts, threshold=0.9) == strict.predict(texts) != tagger.predict(texts)
     with pytest.raises(SgtgeoError, match="threshold=2"):
         tagger.predict(texts, threshold=2)
+
+
+def test_the_limit_on_edges_can_be_changed_for_tagging(folder):
+    with pytest.raises(SgtgeoError, match="over max_edges=1"):
+        Tagger.from_pretrained(folder, settings={"refine": "graph", "max_edges": 1}).predict(twin_corpus(2, 2))

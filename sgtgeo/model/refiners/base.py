@@ -22,6 +22,9 @@ class Refiner(nn.Module):
     def __init__(self, settings: Settings | None = None, num_labels: int = 0) -> None:
         super().__init__()
 
+    def use_settings(self, settings: Settings) -> None:
+        """Take over those that may change after training."""
+
     def prepare(self, batch: Batch, spans: Tensor) -> Any:
         """On the host: what ``forward`` needs. Tensors in tuples go to the device, and all else stays.
 

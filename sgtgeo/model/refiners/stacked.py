@@ -82,6 +82,9 @@ class StackedRefiner(Refiner):
     def correctors(self) -> list[Corrector]:
         return cast(list[Corrector], list(self.members))
 
+    def use_settings(self, settings: Settings) -> None:
+        self._rules = EdgeRules.of(settings)
+
     def graph_of(self, proposals: Proposals) -> ProposalGraph:
         """For similar edges, the nodes must have their ``nearest``."""
         nodes = proposals.nodes
