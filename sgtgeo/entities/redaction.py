@@ -21,7 +21,6 @@ logger = logging.getLogger(__name__)
 
 Replacement = Literal["type", "pseudonym", "mask"]
 THRESHOLD = 0.02
-_NEVER = 1 - 1e-12
 _MASK = "█"
 
 
@@ -57,7 +56,7 @@ def redact(
         if not document.labelled:
             raise SgtgeoError(f"document {len(redacted) + 1} is not tagged. Pass it through Tagger.predict first.")
         labels.update(entity.label for entity in document.entities)
-        redacted.append(redactor(document))
+        redacted.append(redactor(document, with_others=True))
     if absent := sorted(set(redactor.types or ()) - labels - BUILT_IN.keys()):
         logger.warning("no mention has the type %s. The documents have: %s.", absent[0], ", ".join(sorted(labels)))
     return redacted
@@ -107,13 +106,13 @@ class Redactor:
         return tuple(filter(self._hides, known))
 
     def thresholds(self, own: Mapping[str, float], settings: Collection[str] = ()) -> dict[str, float]:
-        """What to tag with: low, except where ``settings`` names a threshold. Other types must displace nothing."""
+        """What to tag with: low, except where ``settings`` names a threshold.
+
+        The types that stay are low too, since a doubtful name is more often one of those.
+        """
+        is_set = not {"threshold", "thresholds"}.isdisjoint(settings)
         return {
-            label: (
-                value if {"threshold", "thresholds", f"thresholds.{label}"} & {*settings} else min(value, THRESHOLD)
-            )
-            if self._hides(label)
-            else _NEVER
+            label: value if is_set or f"thresholds.{label}" in settings else min(value, THRESHOLD)
             for label, value in own.items()
         }
 
@@ -127,7 +126,8 @@ class Redactor:
         repeats = Repeats(found, self.language)
         return _merged(text, found, [*widened, *repeats(text)] if found else []), repeats
 
-    def __call__(self, document: Document) -> Document:
+    def __call__(self, document: Document, *, with_others: bool = False) -> Document:
+        """``with_others`` keeps the mentions that are not hidden, which at a low threshold are often wrong."""
         hidden, repeats = self.hidden(document)
         text, placed = self._without(document.text, hidden)
         starts = [entity.start for entity in hidden]
@@ -141,7 +141,8 @@ class Redactor:
         others = [
             Entity(start, end, entity.label, score=entity.score)
             for entity in document.entities
-            if not (self._hides(entity.label) or entity.fragments)
+            if with_others
+            and not (self._hides(entity.label) or entity.fragments)
             and (start := moved(entity.start)) is not None
             and (end := moved(entity.end)) is not None
         ]
