@@ -110,6 +110,7 @@ class Tagger:
     ) -> Tagger:
         """For a model that has just been loaded. ``precision`` is for this machine, and no part of the model."""
         model.network.to(device).encoder.use_precision(precision or model.settings.precision)
+        model.network.refiner.use_settings(model.settings)
         reads_edges = model.network.refined_by(model.refine).refiner.reads_edges
         settings = model.settings if reads_edges else model.settings.without_edges()
         builder = ToSpanGraph(
