@@ -23,6 +23,7 @@ Threshold = Annotated[float, Field(gt=0, lt=1)]
 Refine = Literal["graph", "vote", "none"]
 
 _PAPER: dict[str, Any] = {
+    "splitting": "coarse",
     "candidates": "trees",
     "extra_edges": None,
     "twins": "exact",
@@ -94,6 +95,7 @@ class Settings(BaseModel):
 
     language: str = "en"
     line_breaks: Literal["auto", "space", "sentence"] = "auto"
+    splitting: Literal["fine", "coarse"] = "fine"
     max_sentence_words: Count = 512
     section_words: Count | None = 20_000
 

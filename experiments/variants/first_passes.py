@@ -58,7 +58,7 @@ def make(corpus: Corpus, name: str, folder: Path, values: Mapping[str, Any], dev
     settings = make_settings({"small_data": has_few_labels, "folds": _FOLDS * has_few_labels, **asked})
     own = settings.model_dump(include=settings.model_fields_set - {"folds"}) | {"graph": "none", "holdout": 0}
     origin = {"settings": own, "data": corpus.digest()}
-    splitting = SplitBy(settings.language, settings.line_breaks, settings.max_sentence_words)
+    splitting = SplitBy(settings.language, settings.line_breaks, settings.max_sentence_words, settings.splitting)
 
     def lacks(split: str, origin: Mapping[str, Any]) -> bool:
         path = path_of(folder, name, split)

@@ -16,7 +16,7 @@ from sgtgeo.drafts import replacing
 from sgtgeo.graph.first_pass import ScoredNodes, Words, word_attributes
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.refiners.proposals import Proposals
-from sgtgeo.text import SplitBy, segment
+from sgtgeo.text import SplitBy, segment_for_model
 from sgtgeo.text.segmentation import Ints
 from sgtgeo.training.calibration import GoldMentions
 from sgtgeo.training.held_out import HeldOut, Section
@@ -106,7 +106,7 @@ def _open(path: Path) -> Mapping[str, np.ndarray]:
 def _section(
     number: int, document: Document, splitting: SplitBy, num_labels: int, stored: Mapping[str, Ints]
 ) -> Section:
-    text, start = segment(document, splitting), stored["start"].cumsum()
+    text, start = segment_for_model(document, splitting), stored["start"].cumsum()
     own, end, of_words = np.arange(len(start)), start + stored["length"], word_attributes(text)
     first, last = text.ends.searchsorted(start, "right"), text.starts.searchsorted(end) - 1
     node, logits = own.repeat(stored["types"]), np.full((len(start), num_labels), _LOW_LOGIT, dtype=np.float32)

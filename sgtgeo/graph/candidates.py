@@ -1,6 +1,6 @@
 """Candidate spans: the graph's nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,8 +33,14 @@ class Nodes:
 def make_nodes(spans: Ints, text: Segmentation, *, loose: bool) -> Nodes:
     """Nodes from ``[num_spans, 2]`` first and last words, which may repeat or cross sentences.
 
+    A node is of whole words. A span that starts or ends inside one is scored all the same, as any short span is.
+
     Under ``loose``, an abbreviation that the text defines and its long form are nodes too, and are one phrase.
     """
+    if text.uncut:
+        whole = make_nodes(text.part_bounds.searchsorted(spans, side="right") - 1, text.uncut, loose=loose)
+        first, last = np.array(text.spans_in_parts(np.array([whole.first, whole.last]).T).T, order="C")
+        return replace(whole, first=first, last=last)
     size, sentence = text.num_words + 1, text.word_sentence
 
     def keys(words: Ints) -> Ints:
@@ -55,6 +61,8 @@ def run_spans(text: Segmentation, function_words: frozenset[str], max_words: int
     every span of up to ``max_words`` words in it. The sign inside a compound (``IL-2``) neither ends a run,
     nor ends a span, nor counts as a word. No span starts or ends at a mere part of one, as ``2`` is.
     """
+    if text.uncut:
+        return text.spans_in_parts(run_spans(text.uncut, function_words, max_words))
     joined = text.continues_compound
     breaks = ~(joined | np.append(joined[1:], False)) & (text.is_symbol | _is_function_word(text, function_words))
     content = np.flatnonzero(~breaks & ~text.is_symbol)

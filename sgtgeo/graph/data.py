@@ -31,6 +31,7 @@ _OF_THE_TEXT = frozenset(
             "word_shape",
             "word_continues",
             "sentence_start",
+            "sentence_runs_on",
             "sentence_unparsed",
         ),
         *("token_ids", "token_shape", "window_length", "piece_token", "piece_word"),
@@ -139,6 +140,7 @@ class SpanGraphData(Data):
         word_shape: ``[num_words]`` its class by case and digits.
         word_continues: ``[num_words]`` booleans: a corpus would have it in one token with the word before.
         sentence_start: ``[num_sentences]`` first words.
+        sentence_runs_on: ``[num_sentences]`` booleans: an entity may run into it from the one before.
         sentence_unparsed: ``[num_sentences]`` booleans: under ``candidates=trees``, the sentence got no tree.
         token_ids: ``[num_tokens]``, all windows end to end.
         token_shape: ``[num_tokens]`` the class of each token's word by case and digits.

@@ -32,11 +32,11 @@ class Placed(NamedTuple):
 
 
 class Words(NamedTuple):
-    """The attributes of these names of a ``Segmentation``, which graphs have too."""
+    """The attributes of these names of a ``Segmentation``, which graphs give too."""
 
     starts: Ints
     ends: Ints
-    word_sentence: Ints
+    word_passage: Ints
 
 
 def place_entities(entities: Sequence[Entity], text: Segmentation | Words) -> Iterator[Placed]:
@@ -50,7 +50,7 @@ def place_entities(entities: Sequence[Entity], text: Segmentation | Words) -> It
             yield Placed(entity, None, Miss.PADDED)
         elif text.starts[first] < entity.start or text.ends[last] > entity.end:
             yield Placed(entity, None, Miss.INSIDE_WORD)
-        elif text.word_sentence[first] != text.word_sentence[last]:
+        elif text.word_passage[first] != text.word_passage[last]:
             yield Placed(entity, None, Miss.CROSSES_SENTENCES)
         else:
             exact = (text.starts[first], text.ends[last]) == (entity.start, entity.end)

@@ -38,6 +38,10 @@ def continues_token(text: Segmentation, *, joined_tokens: bool) -> Flags:
 
     In raw text that holds only at a full stop inside a sentence (``J. Berg``, ``U.S.``), as hyphens vary.
     """
+    if text.uncut:
+        continues = np.ones(text.num_words, dtype=bool)
+        continues[text.part_bounds[:-1]] = continues_token(text.uncut, joined_tokens=joined_tokens)
+        return continues
     same_sentence = np.append(np.diff(text.word_sentence) == 0, False)
     touches = text.touches & np.roll(same_sentence, 1)
     if joined_tokens:

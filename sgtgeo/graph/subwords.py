@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from array import array
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -22,6 +23,7 @@ from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph.arrays import expand_ranges
 from sgtgeo.graph.context import Window
 from sgtgeo.pretrained import blank_transformer, load_config, load_tokenizer
+from sgtgeo.text.parts import parts_of
 from sgtgeo.text.segmentation import Flags, Ints, Segmentation
 
 logger = logging.getLogger(__name__)
@@ -132,7 +134,7 @@ class Subwords:
 
     def is_one_piece(self, word: str) -> bool:
         """Whether the vocabulary has the whole word, as it has the frequent ones."""
-        return len(np.frombuffer(self._known(word, True), np.int64).reshape(-1, 3)) == 1
+        return len(np.frombuffer(self._known(word, True, False), np.int64).reshape(-1, 3)) == 1
 
     def split(self, text: Segmentation, spaced: Flags) -> Pieces:
         """The first text that is mostly unknown to the encoder gets a warning.
@@ -172,18 +174,30 @@ class Subwords:
         }
 
     def _split(self, text: Segmentation, spaced: Flags) -> Pieces:
-        """Each word is split alone, so that it has a piece and none straddles a possible entity boundary."""
-        known = map(self._known, text.words, spaced.tolist())
+        """Each whole word is split alone, so that it has a piece and none straddles two words."""
+        bounds = text.part_bounds
+        known = map(self._known, text.whole.words, spaced[bounds[:-1]].tolist(), (np.diff(bounds) > 1).tolist())
         ids, shapes, opens_word = np.frombuffer(b"".join(known), np.int64).reshape(-1, 3).T
         return Pieces(ids, shapes, opens_word.cumsum() - 1)
 
-    def _split_word(self, word: str, is_spaced: bool) -> bytes:
-        """Three int64 for each piece: its id, the word's shape, and 1 if it is the first. Bytes join in one step."""
+    def _split_word(self, word: str, is_spaced: bool, in_parts: bool) -> bytes:
+        """Three int64 for each piece: its id, the word's shape, and 1 if it opens a part. Bytes join in one step.
+
+        A word in parts keeps the pieces that the encoder knows it by, unless none of them starts in one of the parts.
+        """
         backend = self._backend if is_spaced or self._prefixless is None else self._prefixless
         space = " " if is_spaced and self._prefixless is None else ""
-        ids = self._encode(backend, space + word).ids
+        encoding = self._encode(backend, space + word)
+        ids = encoding.ids
         rows = array("q", [0, word_shape(word), 0]) * (len(ids) or 1)
         rows[::3], rows[2] = array("q", ids or [self._unknown]), 1
+        if in_parts:
+            parts = parts_of(word)
+            cuts = list(accumulate(map(len, parts), initial=len(space)))[1:-1]
+            owners = [bisect_right(cuts, start) for start, _ in encoding.offsets]
+            if len(set(owners)) < len(parts):
+                return b"".join(self._known(part, is_spaced and not place, False) for place, part in enumerate(parts))
+            rows[2::3] = array("q", [one != other for one, other in pairwise([-1, *owners])])
         return rows.tobytes()
 
     @staticmethod

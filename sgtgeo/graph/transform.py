@@ -29,7 +29,7 @@ from sgtgeo.graph.similarity import SentenceEncoder, Similarity
 from sgtgeo.graph.spacing import continues_token, is_joined_tokens, spaces_before
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.settings import Settings, choose_settings
-from sgtgeo.text import Segmentation, segment
+from sgtgeo.text import Segmentation, segment_for_model
 from sgtgeo.text.languages import language, warn_if_unknown
 from sgtgeo.text.segmentation import Flags, Ints
 
@@ -112,12 +112,12 @@ class ToSpanGraph(BaseTransform):
 
     def compact(self, document: Document) -> SpanGraphData:
         """The whole document's graph without ``y``, and under ``graph=full`` without edges: see ``spelt_out``."""
-        text = segment(document, self.settings)
+        text = segment_for_model(document, self.settings)
         return self._build(document, text, self._gold(document, text), is_joined_tokens(document))
 
     def sections(self, document: Document, max_words: int | None) -> Iterator[SpanGraphData]:
         """A compact graph for each run of sentences of about ``max_words`` words at most; none for a blank text."""
-        text = segment(document, self.settings)
+        text = segment_for_model(document, self.settings)
         gold, joined_tokens = self._gold(document, text), is_joined_tokens(document)
         start = 0
         for section in text.sections(max_words):
@@ -176,6 +176,7 @@ class ToSpanGraph(BaseTransform):
             "edge_type": edge_type,
             **word_attributes(text),
             "word_continues": continues_token(text, joined_tokens=joined_tokens),
+            "sentence_runs_on": text.runs_on,
             "sentence_unparsed": unparsed,
             "gold_words": gold[:, :2],
             "gold_label": gold[:, 2],

@@ -59,13 +59,13 @@ def measure_coverage(examples: Iterable[tuple[Document, Sequence[SpanGraphData]]
 
 
 def _words(graphs: Sequence[SpanGraphData]) -> Words:
-    offsets, sentence, earlier = [np.empty((0, 2), dtype=np.int64)], [np.empty(0, dtype=np.int64)], 0
+    offsets, passage, earlier = [np.empty((0, 2), dtype=np.int64)], [np.empty(0, dtype=np.int64)], 0
     for graph in graphs:
         offsets.append(graph.word_offsets.numpy())
-        sentence.append(graph.word_sentence.numpy() + earlier)
+        passage.append((~graph.sentence_runs_on).cumsum(0)[graph.word_sentence].numpy() + earlier)
         earlier += len(graph.sentence_start)
     starts, ends = np.concatenate(offsets).T
-    return Words(starts, ends, np.concatenate(sentence))
+    return Words(starts, ends, np.concatenate(passage))
 
 
 def warn_of_misses(

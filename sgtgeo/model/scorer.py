@@ -49,10 +49,11 @@ class Band(NamedTuple):
 
 
 def band_of(batch: Batch, max_width: int) -> Band:
-    """The nodes, and all other spans of up to ``max_width`` words within a sentence."""
-    sentence_lengths = torch.bincount(batch.word_sentence)
-    width = min(max_width, int(sentence_lengths.max()))
-    words_left = sentence_lengths.cumsum(0)[batch.word_sentence] - torch.arange(len(batch.word_sentence))
+    """The nodes, and all other spans of up to ``max_width`` words that cross no sure end of a sentence."""
+    passage = (~batch.sentence_runs_on).cumsum(0)[batch.word_sentence]
+    lengths = torch.bincount(passage)
+    width = min(max_width, int(lengths.max()))
+    words_left = lengths.cumsum(0)[passage] - torch.arange(len(passage))
     in_band = torch.arange(width) < words_left[:, None]
     first, last = batch.span_words[batch.span_words.diff()[:, 0] < width].unbind(1)
     in_band[first, last - first] = False

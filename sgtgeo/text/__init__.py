@@ -1,5 +1,5 @@
 """Sentence and word splitting."""
 
-from sgtgeo.text.segmentation import Segmentation, SplitBy, Splitting, segment
+from sgtgeo.text.segmentation import Segmentation, SplitBy, Splitting, segment, segment_for_model
 
-__all__ = ["Segmentation", "SplitBy", "Splitting", "segment"]
+__all__ = ["Segmentation", "SplitBy", "Splitting", "segment", "segment_for_model"]

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
 from operator import itemgetter
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sgtgeo.text.languages import language
 from sgtgeo.text.lines import LineBreaks, cell_ends, line_ends
+from sgtgeo.text.parts import parts_of
 from sgtgeo.text.sentences import cut_long_sentences, sentence_ends
 from sgtgeo.text.typesetting import is_line_end, without_typesetting
 from sgtgeo.text.words import Ints, Range, all_words
@@ -30,6 +31,8 @@ class Splitting(Protocol):
     def line_breaks(self) -> LineBreaks: ...
     @property
     def max_sentence_words(self) -> int: ...
+    @property
+    def splitting(self) -> Literal["fine", "coarse"]: ...
 
 
 class SplitBy(NamedTuple):
@@ -38,6 +41,7 @@ class SplitBy(NamedTuple):
     language: str = "en"
     line_breaks: LineBreaks = "auto"
     max_sentence_words: int = 512
+    splitting: Literal["fine", "coarse"] = "coarse"
 
 
 DEFAULT_SPLITTING = SplitBy()
@@ -61,6 +65,9 @@ class Segmentation:
         starts: ``[num_words]`` character offsets.
         ends: ``[num_words]``, exclusive.
         bounds: ``[num_sentences + 1]``; sentence ``i`` is words ``bounds[i]:bounds[i + 1]``.
+        runs_on: ``[num_sentences]``: an entity may run into the sentence from the one before, over a doubtful
+            full stop. Sentences that are joined so are a *passage*.
+        uncut: What ``in_parts`` made this from.
     """
 
     text: str
@@ -68,6 +75,8 @@ class Segmentation:
     starts: Ints
     ends: Ints
     bounds: Ints
+    runs_on: Flags
+    uncut: Segmentation | None = None
 
     @property
     def num_words(self) -> int:
@@ -77,10 +86,29 @@ class Segmentation:
     def num_sentences(self) -> int:
         return len(self.bounds) - 1
 
+    @property
+    def whole(self) -> Segmentation:
+        """The same sentences, with no word in parts."""
+        return self.uncut or self
+
+    @cached_property
+    def part_bounds(self) -> Ints:
+        """``[whole.num_words + 1]``; whole word ``i`` is words ``part_bounds[i]:part_bounds[i + 1]``."""
+        return np.append(self.starts.searchsorted(self.whole.starts), self.num_words)
+
+    def spans_in_parts(self, spans: Ints) -> Ints:
+        """``[num_spans, 2]`` first and last words, from those of ``whole``."""
+        return self.part_bounds[spans + np.array([0, 1])] - [0, 1]
+
     @cached_property
     def word_sentence(self) -> Ints:
         """``[num_words]``: each word's sentence."""
         return np.arange(self.num_sentences).repeat(self.bounds[1:] - self.bounds[:-1])
+
+    @cached_property
+    def word_passage(self) -> Ints:
+        """``[num_words]``: each word's passage."""
+        return (~self.runs_on).cumsum()[self.word_sentence] - 1
 
     @cached_property
     def is_symbol(self) -> Flags:
@@ -113,17 +141,38 @@ class Segmentation:
             connector[1:-1] &= np.array([word < "\u2e80" for word in self.words], dtype=bool)
         return connector[1:-1] | (touches[:-1] & solid[1:-1] & (solid[:-2] | connector[:-2]))
 
+    def in_parts(self) -> Segmentation:
+        """With each of ``parts_of`` a word as a word of its own. A word that is broken at a line's end stays whole."""
+        parts = list(map(parts_of, self.words))
+        counts = np.fromiter(map(len, parts), np.int64, self.num_words)
+        for index in np.flatnonzero(counts > 1).tolist():
+            if len(self.words[index]) != self.ends[index] - self.starts[index]:
+                parts[index], counts[index] = (self.words[index],), 1
+        words, bounds = list(chain.from_iterable(parts)), np.append(0, counts.cumsum())
+        if len(words) == self.num_words:
+            return self
+        letters = np.append(0, np.fromiter(map(len, words), np.int64, len(words)).cumsum())
+        shift = (self.starts - letters[bounds[:-1]]).repeat(counts)
+        starts, ends = letters[:-1] + shift, letters[1:] + shift
+        ends[bounds[1:] - 1] = self.ends
+        return Segmentation(self.text, words, starts, ends, bounds[self.bounds], self.runs_on, self)
+
     def sections(self, max_words: int | None) -> Iterator[Segmentation]:
-        """Runs of whole sentences, of about equal length and no more than about ``max_words``."""
+        """Runs of whole passages, of about equal length and no more than about ``max_words`` whole words."""
+        if self.uncut:
+            yield from (self if own is self.uncut else own.in_parts() for own in self.uncut.sections(max_words))
+            return
         count = -(-self.num_words // (max_words or self.num_words or 1))
         if count == 1:
             yield self
             return
-        cuts = np.searchsorted(self.bounds, np.linspace(0, self.num_words, count + 1))
+        openers = np.flatnonzero(~np.append(self.runs_on, False))
+        cuts = openers[self.bounds[openers].searchsorted(np.linspace(0, self.num_words, count + 1))]
         for first, last in pairwise(np.unique(cuts)):
             words = slice(self.bounds[first], self.bounds[last])
             bounds = self.bounds[first : last + 1] - self.bounds[first]
-            yield Segmentation(self.text, self.words[words], self.starts[words], self.ends[words], bounds)
+            starts, ends = self.starts[words], self.ends[words]
+            yield Segmentation(self.text, self.words[words], starts, ends, bounds, self.runs_on[first:last])
 
 
 def typeset_words(document: Splittable) -> tuple[Ints, list[str]]:
@@ -132,9 +181,9 @@ def typeset_words(document: Splittable) -> tuple[Ints, list[str]]:
 
 
 def segment(
-    document: Splittable, splitting: Splitting = DEFAULT_SPLITTING, *, as_typeset: bool = False
+    document: Splittable, splitting: Splitting = DEFAULT_SPLITTING, *, as_typeset: bool = False, doubt: bool = False
 ) -> Segmentation:
-    """Split a document, keeping every word and sentence boundary that it brings.
+    """Split a document into whole words, keeping every word and sentence boundary that it brings.
 
     A corpus's tokens are split further by the rule for raw text, so that a model sees the same words
     in training and in use. Text outside the given sentences becomes sentences of its own.
@@ -142,17 +191,38 @@ def segment(
     Args:
         as_typeset: Keep footnote marks, and the halves of a word broken at a line's end, as words of their own.
             A document that brings its words is always split so.
+        doubt: Let sentences run on over doubtful full stops.
     """
     text, known = document.text, language(splitting.language)
     offsets, words = typeset_words(document)
     if document.sentences:
-        breaks = sorted(chain(*document.sentences))
+        sure, doubtful = list(chain(*document.sentences)), []
     else:
-        lines = line_ends(text, splitting.line_breaks, known.function_words)
-        breaks = sorted([*sentence_ends(text, known), *lines, *cell_ends(text, known.function_words)])
+        sure = [*line_ends(text, splitting.line_breaks, known.function_words), *cell_ends(text, known.function_words)]
+        doubtful = []
+        for end, is_doubtful in sentence_ends(text, known, doubt):
+            (doubtful if is_doubtful else sure).append(end)
+    breaks = sorted(sure + doubtful)
     if not (as_typeset or document.words):
         offsets, words = without_typesetting(text, offsets, words, breaks)
     starts, ends = offsets.T
     bounds = sorted(set(starts.searchsorted([0, *breaks, len(text)]).tolist()))
     bounds = cut_long_sentences(text, offsets, bounds, splitting.max_sentence_words, known.function_words)
-    return Segmentation(text, words, starts, ends, np.array(bounds))
+    crossable = set(starts.searchsorted(doubtful).tolist()) - set(starts.searchsorted(sure).tolist())
+    return Segmentation(text, words, starts, ends, np.array(bounds), _runs_on(bounds, crossable, splitting))
+
+
+def segment_for_model(document: Splittable, splitting: Splitting) -> Segmentation:
+    """``segment``, and under ``splitting=fine`` with its words in parts and its doubtful full stops open."""
+    if splitting.splitting == "coarse":
+        return segment(document, splitting)
+    return segment(document, splitting, doubt=True).in_parts()
+
+
+def _runs_on(bounds: list[int], crossable: set[int], splitting: Splitting) -> Flags:
+    """A passage is held to a sentence's length, since no section can end inside one."""
+    flags, passage_start = [], 0
+    for start, stop in pairwise(bounds):
+        flags.append(start in crossable and stop - passage_start <= splitting.max_sentence_words)
+        passage_start = passage_start if flags[-1] else start
+    return np.array(flags, dtype=bool)

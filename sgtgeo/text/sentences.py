@@ -1,4 +1,4 @@
-"""Sentence boundaries. A false one puts an entity out of reach and a missed one does not, so doubt joins."""
+"""Sentence boundaries, and those among them that an entity may cross."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -22,14 +22,31 @@ _ENDING = regex.compile(
 _LAST_WORD = regex.compile(r"(?r)\w*+\Z")
 _LONGEST_ABBREVIATION = 16
 _ORDINAL_DIGITS = 3
+# The end of what may be an abbreviation that no list has: "subsp", "Environ", "C/", "2".
+_SHORT_FORM = regex.compile(r"(?r)(?:\b(?:\p{Lu}\w{0,7}|\p{Ll}{1,6}|\w{1,3})|/) ?\Z")
 
 
-def sentence_ends(text: str, language: Language) -> Iterator[int]:
-    """Ascending character offsets at which punctuation or a blank line has ended a sentence."""
+def sentence_ends(text: str, language: Language, doubt: bool) -> Iterator[tuple[int, bool]]:
+    """Ascending offsets at which punctuation or a blank line has ended a sentence, and whether each is in ``doubt``."""
     has_capitals = not text.islower()
     for match in _ENDING.finditer(text):
         if not match["mark"] or _ends_sentence(match, language, has_capitals):
-            yield match.end()
+            yield match.end(), doubt and match["mark"] == "." and _is_doubtful(match, language)
+
+
+def _is_doubtful(match: regex.Match[str], language: Language) -> bool:
+    """Whether the full stop may be inside a name, as in "Rn. 48" and "Avda. Las Lomas", but not "Arden.Ida"."""
+    text, mark = match.string, match.start()
+    if text[match.end()].isupper() or _opens_sentence(match, language):
+        return False
+    before = text[max(mark - _LONGEST_ABBREVIATION, 0) : mark]
+    return _SHORT_FORM.search(before) is not None or match["next"][0].isdigit()
+
+
+def _opens_sentence(match: regex.Match[str], language: Language) -> bool:
+    """True for "vitamin D. The pain", but not for "John D. Smith" or "R. De Vries"."""
+    word = match["next"]
+    return len(word) > 1 and word.istitle() and word.lower() in language.function_words and not match["name"]
 
 
 def _ends_sentence(match: regex.Match[str], language: Language, has_capitals: bool) -> bool:
@@ -43,9 +60,7 @@ def _ends_sentence(match: regex.Match[str], language: Language, has_capitals: bo
         return False
     is_ordinal = language.dotted_ordinals and last.isdecimal() and len(last) <= _ORDINAL_DIGITS
     if is_ordinal or last in language.abbreviations or (len(last) == 1 and last.isalpha()):
-        # "vitamin D. The pain" ends a sentence; "John D. Smith" and "R. De Vries" do not.
-        opens = len(following) > 1 and following.istitle() and following.lower() in language.function_words
-        return opens and not match["name"]
+        return _opens_sentence(match, language)
     return True
 
 

@@ -72,7 +72,7 @@ class Initial:
         stored, given = self.model.settings, asked.model_dump(include=asked.model_fields_set)
         on_vectors = stored.node_features == "vectors"
         if self.model.is_token_classifier:
-            fixed = ["encoder", *(["context", "node_features"] if asked.freeze_scorer else [])]
+            fixed = ["encoder", *(["context", "splitting", "node_features"] if asked.freeze_scorer else [])]
             kept = stored.model_dump(include=set(fixed))
         else:
             fixed = [*_OF_THE_SCORER, *(_OF_A_GRAPH_ON_VECTORS if on_vectors else ())]

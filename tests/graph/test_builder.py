@@ -21,7 +21,7 @@ def gold_texts(data, text):
 
 def test_gold_labels_shape_nothing_but_the_targets(make_builder):
     builder = make_builder(labels=LABELS)
-    document = marked("[Mira. Holt]PERSON met [An]PERSONja of [Bank of [Arden]PLACE]ORG and[ Pell ]PERSON")
+    document = marked("[Mira! Holt]PERSON met [An]PERSONja of [Bank of [Arden]PLACE]ORG and[ Pell ]PERSON")
     labelled, bare = builder(document), builder(Document(document.text))
     assert gold_texts(labelled, document.text) == [
         ("Arden", "PLACE"),
@@ -79,7 +79,7 @@ def test_inspection_counts_the_documents_that_are_not_labelled(tiny_encoder, cap
 
 def test_sections_keep_every_entity(make_builder):
     [document] = corpus(1)
-    sections = list(make_builder(labels=LABELS).sections(document, 8))
+    sections = list(make_builder(labels=LABELS, splitting="coarse").sections(document, 8))
     assert len(sections) > 2
     found = sorted(pair for section in sections for pair in gold_texts(section, document.text))
     assert found == sorted((entity.text, entity.label) for entity in document.entities)

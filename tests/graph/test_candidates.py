@@ -43,3 +43,13 @@ def test_in_an_unknown_language_only_punctuation_ends_a_run(make_builder, caplog
     assert node_texts(make_builder(language="EN-us")(document), document) == ["Arden"]
     document = Document("北京，大")
     assert node_texts(make_builder()(document), document) == ["北京", "北", "京", "大"]
+
+
+def test_words_in_parts_change_no_node_and_no_twin(make_builder):
+    document = Document(
+        "NSAIDs cut pERK2 by 40mg, as one NSAID did. The heat shock factor 1 (HSF1) rose, and HSF1 fell"
+    )
+    fine, coarse = (make_builder(splitting=value)(document) for value in ("fine", "coarse"))
+    assert len(fine.word_offsets) == len(coarse.word_offsets) + 6
+    assert node_texts(fine, document) == node_texts(coarse, document)
+    assert fine.span_phrase.tolist() == coarse.span_phrase.tolist()

@@ -1,5 +1,6 @@
 import re
 import string
+from itertools import accumulate
 
 import pytest
 import transformers
@@ -90,6 +91,33 @@ def test_a_corpus_of_tokens_keeps_its_spaces_except_in_a_script_that_writes_none
     assert piece_ids(builder, joined_tokens(tokens)) != piece_ids(builder, tokens)
     # Tokens that touch show that the spaces are the writer's.
     assert piece_ids(builder, Document("北 京a", words=[(0, 1), (2, 3), (3, 4)])) == piece_ids(builder, "北 京a")
+
+
+@given(st.lists(st.text("USa2Vel", min_size=1, max_size=6), min_size=1, max_size=4))
+def test_a_word_in_parts_keeps_its_pieces_unless_a_part_would_have_none(spacing_builder, words):
+    fine, _ = spacing_builder
+    coarse, text = ToSpanGraph(fine.subwords, settings={"splitting": "coarse"}), " ".join(words)
+    graph, spell = fine(text), fine.subwords.tokenizer.convert_ids_to_tokens
+    assert graph.piece_word.unique().tolist() == list(range(len(graph.word_offsets)))
+    now, before = (spell(piece_ids(builder, text)) for builder in (fine, coarse))
+    assert "".join(now) == "".join(before)
+    # Each piece has one sign for each character or space, and the text is read after a space.
+    piece_starts = list(accumulate(map(len, before[:-1]), initial=-1))
+    if all(
+        any(start - (f" {text}"[start] == " ") <= at < end for at in piece_starts)
+        for start, end in graph.word_offsets.tolist()
+    ):
+        assert now == before
+        assert graph.piece_word.tolist() == [int((graph.word_offsets[:, 1] <= at).sum()) for at in piece_starts]
+
+
+def test_a_part_reads_the_pieces_that_start_in_it(tmp_path):
+    transformers.BertConfig(num_hidden_layers=1).save_pretrained(tmp_path)
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "pe", "##rk", "##2", "mrna", "m", "rna"]
+    (tmp_path / "vocab.txt").write_text("\n".join(pieces))
+    graph = ToSpanGraph(tmp_path)("pERK2 mRNA")
+    assert [pieces[id] for id in graph.token_ids[graph.piece_token]] == ["pe", "##rk", "##2", "m", "rna"]
+    assert graph.piece_word.tolist() == [0, 1, 2, 3, 4]
 
 
 def test_an_added_token_is_one_piece_inside_a_compound(tmp_path):

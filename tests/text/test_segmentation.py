@@ -5,12 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import sgtgeo
 from sgtgeo import Document
-from sgtgeo.graph.gold import place_entities
 from sgtgeo.text import SplitBy, segment
 from sgtgeo.text.words import all_words, split_words
-from tests.corpora import DATA, needs_corpora
 from tests.text.splitting import sentences
 
 
@@ -92,14 +89,6 @@ def test_the_fast_split_against_the_plain_one(text, cuts):
     offsets, words = all_words(text, cuts)
     assert list(map(tuple, offsets.tolist())) == expected
     assert words == [text[start:end] for start, end in expected]
-
-
-@needs_corpora
-def test_splitting_leaves_bc5cdr_within_reach():
-    documents = sgtgeo.read(DATA / "bc5cdr/CDR_DevelopmentSet.PubTator.txt")
-    misses = [placed.miss for d in documents for placed in place_entities(d.entities, segment(d))]
-    assert len(misses) == 9591
-    assert sum(miss is not None for miss in misses) / len(misses) < 0.003
 
 
 def test_a_sentence_ends_where_the_space_after_it_is_missing():

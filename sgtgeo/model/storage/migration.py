@@ -76,7 +76,8 @@ def checkpoint_tensors(header: Mapping[str, Any], kind: str, stored: Mapping[str
 
 
 def _settings(stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in {**_NEW_IN_A576E1F, **stored}.items() if name not in _REMOVED}
+    stored = {**_NEW_IN_A576E1F, "splitting": "coarse", **stored}
+    return {name: value for name, value in stored.items() if name not in _REMOVED}
 
 
 def _renamed(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:

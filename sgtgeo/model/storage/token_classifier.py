@@ -41,7 +41,7 @@ def load_token_classifier(folder: Path, name: str) -> TrainedModel:
     scorer, label_space = build_tag_scorer(classifier, subwords, name)
     network = SpanModel(scorer, Refiner()).eval()
     # Nearly all of them were trained on single sentences.
-    settings = Settings(encoder=name, graph="none", refine="vote", context="none")
+    settings = Settings(encoder=name, graph="none", refine="vote", context="none", splitting="coarse")
     return TrainedModel(
         network,
         subwords,
