@@ -7,9 +7,6 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from rapidfuzz import process
-from rapidfuzz.distance import OSA, Indel, Prefix
-
 from sgtgeo.document import Document, Entity, each_document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.dictionary import Entries, Entry, entries_of
@@ -97,6 +94,10 @@ class Linker:
             yield entity
 
     def _search(self, label: str, mention: str) -> _Link | None:
+        # Not at the top: training imports this module, and needs no search.
+        from rapidfuzz import process
+        from rapidfuzz.distance import Indel
+
         entries, spelling = self._entries.get(label, {}), spelling_of(mention, is_person(label))
         found = [_Link(entry.id, 1.0) for entry in entries.get(spelling.name, ())] or [
             _Link(entry.id, score)
@@ -121,6 +122,8 @@ def _is_near(ours: Sequence[str], theirs: Sequence[str]) -> bool:
 
 def _is_near_word(ours: str, theirs: str) -> bool:
     """One slip in a long word, or another ending. With capitals, an ending makes another name: Daniel, Daniela."""
+    from rapidfuzz.distance import OSA, Indel, Prefix
+
     one, other = unaccented(ours), unaccented(theirs)
     is_common = ours.islower() or theirs.islower()
     if one == other or (is_common and stem(one) == stem(other)):
