@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sgtgeo.tagger import Tagger
     from sgtgeo.training import train
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Document",

@@ -85,7 +85,8 @@ def redaction(
         for document in sgtgeo.read(file)
     ]
     tagged = tagger.predict(gold, threshold=redactor.thresholds(tagger.thresholds))
-    sure = [[e for e in d.entities if (e.score or 0) >= tagger.thresholds[e.label]] for d in tagged]
+    least = {label: value for label, value in tagger.thresholds.items() if chosen is None or label in chosen}
+    sure = [[e for e in d.entities if (e.score or 0) >= least.get(e.label, 2)] for d in tagged]
     systems = {"The mentions at the model's threshold": sure, "sgtgeo redact": [redactor.hidden(d)[0] for d in tagged]}
     if presidio:
         texts = json.dumps([document.text for document in gold])

@@ -15,7 +15,7 @@ from sgtgeo.cli.libraries import collect_seldom, share_cores
 from sgtgeo.cli.terminal import MessageHandler
 from sgtgeo.errors import SgtgeoError
 
-_COMMANDS = ("demo", "train", "predict", "serve", "evaluate", "review", "score", "convert", "inspect")
+_COMMANDS = ("demo", "train", "predict", "redact", "serve", "evaluate", "review", "score", "convert", "inspect")
 
 
 def build_app() -> typer.Typer:

@@ -1,11 +1,12 @@
-"""``sgtgeo predict``."""
+"""``sgtgeo predict``, and what ``redact`` shares of a job."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from sgtgeo.cli.libraries import require, set_up_process
-from sgtgeo.cli.options import Assignments, Device, Model, Names, Trees, assigned, model_files
+from sgtgeo.cli.options import Assignments, Device, Model, Names, Patterns, Trees, assigned, model_files
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 from sgtgeo.cli.writing import Out, Overwrite, To, check_documents_output, check_output
 from sgtgeo.serving.jobs.job import Job
@@ -15,6 +16,12 @@ from sgtgeo.serving.spec import ModelSpec
 
 def _flag(name: str, help: str, **more: Any) -> Any:
     return typer.Option(name, help=help, rich_help_panel="Large jobs", **more)
+
+
+Workers = Annotated[int | None, _flag("--workers", "Tag in N processes, on cores or on GPUs.", metavar="N", min=1)]
+Resume = Annotated[bool, _flag("--resume", "Go on with the job for --out, wherever it stands.")]
+SkipBadRecords = Annotated[bool, _flag("--skip-bad-records", "Name and skip records that can't be read or tagged.")]
+Ray = Annotated[str | None, _flag("--ray", "Run on Ray, and write a folder of parts.", metavar="ADDRESS|local")]
 
 
 @with_reader_options
@@ -27,35 +34,46 @@ def predict(
     assignments: Assignments = None,
     trees: Trees = None,
     names: Names = None,
+    patterns: Patterns = None,
     device: Device = None,
-    workers: Annotated[
-        int | None, _flag("--workers", "Tag in N processes, on cores or on GPUs.", metavar="N", min=1)
-    ] = None,
-    resume: Annotated[bool, _flag("--resume", "Go on with the job for --out, wherever it stands.")] = False,
-    skip_bad_records: Annotated[
-        bool, _flag("--skip-bad-records", "Name and skip records that can't be read or tagged.")
-    ] = False,
-    ray: Annotated[
-        str | None, _flag("--ray", "Run on Ray, and write a folder of parts.", metavar="ADDRESS|local")
-    ] = None,
+    workers: Workers = None,
+    resume: Resume = False,
+    skip_bad_records: SkipBadRecords = False,
+    ray: Ray = None,
     *,
     reader: Reader,
 ) -> None:
     """Find the entities in every text of the files. Any annotations there are not read."""
-    from sgtgeo.serving.jobs import local, on_ray
+    source = Source(reader, files, skip_bad_records)
+    check_job(source, model_files(model, trees, names, patterns), out, to, ray, overwrite=overwrite or resume)
+    spec = ModelSpec.of(
+        model,
+        device=device,
+        settings=assigned(assignments),
+        trees=trees or (),
+        names=names,
+        patterns=patterns,
+        set_up=set_up_process,
+    )
+    run_job(Job(model=spec, source=source, out=out, to=to, workers=workers, resume=resume, overwrite=overwrite), ray)
 
-    settings, source = assigned(assignments), Source(reader, files, skip_bad_records)
-    # This checks the paths and the reading flags at once, and reads nothing.
-    reader(files, text_only=True, on_bad_record=BadRecords(skip_bad_records))
-    inputs = [*files, *model_files(model, trees, names)]
-    # Under --resume, the job itself looks at an output that exists.
+
+def check_job(
+    source: Source, also_read: list[Path], out: Path | None, to: str | None, ray: str | None, *, overwrite: bool
+) -> None:
+    """The paths and the reading flags. Under ``--resume``, the job itself looks at an output that exists."""
+    source.documents(BadRecords(source.skip_bad_records))
+    inputs = [*source.files, *also_read]
     if ray is None:
-        check_documents_output(out, to, inputs, overwrite=overwrite or resume)
+        check_documents_output(out, to, inputs, overwrite=overwrite)
     else:
         require("ray", "--ray", "ray")
-        check_output("--out", out, inputs, overwrite=overwrite or resume, is_folder=True)
-    spec = ModelSpec.of(model, device=device, settings=settings, trees=trees or (), names=names, set_up=set_up_process)
-    job = Job(model=spec, source=source, out=out, to=to, workers=workers, resume=resume, overwrite=overwrite)
+        check_output("--out", out, inputs, overwrite=overwrite, is_folder=True)
+
+
+def run_job(job: Job, ray: str | None) -> None:
+    from sgtgeo.serving.jobs import local, on_ray
+
     if ray is None:
         local.run(job)
     else:

@@ -91,6 +91,14 @@ def _row(name: str, counts: Counts) -> list[str]:
 def _further_tables(report: Report, analysis: Analysis | None, comparison: Comparison | None) -> list[Rows]:
     """Each has its heading first. One with no rows is left out."""
     tables = [[["Error", "Count"], *([kind, f"{count:,}"] for kind, count in vars(report.errors).items())]]
+    if (ids := report.concepts) and ids.predicted:
+        tables.append([["Concept ids", *_COLUMNS], _row("Overall", ids)])
+    covered = [
+        [name, f"{100 * of.share:.2f}", f"{100 * of.letter_share:.2f}", f"{of.entities:,}"]
+        for name, of in [("Overall", report.coverage), *report.type_coverage.items()]
+    ]
+    others = ["Other text", "", f"{100 * report.other_letters:.2f}", ""]
+    tables.append([["Covered", "Every mention", "Letters", "Entities"], *covered, others])
     if analysis:
         for heading, tallied in (
             (["Commonest misses", "Type"], analysis.misses),

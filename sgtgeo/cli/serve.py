@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from sgtgeo.cli.libraries import require, set_up_process
-from sgtgeo.cli.options import Assignments, Device, Model, Names, assigned
+from sgtgeo.cli.options import Assignments, Device, Model, Names, Patterns, assigned
 from sgtgeo.serving.http.limits import Limits
 from sgtgeo.serving.spec import ModelSpec
 
@@ -24,6 +24,7 @@ def serve(
     device: Device = None,
     assignments: Assignments = None,
     names: Names = None,
+    patterns: Patterns = None,
     max_request_bytes: Annotated[
         int, _limit("--max-request-bytes", "Refuse a larger body.")
     ] = Limits.max_request_bytes,
@@ -45,5 +46,7 @@ def serve(
         max_waiting_bytes=max_waiting_bytes,
         max_upload_seconds=max_upload_seconds,
     )
-    spec = ModelSpec.of(model, device=device, settings=assigned(assignments), names=names, set_up=set_up_process)
+    spec = ModelSpec.of(
+        model, device=device, settings=assigned(assignments), names=names, patterns=patterns, set_up=set_up_process
+    )
     server.serve(spec, host, port, os.environ.get("SGTGEO_TOKEN", "").strip() or None, limits)

@@ -1,6 +1,9 @@
 """Redaction: documents without the text of some entities."""
 
+import hashlib
+import json
 import logging
+import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -69,6 +72,11 @@ def with_only(keep: Collection[str], documents: Iterable[Document]) -> Iterator[
         yield replace(document, id=document.id if "id" in keep else str(number), meta=meta)
 
 
+def without_quotes(message: str) -> str:
+    """A message without all from its first opening quote to its last closing one, or the dots that cut one short."""
+    return re.sub(r"""(?s)(?<!\w)b?['"](?:.*(?:['"](?!\w)|\.\.\.)|.*)""", "…", message)
+
+
 class Redactor:
     """Redacts one tagged document at a time.
 
@@ -93,6 +101,8 @@ class Redactor:
         forms = [*([] if patterns is None else patterns_of(patterns)), *map(Pattern, BUILT_IN)]
         self._labels = {entry.label for entry in entries} | {pattern.label for pattern in forms}
         self._patterns = [pattern for pattern in forms if self._hides(pattern.label)]
+        choices = [types, replacement, entries, [pattern[:2] for pattern in forms]]
+        self.digest = hashlib.sha256(json.dumps(choices).encode()).hexdigest()
         # A dictionary would leave out a name with several types.
         labels: dict[str, str] = {}
         listed = [(labels.setdefault(name_of(e.name), e.label), e.name) for e in entries if self._hides(e.label)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -22,7 +22,7 @@ class Options(NamedTuple):
     """The keyword arguments of ``Tagger.stream``, which all the documents of a batch share."""
 
     attention: bool = False
-    threshold: float | None = None
+    threshold: float | Mapping[str, float] | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from sgtgeo.document import Document, bare
+from sgtgeo.entities.redaction import Redactor
 from sgtgeo.pool import Worker
 from sgtgeo.serving.batches import Options, Result, tag_batch
 from sgtgeo.serving.spec import ModelSpec
@@ -21,6 +22,14 @@ class ModelInfo(NamedTuple):
     labels: tuple[str, ...]
     thresholds: dict[str, float]
     on_gpu: bool
+    language: str
+
+
+def for_redaction(redactor: Redactor, spec: ModelSpec, info: ModelInfo) -> Options:
+    """Check a redactor against the loaded model, and give it that model's language. Returns what to tag with."""
+    redactor.checked_types(info.labels)
+    redactor.language = info.language
+    return Options(threshold=redactor.thresholds(info.thresholds, spec.settings))
 
 
 class LocalReplica:
@@ -28,7 +37,9 @@ class LocalReplica:
 
     def __init__(self, spec: ModelSpec, number: int = 0, among: int = 1) -> None:
         self._tagger = spec.load(number, among)
-        self.info = ModelInfo(self._tagger.labels, self._tagger.thresholds, spec.uses_gpu())
+        self.info = ModelInfo(
+            self._tagger.labels, self._tagger.thresholds, spec.uses_gpu(), self._tagger.settings.language
+        )
 
     def tag(self, documents: Sequence[Document], options: Options) -> list[Result]:
         return tag_batch(self._tagger, documents, options)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import sgtgeo
+from sgtgeo.entities.patterns import Pattern, patterns_of
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.dictionary import Entry, read_dictionary
 from sgtgeo.model.storage.checksums import fingerprint
@@ -35,6 +36,7 @@ class ModelSpec:
     settings: Mapping[str, Any]
     trees: tuple[Path, ...]
     names: tuple[Entry, ...]
+    patterns: tuple[Pattern, ...]
     set_up: Callable[[], None] | None
 
     @classmethod
@@ -46,16 +48,20 @@ class ModelSpec:
         settings: Mapping[str, Any] | None = None,
         trees: Sequence[Path] = (),
         names: Path | None = None,
+        patterns: Path | None = None,
         set_up: Callable[[], None] | None = None,
     ) -> ModelSpec:
         make_settings(settings or {})
         entries = tuple(read_dictionary(names)) if names else ()
+        forms = tuple(patterns_of(patterns)) if patterns else ()
         hub_id = None if Path(model).expanduser().exists() else str(model)
         # A download has messages too.
         if set_up and hub_id:
             set_up()
         folder = locate(model)
-        return cls(folder, fingerprint(folder), hub_id, device, dict(settings or {}), tuple(trees), entries, set_up)
+        return cls(
+            folder, fingerprint(folder), hub_id, device, dict(settings or {}), tuple(trees), entries, forms, set_up
+        )
 
     def load(self, number: int = 0, among: int = 1) -> Tagger:
         """The tagger of replica ``number``. Several replicas divide the threads, and take the GPUs in turn."""
@@ -70,7 +76,12 @@ class ModelSpec:
             if device in (None, "cuda") and self.uses_gpu():
                 device = f"cuda:{number % torch.cuda.device_count()}"
         tagger = sgtgeo.Tagger.from_pretrained(
-            folder, device=device, settings=self.settings, trees=self.trees, names=self.names or None
+            folder,
+            device=device,
+            settings=self.settings,
+            trees=self.trees,
+            names=self.names or None,
+            patterns=self.patterns,
         )
         self._check_unchanged(folder)
         return tagger

@@ -6,7 +6,7 @@ from itertools import chain
 from zlib import crc32
 
 from sgtgeo.view.drawable import Drawable
-from sgtgeo.view.layout import HINT, article, embedded, filters, whole_page
+from sgtgeo.view.layout import HINT, article, embedded, entity_list, filters, whole_page
 from sgtgeo.view.markup import Mark, marked_text
 
 # None of these is the yellow of attention.
@@ -48,9 +48,22 @@ def _article(document: Drawable, name: str, hues: dict[str, int]) -> str:
     for label, _ in counts:
         if label not in hues:
             hues[label] = _free_hue(label, set(hues.values()))
-    marks = [Mark(entity, entity.label, hues[entity.label]) for entity in document.entities]
+    groups = document.groups()
+    numbers = {id(entity): number for number, group in enumerate(groups, 1) for entity in group}
+    marks = [Mark(e, e.label, hues[e.label], group=numbers[id(e)]) for e in document.entities]
+    listed = [
+        (
+            max((document.text[e.start : e.end] for e in group), key=len),
+            group[0].label,
+            hues[group[0].label],
+            len(group),
+        )
+        for group in groups
+    ]
     legend = [(label, hues[label], count) for label, count in counts]
-    return article(str(name), legend, marked_text(document.text, marks), labelled=document.labelled)
+    return article(
+        str(name), legend, marked_text(document.text, marks) + entity_list(listed), labelled=document.labelled
+    )
 
 
 def _free_hue(label: str, taken: set[int]) -> int:

@@ -1,12 +1,14 @@
 """What surrounds the marked text: a document's heading and legend, the page, its style and its script."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 
 from sgtgeo.view.markup import escape
+
+_LONGEST_NAME, _MOST_LISTED_OPEN = 100, 40
 
 HINT = (
     '<p class="sgtgeo-hint">A number after a type is the model\'s score, from 0 to 1. Click a mention, or reach it '
@@ -33,6 +35,17 @@ def article(name: str, legend: Iterable[tuple[str, int, int]], marked_text: str,
         f'<ul class="sgtgeo-legend">{keys}</ul></header>'
         f'{marked_text}<div class="sgtgeo-details" aria-live="polite"></div></article>\n'
     )
+
+
+def entity_list(entities: Sequence[tuple[str, str, int, int]]) -> str:
+    """Each is (name, type, hue, count). A long list starts closed."""
+    items = "".join(
+        f'<li tabindex="0" data-entity="{number}" title="{escape(label)}" style="--hue:{hue}">'
+        f"<bdi>{escape(name[:_LONGEST_NAME])}</bdi> <b>{count}</b></li>"
+        for number, (name, label, hue, count) in enumerate(entities, 1)
+    )
+    state = " open" if len(entities) <= _MOST_LISTED_OPEN else ""
+    return items and f'<details class="sgtgeo-entities"{state}><summary>Entities</summary><ul>{items}</ul></details>'
 
 
 def whole_page(title: str, body: Iterable[str]) -> Iterator[str]:

@@ -30,12 +30,14 @@ class Mark:
         tag: Printed at the box's end, before the score.
         hue: In OKLCH degrees.
         style: A class of ``view.css``, if any.
+        group: The number of its entity, from 1; 0 where entities are not listed.
     """
 
     entity: Mention
     tag: str
     hue: int
     style: str = ""
+    group: int = 0
 
 
 @dataclass
@@ -110,6 +112,7 @@ def _tags(box: _Box, mark: Mark) -> tuple[str, str]:
         "title": f"{mark.tag}{score and ', score'}{score}, characters {entity.start}-{entity.end}",
         "class": " ".join(filter(None, classes)),
         "data-type": entity.label,
+        "data-group": str(mark.group or ""),
     }
     if is_first:
         attention = [[int(start), int(end), round(float(weight), 4)] for start, end, weight in entity.attention]

@@ -23,6 +23,7 @@
   function clear(article) {
     for (const mark of article.querySelectorAll("[aria-current]")) mark.removeAttribute("aria-current");
     for (const run of article.querySelectorAll(".sgtgeo-lit")) run.classList.remove("sgtgeo-lit");
+    for (const same of article.querySelectorAll(".sgtgeo-same")) same.classList.remove("sgtgeo-same");
     article.querySelector(".sgtgeo-details").replaceChildren();
     delete article.dataset.pinned;
   }
@@ -52,6 +53,8 @@
     clear(article);
     const pieces = piecesOf(article, mark);
     for (const piece of pieces) piece.setAttribute("aria-current", "true");
+    const { group } = mark.dataset;
+    for (const same of article.querySelectorAll(`[data-group="${group}"], [data-entity="${group}"]`)) same.classList.add("sgtgeo-same");
     const runs = pieces.flatMap((piece) => [...piece.querySelectorAll("[data-at]")]);
     const name = element("b", element("bdi", shortened(runs.map((run) => run.textContent).join(""))));
     const details = article.querySelector(".sgtgeo-details");
@@ -78,13 +81,15 @@
   function activate(article, target) {
     const mark = target.closest(SHOWN);
     const at = target.closest("[data-target]")?.dataset.target;
+    const entity = target.closest("[data-entity]")?.dataset.entity;
     if (at) article.querySelector(`[data-at="${at}"]`).scrollIntoView({ block: "center" });
+    else if (entity) select(article, article.querySelector(`mark[data-group="${entity}"]`));
     else if (mark && !(mark.hasAttribute("aria-current") && "pinned" in article.dataset)) select(article, mark);
     else if (!target.closest(".sgtgeo-details")) clear(article);
   }
 
   function onKey(article, target, event) {
-    if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey || target.matches("summary")) return;
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (event.key === "Escape") clear(article);
     else if (event.key === "Enter" || event.key === " ") activate(article, target);
@@ -106,6 +111,7 @@
         const isOther = mark.classList.toggle("sgtgeo-other", Boolean(type) && mark.dataset.type !== type);
         if (mark.hasAttribute("tabindex")) mark.tabIndex = isOther ? -1 : 0;
       }
+      for (const item of article.querySelectorAll("[data-entity]")) item.hidden = Boolean(type) && item.title !== type;
       article.hidden = Boolean(wanted) && !article.querySelector(wanted);
     }
     const shown = articles.filter((article) => !article.hidden).length;

@@ -118,6 +118,20 @@ def test_a_click_lights_what_the_mention_attended_to_in_its_own_document(show, p
     assert (selected(tab), lit(tab)) == ([], [])
 
 
+def test_an_entity_of_the_list_lights_its_mentions(show):
+    entities = [Entity(0, 9, "PERSON"), Entity(13, 17, "PLACE"), Entity(19, 23, "PERSON")]
+    tab = show(page([Document("Orla Venn of York. Venn left.", entities)]))
+    listed = tab.locator(".sgtgeo-entities li")
+    assert listed.all_text_contents() == ["Orla Venn 2", "York 1"]
+    listed.first.click()
+    assert texts(tab.locator("mark.sgtgeo-same")) == ["Orla Venn", "Venn"]
+    assert style(tab.locator("mark").last, "outlineStyle") == "dashed"
+    listed.last.press("Enter")
+    assert texts(tab.locator("mark.sgtgeo-same")) == ["York"]
+    tab.get_by_label("Type").select_option("PLACE")
+    assert [item.is_visible() for item in listed.all()] == [False, True]
+
+
 def test_the_keyboard_reaches_selects_moves_and_clears(show):
     tab = show(page([STORY]))
     steps = [

@@ -33,6 +33,7 @@ class Entity(BaseModel):
     label: str
     text: str
     score: float
+    group: int
 
 
 class TaggedRecord(Record):

@@ -25,6 +25,11 @@
       const type = key.querySelector("bdi").textContent;
       key.querySelector("b").textContent = kept.filter(({ label }) => label === type).length;
     }
+    for (const item of article.querySelectorAll("[data-entity]")) {
+      const count = article.querySelectorAll(`mark[tabindex][data-group="${item.dataset.entity}"]`).length;
+      if (count) item.querySelector("b").textContent = count;
+      else item.remove();
+    }
     result.replaceChildren(article);
   }
 

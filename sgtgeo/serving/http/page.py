@@ -8,9 +8,10 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from sgtgeo.document import Document, Entity
+from sgtgeo.document import Document
 from sgtgeo.serving.batches import Options
 from sgtgeo.serving.http.service import Body, GuardedRoute, Service, all_tagged, answer
+from sgtgeo.text.spelling import name_of
 from sgtgeo.view import fragment
 from sgtgeo.view.layout import asset
 
@@ -58,7 +59,5 @@ def routes(service: Service) -> APIRouter:
 
 def _drawn(document: Document) -> dict[str, Any]:
     """``mentions`` are in the order of the marks' ``data-mention``. Twins, of any type, have the same ``name``."""
-    untyped = Document(document.text, [Entity(entity.start, entity.end, "name") for entity in document.entities])
-    names = {(e.start, e.end): number for number, group in enumerate(untyped.groups()) for e in group}
-    mentions = [{"label": e.label, "score": e.score, "name": names[e.start, e.end]} for e in document.entities]
+    mentions = [{"label": e.label, "score": e.score, "name": name_of(e.text)} for e in document.entities]
     return {"html": fragment(document), "mentions": mentions}

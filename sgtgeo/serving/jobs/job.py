@@ -1,8 +1,9 @@
-"""What ``predict`` is asked to do."""
+"""What ``predict`` or ``redact`` is asked to do."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
+from sgtgeo.entities.redaction import Redactor
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.plumbing.output import destination, is_stream
 from sgtgeo.serving.jobs.source import Source
@@ -20,6 +21,7 @@ class Job:
     workers: int | None = None
     resume: bool = False
     overwrite: bool = False
+    redactor: Redactor | None = None
 
     @property
     def is_resumable(self) -> bool:

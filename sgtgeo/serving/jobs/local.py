@@ -1,6 +1,6 @@
 """A job on this machine."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain
@@ -15,7 +15,7 @@ from sgtgeo.serving.jobs.journal import Journal
 from sgtgeo.serving.jobs.progress import Counts, Progress
 from sgtgeo.serving.jobs.source import BadRecords, in_batches
 from sgtgeo.serving.jobs.state import identity_of, locked
-from sgtgeo.serving.replicas import LocalReplica, ProcessReplica, Replica
+from sgtgeo.serving.replicas import LocalReplica, ProcessReplica, Replica, for_redaction
 
 
 def run(job: Job) -> None:
@@ -33,10 +33,13 @@ def run(job: Job) -> None:
         replicas = [stack.enter_context(closing(kind(job.model, number, count))) for number in range(count)]
         # This waits until all have loaded the model. One that can't must not cost an earlier job's journal.
         characters = min(batch_characters(replica.info.on_gpu) for replica in replicas)
+        options = Options(attention=output_format(job.out, job.to) == "html")
+        if job.redactor:
+            options = for_redaction(job.redactor, job.model, replicas[0].info)
         if state:
             state.begin(job, identity)
-            journal = Journal(state.results / "journal")
-        progress, options = Progress(summary), Options(attention=output_format(job.out, job.to) == "html")
+            journal = Journal(state.results / "journal", quotes=not job.redactor)
+        progress = Progress(summary)
 
         def tag(replica: Replica, batch: list[Document]) -> tuple[list[Document], list[Result]]:
             return batch, replica.tag(batch, options)
@@ -55,9 +58,9 @@ def run(job: Job) -> None:
                 progress.add(Counts.of(batch))
                 yield from kept
 
-        write(
-            stack.enter_context(closing(tagged())), job.out, format=job.to, replace_folder=job.overwrite or job.resume
-        )
+        documents: Iterator[Document] = stack.enter_context(closing(tagged()))
+        documents = map(job.redactor, documents) if job.redactor else documents
+        write(documents, job.out, format=job.to, replace_folder=job.overwrite or job.resume)
         if state:
             state.finish(job, identity)
     progress.finish()

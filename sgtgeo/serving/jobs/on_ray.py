@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from sgtgeo.document import Document
 from sgtgeo.drafts import put_in_place
+from sgtgeo.entities.redaction import Redactor
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.formats import write
 from sgtgeo.formats.tables.parquet import give_one_schema
@@ -26,7 +27,7 @@ from sgtgeo.serving.jobs.progress import Counts, Progress
 from sgtgeo.serving.jobs.ray_cluster import connected
 from sgtgeo.serving.jobs.source import BadRecords, in_batches
 from sgtgeo.serving.jobs.state import identity_of, locked
-from sgtgeo.serving.replicas import LocalReplica
+from sgtgeo.serving.replicas import LocalReplica, for_redaction
 from sgtgeo.serving.spec import ModelSpec
 
 logger = logging.getLogger(__name__)
@@ -44,13 +45,16 @@ class _Part(NamedTuple):
 
 
 class _Actor:
-    def load(self, spec: ModelSpec, skip_bad_records: bool) -> None:
+    def load(self, spec: ModelSpec, skip_bad_records: bool, redactor: Redactor | None) -> None:
         self._replica, self._skip = LocalReplica(spec), skip_bad_records
+        self._redactor = redactor
+        self._options = for_redaction(redactor, spec, self._replica.info) if redactor else Options()
 
     def write(self, part: _Part) -> tuple[float, list[str]]:
         """The seconds that it took, and why any documents were skipped."""
-        began, results = time.monotonic(), self._replica.tag(part.documents, Options())
-        write(BadRecords(self._skip).tagged(part.documents, results), part.path)
+        began, results = time.monotonic(), self._replica.tag(part.documents, self._options)
+        tagged = BadRecords(self._skip).tagged(part.documents, results)
+        write(map(self._redactor, tagged) if self._redactor else tagged, part.path)
         return time.monotonic() - began, [result.message for result in results if isinstance(result, Failure)]
 
 
@@ -132,7 +136,7 @@ def _written(parts: Iterator[_Part], job: Job, count: int, resources: dict[str, 
     tasks: dict[Any, tuple[Any, _Part | None]] = {}
     while (is_busy := any(part for _, part in tasks.values())) or waiting:
         for actor in [kind.remote() for _ in range(count - len(tasks) - len(idle))]:
-            tasks[actor.load.remote(spec, job.source.skip_bad_records)] = actor, None
+            tasks[actor.load.remote(spec, job.source.skip_bad_records, job.redactor)] = actor, None
         if not (done := ray.wait(list(tasks), timeout=None if is_busy else 60 * _MINUTES_TO_START)[0]):
             raise SgtgeoError(
                 f"no actor has started in {_MINUTES_TO_START:g} minutes. "

@@ -128,6 +128,8 @@ def identity_of(job: Job, summary: Summary) -> dict[str, Any]:
         "--set": {name: str(value) for name, value in job.model.settings.items() if name != "max_edges"},
         "--trees": [digest(path) for path in job.model.trees],
         "--names": hashlib.sha256(json.dumps(job.model.names).encode()).hexdigest(),
+        "--patterns": hashlib.sha256(json.dumps([pattern[:2] for pattern in job.model.patterns]).encode()).hexdigest(),
+        "choice of what to hide": job.redactor and job.redactor.digest,
         "kind of output": output_format(job.out, job.to),
     }
 

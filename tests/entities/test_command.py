@@ -1,0 +1,92 @@
+"""``sgtgeo redact`` and ``evaluate --redact``, through the command line."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import sgtgeo
+from sgtgeo.entities.redaction import Redactor, without_quotes
+from sgtgeo.formats.plumbing.source import shown
+from sgtgeo.formats.registry import WRITE_FORMATS
+from tests.cli.conftest import command  # noqa: F401
+from tests.tiny import marked
+
+TEXT = "Mira Holt went to Arden. It rained in Kessel all day."
+
+
+@pytest.fixture
+def redact(command, tiny_model):  # noqa: F811
+    Path("notes").mkdir()
+    record = {"id": "holt-1", "text": TEXT, "by": "Holt", "year": 1999, "entities": [[0, 9, "X", "Holt"]]}
+    Path("notes/Mira Holt's (1).jsonl").write_text(json.dumps(record) + "\n")
+    return lambda *arguments: command("redact", tiny_model, "notes", *arguments)
+
+
+def written():
+    """All that lies outside the input, with its names."""
+    paths = [path for path in Path().rglob("*") if path.parts[0] != "notes"]
+    return b" ".join(bytes(path) + (path.read_bytes() if path.is_file() else b"") for path in paths).lower()
+
+
+@pytest.mark.parametrize("format", sorted(set(WRITE_FORMATS) - {"docbin", "parquet"}))
+def test_no_format_holds_what_was_hidden(redact, format):
+    status, _, messages = redact("--types=PERSON", "--to", format, "--out=out", "--resume")
+    everything = written() + messages.lower().encode()
+    assert (status, b"[person]" in everything or format == "conll") == (0, True)
+    assert b"holt" not in everything
+
+
+def test_names_patterns_and_kept_fields(redact):
+    Path("names.csv").write_text("type,name\nWHEN,all day\nDAY,all day\n")
+    Path("patterns").write_text("ACT\tHolt went\n")
+    arguments = ["--names=names.csv", "--patterns=patterns", "--keep=id", "--keep=year", "--with=pseudonym"]
+    record = json.loads(redact(*arguments)[1])
+    assert record["text"] == "[PERSON 1] to [PLACE 1]. It rained in [PLACE 2] [WHEN 1]."
+    assert (record["id"], record["year"], "by" in record) == ("[PERSON]-1", 1999, False)
+
+
+def test_a_txt_file_gets_the_text_and_a_finished_job_is_not_taken_for_another(redact):
+    assert redact("--types=PERSON", "--with=mask", "--out=a.txt", "--resume")[0] == 0
+    assert Path("a.txt").read_text() == "█" * 9 + TEXT[9:] + "\n"
+    assert "another choice of what to hide" in redact("--with=mask", "--out=a.txt", "--resume")[2]
+
+
+def test_a_stopped_job_leaves_no_name_and_goes_on(redact, monkeypatch):
+    with Path("notes/Mira Holt's (1).jsonl").open("a") as file:
+        file.write('{"name": "Mira Holt"}\n{"text": "Mira Holt\n')
+    arguments = ["--skip-bad-records", "--keep=id", "--out=out.jsonl"]
+    with monkeypatch.context() as patch:
+        patch.setattr(Redactor, "__call__", lambda *_: (_ for _ in ()).throw(sgtgeo.SgtgeoError("stopped at 'Holt'.")))
+        status, _, first = redact(*arguments)
+    assert (status, b"journal" in written(), b"holt" in written()) == (1, True, False)
+    status, _, second = redact(*arguments, "--resume", "--workers=1")
+    assert (status, "going on after 1 documents" in second, "a file in input 1:2" in second) == (0, True, True)
+    assert "holt" not in (first + second + redact()[2]).lower()
+    assert next(sgtgeo.read("out.jsonl")).text == "[PERSON] went to [PLACE]. It rained in [PLACE] all day."
+
+
+def test_a_message_loses_its_quotes_and_keeps_its_words():
+    assert without_quotes("""it can't read "O'Neill" as 'x'. Don't.""") == "it can't read …. Don't."
+    assert without_quotes(f"{shown('Mira Holt ' * 9)} is no tag.") == "… is no tag."
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--types=PERSON,PER"], "no type PER. Choose among EMAIL, IBAN, ORG, PERSON, PHONE, PLACE, URL"),
+        (["--out=notes/Mira Holt's (1).jsonl", "--overwrite"], "would replace this input"),
+        (["--with=stars"], "one of type, pseudonym, mask"),
+    ],
+)
+def test_refusals(redact, arguments, message):
+    status, output, messages = redact(*arguments)
+    assert (status, output, message in messages) == (1, "", True)
+
+
+def test_evaluate_measures_what_would_be_hidden(command, tiny_model):  # noqa: F811
+    sgtgeo.write(marked("[Mira Holt]PERSON went to [Arden]PLACE. Nothing [holt]PERSON happened."), "gold.jsonl")
+    arguments = ["evaluate", tiny_model, "gold.jsonl", "--redact", "--types=PERSON"]
+    coverage = json.loads(command(*arguments, "--json")[1])["coverage"]
+    assert (coverage["entities"], coverage["covered"], coverage["letters"]) == (1, 1, 12)
+    assert "Every mention" in command(*arguments)[1]
