@@ -63,6 +63,8 @@ def redact(
     def read(*arguments: Any, **keywords: Any) -> Iterator[Document]:
         return with_only(keep or (), reader(*arguments, **keywords))
 
+    # Messages name the files of "." without it, and then nothing would mark them as paths.
+    files = [path if path.parts else path.absolute() for path in files]
     to = to or ("text" if out and out.suffix.lower() in (".txt", ".md") else None)
     source = Source(read, files, skip_bad_records)
     check_job(source, model_files(model, trees, names, patterns), out, to, ray, overwrite=overwrite or resume)
@@ -89,14 +91,13 @@ class _Discreet(logging.Filter):
     def __init__(self, files: Sequence[Path]) -> None:
         super().__init__()
         self._numbers = {str(path): number for number, path in enumerate(files, 1)}
-        paths = "|".join(map(re.escape, sorted(self._numbers.keys() - {"-", "."}, key=len, reverse=True)))
-        self._path = re.compile(rf"(?<![^\s(])({paths or '(?!)'})(?:(/[^:]*)|(?=[:,)]|\.?(?:\s|$)))")
+        paths = "|".join(map(re.escape, sorted(self._numbers.keys() - {"-"}, key=len, reverse=True)))
+        self._path = re.compile(rf"(?<![^\s(])({paths or '(?!)'})(?:(/.*\.\w+(?=[:)]|$)|/[^:]*)|(?=[:,)]|\.?(?:\s|$)))")
 
     def filter(self, record: logging.LogRecord) -> bool:
         message = record.getMessage()
         shown = self._path.sub(lambda m: f"{'a file in ' if m[2] else ''}input {self._numbers[m[1]]}", message)
-        if "." in self._numbers:
-            shown = re.sub(r"(^(skipped: )?|\(first: )[^:]*(?=:)", r"\1a file", shown)
+        shown = re.sub(r"(?<=input )(\d+):(?=\d)", r"\1, line ", shown)
         if (shown := without_quotes(shown)) != message and record.levelno >= logging.ERROR:
             shown += " (predict shows the names and quotes.)"
         record.msg, record.args = shown, ()

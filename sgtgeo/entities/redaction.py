@@ -73,7 +73,9 @@ def with_only(keep: Collection[str], documents: Iterable[Document]) -> Iterator[
 
 
 def without_quotes(message: str) -> str:
-    """A message without all from its first opening quote to its last closing one, or the dots that cut one short."""
+    """A message without long numbers, and without all from its first opening quote to the end of its last."""
+    message = re.sub(r"(?<!:)(?<!line )\b\d{6,}", "…", message)
+    # A quote that is cut short ends in dots.
     return re.sub(r"""(?s)(?<!\w)b?['"](?:.*(?:['"](?!\w)|\.\.\.)|.*)""", "…", message)
 
 

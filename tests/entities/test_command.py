@@ -60,10 +60,19 @@ def test_a_stopped_job_leaves_no_name_and_goes_on(redact, monkeypatch):
         patch.setattr(Redactor, "__call__", lambda *_: (_ for _ in ()).throw(sgtgeo.SgtgeoError("stopped at 'Holt'.")))
         status, _, first = redact(*arguments)
     assert (status, b"journal" in written(), b"holt" in written()) == (1, True, False)
-    status, _, second = redact(*arguments, "--resume", "--workers=1")
-    assert (status, "going on after 1 documents" in second, "a file in input 1:2" in second) == (0, True, True)
+    status, _, second = redact(*arguments, "--resume")
+    assert (status, "going on after 1 documents" in second, "a file in input 1, line 2" in second) == (0, True, True)
     assert "holt" not in (first + second + redact()[2]).lower()
     assert next(sgtgeo.read("out.jsonl")).text == "[PERSON] went to [PLACE]. It rained in [PLACE] all day."
+
+
+@pytest.mark.parametrize("folder", ["notes", "."])
+def test_messages_name_no_file_and_no_number(redact, command, tiny_model, folder):  # noqa: F811
+    Path("notes/Re: Holt.jsonl").write_text('{"text": 5551234567}\n')
+    Path("notes/Re: Holt (2).conll").write_text("Mira B-PER\nHolt I-PER\n")
+    messages = command("redact", tiny_model, folder, "--skip-bad-records")[2]
+    assert ("must be a string" in messages, "(first: a file in input 1" in messages) == (True, True)
+    assert ("Holt" in messages, "555" in messages) == (False, False)
 
 
 def test_a_message_loses_its_quotes_and_keeps_its_words():
