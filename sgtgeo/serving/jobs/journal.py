@@ -75,4 +75,4 @@ def _result(stored: Any) -> Result:
     if isinstance(stored, str):
         return Failure(stored)
     entities = (Entity(**dict(zip(_FIELDS, values, strict=True))) for values in stored)
-    return [replace(entity, attention=tuple(map(tuple, entity.attention))) for entity in entities]
+    return [replace(entity, attention=tuple((a, b, w) for a, b, w in entity.attention)) for entity in entities]
