@@ -1,5 +1,7 @@
 """A study's finished runs, gathered over their seeds."""
 
+import json
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +11,8 @@ from numpy.typing import NDArray
 from experiments.store import Store
 from experiments.study import Study
 from sgtgeo import SgtgeoError
+
+_RATES = ("learning_rate", "encoder_learning_rate")
 
 
 @dataclass(frozen=True)
@@ -43,8 +47,21 @@ class Arm:
         return np.stack([table[columns].to_numpy() for table in self.documents])
 
 
+def schedule_of(row: dict[str, str]) -> tuple[str, str]:
+    """The batch and the two learning rates that sgtgeo used. They are empty for any other system.
+
+    A row from before those columns has among its settings the ones that were stated.
+    """
+    settings = json.loads(row["settings"] or "{}")
+    batch, *rates = (row[name] or settings.get(name) for name in ("batch_tokens", *_RATES))
+    return (str(batch), ", ".join(f"{float(rate):.3g}" for rate in rates if rate)) if batch else ("", "")
+
+
 def gather(study: Study, store: Store) -> dict[str, dict[str, Arm]]:
-    """The arms by corpus and name, in the study's order."""
+    """The arms by corpus and name, in the study's order.
+
+    Seeds that had another batch or other rates than an arm's first are an arm of their own, with a number.
+    """
     arms: dict[str, dict[str, Arm]] = {}
     causes, everything = store.failures(), store.rows()
     digests: dict[tuple[str, str, bool], str] = {}
@@ -57,10 +74,15 @@ def gather(study: Study, store: Store) -> dict[str, dict[str, Arm]]:
         for row in rows:
             if digests.setdefault((corpus, runs[0].supervision, runs[0].gold_trees), row["data"]) != row["data"]:
                 raise SgtgeoError(f"{study.name}: its runs on {corpus} were made from different files. Run it again.")
-        tables = [pd.read_csv(store.documents(row["run"])) for row in rows]
-        documents = [table[table["split"] == split] for table in tables]
         failures = {run.seed: causes[run.id] for run in runs if run.id in causes and not store.finished(run)}
-        arms.setdefault(corpus, {})[name] = Arm(name, len(runs), split, rows, documents, failures, outdated)
+        by_schedule = defaultdict(list)
+        for row in rows:
+            by_schedule[schedule_of(row)].append(row)
+        for number, alike in enumerate(by_schedule.values() or [[]], 1):
+            tables = [pd.read_csv(store.documents(row["run"])) for row in alike]
+            documents = [table[table["split"] == split] for table in tables]
+            title, own_failures = (name, failures) if number == 1 else (f"{name}, schedule {number}", {})
+            arms.setdefault(corpus, {})[title] = Arm(title, len(runs), split, alike, documents, own_failures, outdated)
     for corpus, of_corpus in arms.items():
         golds = {(arm.split, *table["gold"]) for arm in of_corpus.values() for table in arm.documents}
         if len(golds) > len({split for split, *_ in golds}):

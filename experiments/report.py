@@ -21,10 +21,14 @@ _HEAD = """# Studies
 
 Written by `python -m experiments.report` from `runs.csv`. Scores are exact-match micro F1, as mean ± standard deviation
 over seeds. A difference is from the first row, or over the row that its column names, with a paired bootstrap interval
-over documents. Under each table stand its preset, encoder, candidates, context, machine and precision. Costs are not
-averaged across machines: where a table has several, a number in brackets says which. Edges are those that the graph
-layers ran on in tagging, after any pruning. Tagging includes loading the model. A row that is out of date was made with
-other settings or code than today's, and is compared only with others that are."""
+over documents. Under each table stand its preset, encoder, candidates, context, machine and precision. Seeds that had
+different batches or learning rates are in different rows. Costs are not averaged across machines: where a table has
+several, a number in brackets says which. Edges are those that the graph layers ran on in tagging, after any pruning.
+Tagging includes loading the model."""
+_OF_OUTDATED = (
+    "A row that is out of date was made with other settings or code than today's, "
+    "and is compared only with others that are."
+)
 
 
 def write_report(studies: Iterable[Study], store: Store) -> Path:
@@ -33,6 +37,8 @@ def write_report(studies: Iterable[Study], store: Store) -> Path:
     for study in studies:
         arms = gather(study, store)
         parts.append(study_tables(study, arms))
+        if any(arm.outdated for of_corpus in arms.values() for arm in of_corpus.values()):
+            parts.append(_OF_OUTDATED)
         for corpus, of_corpus in arms.items():
             pair = [next(iter(of_corpus.values())), *(arm for arm in of_corpus.values() if arm.name == study.baseline)]
             if len(pair) == 2 and all(arm.rows and not arm.outdated for arm in pair):

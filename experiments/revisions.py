@@ -6,7 +6,7 @@ from typing import Any
 from experiments.systems import trainer_of
 
 # Raise a part's number when its code gives other results. tests/experiments/test_revisions.py notices that.
-REVISIONS = {"scorer": 1, "scores": 3, "vectors": 1, "vote": 2, "small": 2}
+REVISIONS = {"scorer": 1, "scores": 4, "vectors": 1, "vote": 2, "calibration": 1, "small": 3}
 
 
 def revision_of(system: str, settings: Mapping[str, Any], has_draw: bool = False) -> str:
@@ -15,5 +15,7 @@ def revision_of(system: str, settings: Mapping[str, Any], has_draw: bool = False
         return ""
     parts = ["scorer", *([] if settings["graph"] == "none" else [settings["node_features"]])]
     parts += ["vote"] if system == "sgtgeo_vote" or settings["refine"] == "vote" else []
+    # A fitted scaling or threshold also decides which epoch is kept.
+    parts += ["calibration"] if settings["calibration"] or not settings["threshold"] else []
     parts += ["small"] if has_draw else []
     return ", ".join(f"{part} {REVISIONS[part]}" for part in parts)

@@ -21,7 +21,10 @@ COLUMNS = (
     *("dev_precision", "dev_recall", "dev_f1", "dev_ece", "test_precision", "test_recall", "test_f1", "test_ece"),
     *("epochs", "train_seconds", "peak_gib", "words_a_second", "nodes", "edges"),
     *("precision", "machine", "commit", "data", "settings", "batch_tokens", "revision", "edges_a_word"),
+    *("learning_rate", "encoder_learning_rate"),
 )
+# What a run had that was made before there was such a setting.
+_EARLIER_VALUES = {"splitting": "coarse"}
 
 
 class Store:
@@ -46,7 +49,7 @@ class Store:
         row = self.rows().get(run.id)
         if row is None or not row["test_f1" if run.score_test else "dev_f1"] or data not in (None, row["data"]):
             return None
-        then = json.loads(row["settings"])
+        then = _EARLIER_VALUES | json.loads(row["settings"])
         is_current = all(name in then and then[name] == value for name, value in run.settings.items())
         return row if is_current and row["revision"] == run.revision and self.documents(run.id).exists() else None
 

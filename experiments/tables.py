@@ -1,13 +1,12 @@
 """A study as Markdown tables."""
 
-import json
 import tomllib
 from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
 
-from experiments.arms import Arm
+from experiments.arms import Arm, schedule_of
 from experiments.study import Study
 from sgtgeo.metrics.bootstrap import paired_bootstrap
 from sgtgeo.view.markdown import literal
@@ -19,6 +18,8 @@ _COSTS = {
     "Peak GiB": ("peak_gib", 1, ".1f"),
     "Tagging, words/s": ("words_a_second", 1, ",.0f"),
 }
+# They are shown only where a table has several.
+_SCHEDULE = ("Batch, tokens", "Learning rates")
 
 
 def study_tables(study: Study, arms: dict[str, dict[str, Arm]]) -> str:
@@ -33,8 +34,9 @@ def study_tables(study: Study, arms: dict[str, dict[str, Arm]]) -> str:
         rows = [row for arm in of_corpus.values() for row in arm.rows]
         machines = sorted({row["machine"] for row in rows})
         table = pd.DataFrame(_row(arm, references, paper.get(name), machines) for name, arm in of_corpus.items())
-        if len({_batch(row) for row in rows} - {""}) < 2:
-            del table["Batch, tokens"]
+        for heading in _SCHEDULE:
+            if table[heading].nunique() < 2:
+                del table[heading]
         table = table.dropna(axis=1, how="all").fillna("")
         headings = [literal(corpus), *table.columns[1:]]
         lines = [headings, ["---", *["--:"] * (len(headings) - 1)], *table.to_numpy().tolist()]
@@ -49,11 +51,6 @@ def _failures(arms: dict[str, Arm]) -> list[str]:
         for name, arm in arms.items()
         for seed, cause in arm.failures.items()
     ]
-
-
-def _batch(row: dict[str, str]) -> str:
-    """A row from before that column has it among its settings. A peer has none."""
-    return row["batch_tokens"] or str(json.loads(row["settings"] or "{}").get("batch_tokens") or "")
 
 
 def _references(arms: dict[str, Arm], baseline: str | None) -> dict[str, Arm]:
@@ -94,7 +91,8 @@ def _row(arm: Arm, references: dict[str, Arm], paper: float | None, machines: li
     row |= {heading: _difference(arm, reference) for heading, reference in references.items()}
     row["ECE"] = _mean(arm.values(f"{arm.split}_ece"), ".3f")
     row["Epochs"] = _mean(arm.values("epochs"), "g")
-    row["Batch, tokens"] = "; ".join(sorted(set(map(_batch, arm.rows)))) or None
+    schedule = schedule_of(arm.rows[0]) if arm.rows else ("", "")
+    row |= {heading: value or None for heading, value in zip(_SCHEDULE, schedule, strict=True)}
     for heading, (column, unit, spec) in _COSTS.items():
         means = {machine: _mean(arm.values(column, machine) / unit, spec) for machine in machines}
         row[heading] = "; ".join(mean + _mark(machine, machines) for machine, mean in means.items() if mean) or None

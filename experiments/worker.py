@@ -69,8 +69,9 @@ def record_run(run: Run, corpus: Corpus, store: Store, models: Path, commit: str
     for split in ("dev", "test") if run.score_test else ("dev",):
         gold = corpus.read(split)
         started = time.monotonic()
-        predicted = system.tag(folder / "model", corpus, [replace(document, entities=[]) for document in gold])
+        found = system.tag(folder / "model", corpus, [replace(d, entities=[], label_source="none") for d in gold])
         seconds = time.monotonic() - started
+        predicted = [replace(document, label_source="model") for document in found]
         counts = [{"split": split, **counts} for counts in _counts(gold, predicted)]
         report, error = sgtgeo.score(gold, predicted), calibration_error(gold, predicted)
         row |= {f"{split}_{name}": round(100 * getattr(report, name), 2) for name in ("precision", "recall", "f1")}

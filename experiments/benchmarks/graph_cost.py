@@ -10,13 +10,16 @@ from dataclasses import replace
 from itertools import islice
 
 import torch
-from sgtgeo.training.initial import take_weights
 
 import sgtgeo
 from experiments import machine
 from sgtgeo import Tagger
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.model.build import build_model
+from sgtgeo.model.network import SpanModel
+from sgtgeo.model.storage import loading
+from sgtgeo.model.trained import TrainedModel
+from sgtgeo.training.fine_tuning import copy_weights
 
 _DOCUMENTS, _AT_ONCE, _ROUNDS = 80, 20, 3
 _MANY_TYPES = 287
@@ -24,31 +27,31 @@ _MANY_TYPES = 287
 _ABSENT_LOGIT = -20.0
 
 
-def with_many_types(tagger: Tagger) -> Tagger:
-    """It finds the same entities, and has to score many more types for that."""
-    model = tagger._model
+def with_many_types(model: TrainedModel) -> TrainedModel:
+    """It finds the same entities, and has to score many more types for that. All types share the graph's weights."""
     own = model.label_space.labels
-    label_space = replace(
-        model.label_space, labels=(*own, *(f"type {number}" for number in range(len(own), _MANY_TYPES)))
-    )
+    added = (f"type {number}" for number in range(len(own), _MANY_TYPES))
+    label_space = replace(model.label_space, labels=(*own, *added))
     network = build_model(model.network.encoder, model.settings, label_space)
-    weights = network.state_dict()
-    weights["scorer.classifier.bias"].fill_(_ABSENT_LOGIT)
-    weights["refiner.scores.weight"].zero_()
-    take_weights(network, label_space.labels, model)
-    return Tagger(replace(model, network=network, label_space=label_space), tagger._builder)
+    network.state_dict()["scorer.classifier.bias"].fill_(_ABSENT_LOGIT)
+    copy_weights(model.network, own, network, label_space.labels)
+    return replace(model, network=SpanModel(network.scorer, model.network.refiner).eval(), label_space=label_space)
 
 
-def _load(model: str, way: str = "graph") -> Tagger:
+def _load(folder: str) -> TrainedModel:
     quiet_libraries()
     torch.set_num_threads(1)
-    return Tagger.from_pretrained(model, device="cpu", settings={"refine": way})
+    return loading.load(folder)
 
 
-def _peaks(model: str, texts: list[str]) -> list[float]:
-    tagger, peaks = _load(model), []
-    for each in (tagger, with_many_types(tagger)):
-        each.predict(texts)
+def _tagger(model: TrainedModel, refine: str = "graph") -> Tagger:
+    return Tagger.on_device(model.with_settings({"refine": refine}), torch.device("cpu"), ())
+
+
+def _peaks(folder: str, texts: list[str]) -> list[float]:
+    model, peaks = _load(folder), []
+    for each in (model, with_many_types(model)):
+        _tagger(each).predict(texts)
         peaks.append(machine.peak_gib())
     return peaks
 
@@ -64,11 +67,10 @@ def main() -> None:
             few, many = pool.apply(_peaks, (options.model, given))
         print(f"peak memory for {name}: {few:.2f} GiB, and {many:.2f} GiB with {_MANY_TYPES} types")
 
-    taggers = {way: _load(options.model, way) for way in ("none", "vote", "graph")}
-    # Where its weights lie in memory changes an encoder's speed by more than the graph costs.
-    for tagger in taggers.values():
-        tagger._model.network.scorer = taggers["graph"]._model.network.scorer
-    taggers[f"graph, {_MANY_TYPES} types"] = with_many_types(taggers["graph"])
+    # All share one encoder, since where its weights lie in memory changes its speed by more than the graph costs.
+    model = _load(options.model)
+    taggers = {refine: _tagger(model, refine) for refine in ("none", "vote", "graph")}
+    taggers[f"graph, {_MANY_TYPES} types"] = _tagger(with_many_types(model))
     totals = dict.fromkeys(taggers, 0.0)
     for first in range(0, len(texts), _AT_ONCE):
         quickest = dict.fromkeys(taggers, float("inf"))

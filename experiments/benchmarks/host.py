@@ -14,48 +14,62 @@ import torch
 
 import sgtgeo
 from experiments.machine import describe
-from sgtgeo import Document
+from sgtgeo import Document, Tagger
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.model import inference
+from sgtgeo.model.decoding import Decoder
+from sgtgeo.model.refiners.corrector import Corrector
+from sgtgeo.model.refiners.stacked import StackedRefiner
 from sgtgeo.text import segment
+
+_TIMED = {
+    "batching": (inference, "_prepare"),
+    "model and decoding": (inference.Finder, "_entities"),
+    "refiner": (StackedRefiner, "forward"),
+    "layers": (Corrector, "forward"),
+    "decoding": (Decoder, "__call__"),
+    "documents": (Tagger, "_tagged"),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("model")
+    parser.add_argument("model", help="one with the default graph")
     parser.add_argument("texts")
     options = parser.parse_args()
     quiet_libraries()
     torch.set_num_threads(1)
-    documents = [Document(document.text) for document in sgtgeo.read(options.texts)]
-    tagger = sgtgeo.Tagger.from_pretrained(options.model, device="cpu")
+    documents = [Document(document.text) for document in sgtgeo.read(options.texts, text_only=True)]
+    tagger = Tagger.from_pretrained(options.model, device="cpu", settings={"refine": "graph"})
+    # The first call loads the kernels and the word lists.
+    tagger.predict(documents[:1])
     seconds: dict[str, float] = defaultdict(float)
 
-    def timed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    def timed(part: str, function: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(function)
         def call(*arguments: Any) -> Any:
             started = time.process_time()
             result = function(*arguments)
-            seconds[name] += time.process_time() - started
+            seconds[part] += time.process_time() - started
             return result
 
         return call
 
-    for owner, name in ((inference, "_prepare"), (inference.Finder, "_entities"), (inference.Finder, "_decode")):
-        setattr(owner, name, timed(name, getattr(owner, name)))
-    # A tagged document checks its entities and fills in their text, which belongs to decoding.
-    Document.__post_init__ = timed("results", Document.__post_init__)  # type: ignore[method-assign]
+    for part, (owner, name) in _TIMED.items():
+        setattr(owner, name, timed(part, getattr(owner, name)))
     timed("all", tagger.predict)(documents)
-    parts = {
-        "Splitting text and building graphs": seconds["all"]
-        - sum(seconds[n] for n in ("_prepare", "_entities", "results")),
-        "Batching, with every index": seconds["_prepare"],
-        "Decoding, and making documents": seconds["_decode"] + seconds["results"],
-    }
+    others = seconds["batching"] + seconds["model and decoding"] + seconds["documents"]
+    rows = [
+        ("Splitting text and finding candidates", "Workers", seconds["all"] - others),
+        ("Batching, with every index", "Workers", seconds["batching"]),
+        ("Building the graph of proposals", "Main process", seconds["refiner"] - seconds["layers"]),
+        ("Decoding, and making documents", "Main process", seconds["decoding"] + seconds["documents"]),
+    ]
     words = sum(segment(document).num_words for document in documents)
-    print(f"{words:,} words; {describe(torch.device('cpu'))}\n\n| Part | Words a second |\n|---|--:|")
-    for name, spent in parts.items():
-        print(f"| {name} | {words / spent:,.0f} |")
+    print(f"{words:,} words; {describe(torch.device('cpu'))}\n")
+    print("| Part | Where it runs | Words a second |\n|---|---|--:|")
+    for name, place, spent in rows:
+        print(f"| {name} | {place} | {words / spent:,.0f} |")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from sgtgeo.text import segment
 
 _ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # The models of the whole corpus are only where a measurement starts, so they train briefly.
-_BRIEF = {"epochs": 3, "holdout": 0, "small_data": False, "from_vote": True}
+_BRIEF = {"epochs": 3, "holdout": 0, "small_data": False}
 _OF_DISEASES, _OF_CHEMICALS = 350, 50
 _SPOILED_SHARE, _MISTAKES = 0.05, 50
 _ROUND = 20

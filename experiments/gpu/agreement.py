@@ -73,9 +73,10 @@ def _values_and_gradients(
 
 
 def model(setup: Setup) -> Iterator[Result]:
-    """Trains briefly on the device, counting its waits; then tags there and on the CPU."""
+    """Trains briefly on the device, counting its waits; then tags there and on the CPU, with each refiner."""
     device, folder, dev = choose_device(), setup.scratch / "agreement", setup.bc5cdr.read("dev")[:100]
-    settings = {"encoder": ENCODER, "epochs": 5} | ({"epochs": 3, "batch_tokens": 128} if setup.small else {})
+    settings = {"encoder": ENCODER, "epochs": 5, "small_data": False, "refine": "graph"}
+    settings |= {"epochs": 3, "batch_tokens": 128} if setup.small else {}
     value = torch.ones(1, device=device)
     with counting_waits(device) as waits:
         value.item()
@@ -84,22 +85,23 @@ def model(setup: Setup) -> Iterator[Result]:
         sgtgeo.train(setup.bc5cdr.read("train"), dev=dev, out=folder, settings=settings, device=device)
     yield {"waits": "training", **waits.in_steps()}
 
-    tagger = sgtgeo.Tagger.from_pretrained(folder, device=device)
-    tagger.predict(dev)
-    for name, documents in {"tagging one batch": dev[:4], f"tagging {len(dev)} documents": dev}.items():
-        with counting_waits(device) as waits:
-            tagger.predict(documents)
-        yield {"waits": name, **waits.in_all()}
+    def load(place: torch.device, **changes: str) -> sgtgeo.Tagger:
+        return sgtgeo.Tagger.from_pretrained(folder, device=place, settings=changes)
 
-    def tag(place: torch.device, precision: str) -> list[Document]:
-        return sgtgeo.Tagger.from_pretrained(folder, device=place, settings={"precision": precision}).predict(dev)
-
-    expected, wrong = tag(torch.device("cpu"), "fp32"), []
-    for precision in ("fp32", "bf16") if has_bfloat16(device) else ("fp32",):
-        result = compare_entities(tag(device, precision), expected)
-        agrees = result["f1_against_cpu"] >= _LEAST_F1[precision]
-        yield {"precision": precision, "agrees": agrees, **result}
-        wrong += [] if agrees else [precision]
+    wrong = []
+    for refine in ("none", "vote", "graph"):
+        tagger = load(device, refine=refine)
+        tagger.predict(dev)
+        for name, documents in {"tagging one batch": dev[:4], f"tagging {len(dev)} documents": dev}.items():
+            with counting_waits(device) as waits:
+                tagger.predict(documents)
+            yield {"waits": name, "refine": refine, **waits.in_all()}
+        expected = load(torch.device("cpu"), refine=refine, precision="fp32").predict(dev)
+        for precision in ("fp32", "bf16") if has_bfloat16(device) else ("fp32",):
+            result = compare_entities(load(device, refine=refine, precision=precision).predict(dev), expected)
+            agrees = result["f1_against_cpu"] >= _LEAST_F1[precision]
+            yield {"refine": refine, "precision": precision, "agrees": agrees, **result}
+            wrong += [] if agrees else [f"{precision} under refine={refine}"]
     if wrong:
         raise SgtgeoError(f"the entities in {' and '.join(wrong)} are not the CPU's, or there are none.")
 

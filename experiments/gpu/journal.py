@@ -1,10 +1,11 @@
-"""The output folder, whose four files say how far the command has come."""
+"""The output folder, whose five files say how far the command has come."""
 
 import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from filelock import FileLock
 
@@ -12,22 +13,25 @@ from experiments.processes import Ended
 from experiments.store import Store
 from sgtgeo import SgtgeoError
 from sgtgeo.cli.terminal import visible
+from sgtgeo.drafts import replacing
 from sgtgeo.formats.plumbing.output import open_file
 
 ARCHIVE = "runs.zip"
+_FIRST_PASSES = "first_passes.zip"
 
 
 class Journal:
     """Prints and writes each result as it arrives.
 
     Args:
-        scratch: Holds the results folder that ``runs.zip`` is made from.
+        scratch: Holds the folders that the two archives are made from.
         private: Local paths, with the words that take their place in a result.
     """
 
     def __init__(self, folder: Path, scratch: Path, device: str, private: Mapping[Path, str]) -> None:
         self.log, self.store = folder / "log.txt", Store(scratch / "results")
-        self.failed = False
+        self.first_passes = scratch / "first_passes"
+        self.failed, self._ended = False, set[str]()
         self._path, self._device = folder / "measurements.json", device
         names = {str(form): word for path, word in private.items() for form in (path.absolute(), path.resolve())}
         self._private = sorted(names.items(), key=lambda pair: -len(pair[0]))
@@ -41,11 +45,17 @@ class Journal:
                 raise SgtgeoError(f"{self._path}: this command did not write it. Choose another --out.") from None
             if then != device:
                 raise SgtgeoError(f"{folder}: holds results for {then}, not {device}. Choose another --out.")
-        if (folder / ARCHIVE).exists():
-            shutil.unpack_archive(folder / ARCHIVE, self.store.folder)
+        for archive, unpacked in ((ARCHIVE, self.store.folder), (_FIRST_PASSES, self.first_passes)):
+            if (folder / archive).exists():
+                shutil.unpack_archive(folder / archive, unpacked)
 
-    def is_done(self, task: str) -> bool:
-        return self._tasks.get(task, {}).get("state") == "done"
+    def state(self, task: str) -> str | None:
+        """``unfinished``, ``failed`` or ``done``, once it has been begun."""
+        return self._tasks.get(task, {}).get("state")
+
+    def is_open(self, task: str) -> bool:
+        """It is not done, and has not failed since this command began."""
+        return self.state(task) != "done" and task not in self._ended
 
     def begin(self, task: str, **facts: Any) -> None:
         """What an earlier attempt gave is dropped."""
@@ -61,6 +71,7 @@ class Journal:
     def end(self, task: str, ended: Ended) -> None:
         cause = ended.cause and self._public(ended.cause)
         self._tasks[task] |= {"state": "failed" if cause else "done", "seconds": ended.seconds, "cause": cause}
+        self._ended.add(task)
         self._save()
         self._announce(task, ended.seconds, cause)
 
@@ -69,12 +80,17 @@ class Journal:
         cause = cause and self._public(cause)
         if cause:
             self.store.fail(run, cause)
-        self.export_runs()
+        self.export()
         row = self.store.rows().get(run, {})
         scores = "".join(f"  {column} {row[column]}" for column in ("dev_f1", "test_f1") if row.get(column))
         self._announce(run + scores, float(row.get("train_seconds") or 0), cause)
 
-    def export_runs(self) -> None:
+    def export(self) -> None:
+        """Write the runs and the first passes that there are so far, without their models."""
+        if passes := sorted(self.first_passes.glob("[!.]*.npz.xz")):
+            with replacing(self._path.with_name(_FIRST_PASSES)) as draft, ZipFile(draft, "w") as packed:
+                for path in passes:
+                    packed.write(path, path.name)
         folder = self.store.folder
         if folder.exists():
             with FileLock(folder / ".lock"):

@@ -26,9 +26,12 @@ _ROUNDS = 2
 
 
 def tagger(setup: Setup, size: str) -> Iterator[Result]:
-    """sgtgeo at its defaults for the device. The time of training runs from reading the files to the saved model."""
+    """sgtgeo at its defaults for the device. The time of training runs from reading the files to the saved model.
+
+    It tags with its graph and without, since the host builds that graph while the device waits.
+    """
     device, corpus, folder = choose_device(), setup.bc5cdr, Path(mkdtemp(dir=setup.scratch))
-    settings = {"encoder": _encoder(setup, size, folder)} | ({"epochs": 1} if setup.small else {})
+    settings = {"encoder": _encoder(setup, size, folder)} | ({"epochs": 1, "small_data": False} if setup.small else {})
     with watched(device) as training:
         sgtgeo.train(
             corpus.splits["train"], dev=corpus.splits["dev"], out=folder / "model", settings=settings, device=device
@@ -38,7 +41,9 @@ def tagger(setup: Setup, size: str) -> Iterator[Result]:
     record = stored["training"]
     scores = {"epochs": len(record["epochs"]), "dev_f1": round(100 * record["dev"]["f1"], 2)}
     yield {"what": "training", **training, "precision": record["precision"], **chosen, **scores}
-    yield _tagging(setup, sgtgeo.Tagger.from_pretrained(folder / "model", device=device).predict)
+    for refine in ("graph", "none"):
+        model = sgtgeo.Tagger.from_pretrained(folder / "model", device=device, settings={"refine": refine})
+        yield {"refine": refine} | _tagging(setup, model.predict)
 
 
 def classifier(setup: Setup, size: str) -> Iterator[Result]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from experiments.corpora import Corpus, find_corpus
 from experiments.processes import Job
+from experiments.study import Run
 
 Result = dict[str, Any]
 
@@ -36,6 +37,15 @@ class Setup:
     def job(self, name: str, function: str, *arguments: Any) -> Job:
         """``function`` is ``module:name`` within this package. It is called with this setup and ``arguments``."""
         return Job(name, f"{__name__}:_perform", (name, function, self, *arguments))
+
+
+@dataclass(frozen=True)
+class Training:
+    """An entry of step 4: a model and the ``runs`` that share it, or without any, the first passes of a corpus."""
+
+    name: str
+    corpus: Corpus
+    runs: list[Run]
 
 
 def _perform(name: str, function: str, setup: Setup, *arguments: Any) -> Any:

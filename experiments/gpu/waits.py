@@ -18,7 +18,7 @@ _WARNING = "called a synchronizing CUDA operation"
 
 @dataclass
 class Waits:
-    """``step_ends`` has the length of ``caught`` after each step of an optimiser."""
+    """``step_ends`` has the length of ``caught`` after each step of the scorer's optimiser."""
 
     caught: list[warnings.WarningMessage]
     step_ends: list[int] = field(default_factory=list)
@@ -46,11 +46,13 @@ def counting_waits(device: torch.device) -> Iterator[Waits]:
     """A CPU never waits. torch reports copies and reads of values, but not an explicit wait for an event."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        waits = Waits(caught)
+        waits, optimizers = Waits(caught), list[torch.optim.Optimizer]()
 
         def end_step(optimizer: torch.optim.Optimizer, *_: object) -> None:
-            # Calibration has an optimiser too.
-            if not isinstance(optimizer, torch.optim.LBFGS):
+            # The scorer's comes first. Those of the refiner and of the calibration run on the host.
+            if not optimizers:
+                optimizers.append(optimizer)
+            if optimizer is optimizers[0]:
                 waits.step_ends.append(len(caught))
 
         with register_optimizer_step_post_hook(end_step):

@@ -25,4 +25,4 @@ def tag(folder: Path, corpus: Corpus, documents: Sequence[Document]) -> list[Doc
     if corpus.dictionary is None:
         raise SgtgeoError('the system "dictionary" needs supervision = "distant".')
     dictionary = Dictionary([entry[:2] for entry in read_dictionary(corpus.dictionary)], loose=False)
-    return [replace(document, entities=dictionary.find(segment(document))) for document in documents]
+    return [replace(d, entities=dictionary.find(segment(d)), label_source="model") for d in documents]

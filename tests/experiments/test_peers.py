@@ -114,8 +114,9 @@ def test_spanmarker_without_its_environment(files, monkeypatch, tmp_path):
         spanmarker.tag(tmp_path, files, [Document("Dov left.")])
 
 
-def test_the_tagging_benchmark_has_a_row_for_each_system(train, files, tiny_model, capsys):
+def test_the_tagging_benchmark_has_a_row_for_each_system(train, files, tiny_model, capsys, monkeypatch):
     arguments = [files.splits["dev"], tiny_model, "--token-classifier", train(token_classifier), "--rounds", 1]
+    monkeypatch.setattr(tagging.fastest_pipeline, "__defaults__", ((1, 4),))
     capsys.readouterr()
     assert tagging.main(list(map(str, arguments))) == 0
     rows = [line.strip("|").split("|") for line in capsys.readouterr().out.splitlines()[4:]]

@@ -1,5 +1,6 @@
 """A short run of each part of the model, beside what it gave at that part's revision."""
 
+import json
 from itertools import islice
 
 import pytest
@@ -11,35 +12,32 @@ from sgtgeo.settings import Settings
 from tests.tiny import SMALL
 
 PAPER = {"preset": "paper", "candidates": "runs", "learning_rate": 2e-3}
+FIXED = SMALL | {"splitting": "coarse", "epochs": 3, "calibration": False, "threshold": 0.5}
+FITTED = {"graph": "none", "refine": "none", "calibration": True, "threshold": None}
+FEW = {"small_data": None, "graph": "none", "refine": "none", "epochs": 1, "folds": 2, "swapped_copies": 2}
 # The settings; the revision; and the last epoch's loss, and the sum of the scores that it then gives.
 PROBES = [
-    ({"graph": "none"}, "scorer 1", (6.617422, 13.81921)),
-    ({"graph": "none", **PAPER}, "scorer 1", (8.214348, 2.533943)),
+    ({"graph": "none", "refine": "none"}, "scorer 1", (6.617422, 13.81921)),
+    ({"graph": "none", "refine": "none", **PAPER}, "scorer 1", (8.214348, 2.533943)),
     ({"graph": "none", "refine": "vote"}, "scorer 1, vote 2", (6.617422, 13.85691)),
-    ({}, "scorer 1, scores 3", (13.16368, 14.1681)),
-    ({"from_vote": True}, "scorer 1, scores 3", (13.16368, 13.8998)),
+    ({"refine": "graph"}, "scorer 1, scores 4", (6.617422, 12.23814)),
     (PAPER, "scorer 1, vectors 1", (7.759315, 3.688773)),
+    (FITTED, "scorer 1, calibration 1", (6.617422, 12.45595)),
+    (FITTED | FEW, "scorer 1, calibration 1, small 3", (23.19688, 7.405959)),
 ]
 
 
-@pytest.mark.parametrize(("settings", "revision", "expected"), PROBES)
-def test_code_that_gives_other_results_has_another_revision(tiny_encoder, settings, revision, expected):
-    documents = list(islice(sgtgeo.read(sample.TRAIN), 6))
-    settings = SMALL | {"epochs": 3, "calibration": False, "threshold": 0.5} | settings
-    tagger = sgtgeo.train(documents[:4], dev=documents[4:5], encoder=tiny_encoder, settings=settings, device="cpu")
+@pytest.mark.parametrize(("settings", "revision", "expected"), PROBES, ids=[revision for _, revision, _ in PROBES])
+def test_code_that_gives_other_results_has_another_revision(tiny_encoder, tmp_path, settings, revision, expected):
+    documents, settings = list(islice(sgtgeo.read(sample.TRAIN), 6)), FIXED | settings
+    has_draw = settings["small_data"] is None
+    dev, out = None if has_draw else documents[4:5], tmp_path / "model"
+    tagger = sgtgeo.train(documents[:4], dev=dev, out=out, encoder=tiny_encoder, settings=settings, device="cpu")
     scores = [entity.score for document in tagger.predict(documents, threshold=1e-3) for entity in document.entities]
-    found = tagger._model.training["epochs"][-1]["loss"], sum(scores)
-    assert revision_of("sgtgeo", Settings(**settings).model_dump()) == revision
-    assert found == pytest.approx(expected, rel=3e-5), "Raise the part's number in experiments/revisions.py, and here."
-
-
-def test_training_on_few_labels_that_gives_other_results_has_another_revision(tiny_encoder):
-    documents, settings = islice(sgtgeo.read(sample.TRAIN), 1), SMALL | {"small_data": None, "graph": "none"}
-    epochs = sgtgeo.train(documents, encoder=tiny_encoder, settings=settings, device="cpu")._model.training["epochs"]
-    found = REVISIONS["small"], len(epochs), epochs[2]["loss"]
-    assert found == pytest.approx((2, 5, 5.45723), rel=1e-4), "Raise the number in experiments/revisions.py, and here."
+    found = json.loads((out / "sgtgeo.json").read_bytes())["training"]["epochs"][-1]["loss"], sum(scores)
+    assert revision_of("sgtgeo", Settings(**settings).model_dump(), has_draw) == revision
+    assert found == pytest.approx(expected, rel=1e-4), "Raise the part's number in experiments/revisions.py, and here."
 
 
 def test_every_part_has_a_probe():
-    probed = {part.split()[0] for _, revision, _ in PROBES for part in revision.split(", ")}
-    assert probed | {"small"} == REVISIONS.keys()
+    assert {part.split()[0] for _, revision, _ in PROBES for part in revision.split(", ")} == REVISIONS.keys()

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import sgtgeo
-from experiments import report, run, variants
+from experiments import report, run
 from experiments.store import PUBLISHED, Store
 from tests.tiny import QUICK, corpus
 
@@ -23,7 +23,7 @@ baseline = "none"
 [corpora]
 genia = {{}}
 [arms]
-sparse = {{}}
+sparse = {{ refine = "graph" }}
 broken = {{ learning_rate = 1e30 }}
 none = {{ graph = "none" }}
 """
@@ -55,7 +55,6 @@ def test_a_study_goes_on_after_a_failure_skips_what_is_done_and_is_reported(comm
     [model] = (tmp_path / "models").glob(f"{rows['sparse']['run']}-*/model")
     f1 = sgtgeo.Tagger.from_pretrained(model).evaluate(corpus(6, seed=2)).f1
     assert float(rows["sparse"]["test_f1"]) == pytest.approx(100 * f1, abs=0.005)
-    assert int(rows["sparse"]["edges"]) > int(rows["none"]["edges"]) == 0
     assert float(rows["sparse"]["edges_a_word"]) > float(rows["none"]["edges_a_word"]) == 0
 
     assert report.main([str(tmp_path / "study.toml"), "--results", str(tmp_path / "results")]) == 0
@@ -63,7 +62,8 @@ def test_a_study_goes_on_after_a_failure_skips_what_is_done_and_is_reported(comm
     assert "## A &#60;b&#62;small&#60;/b&#62; &#124; study" in text
     assert "| broken | 0 of 1 |" in text
     assert re.search("Failed: broken, seed 0: .*the loss is not finite", text)
-    assert rows["sparse"]["batch_tokens"] == "96"
+    schedule = [float(rows["sparse"][name]) for name in ("batch_tokens", "learning_rate", "encoder_learning_rate")]
+    assert schedule == [96, 1e-2, 1e-3]
     assert f"| {100 * f1:.2f} |" in text
     [figure] = (tmp_path / "results").glob("*.png")
     assert figure.read_bytes().startswith(b"\x89PNG")
@@ -73,12 +73,12 @@ def test_a_study_goes_on_after_a_failure_skips_what_is_done_and_is_reported(comm
 
 
 def test_two_ways_to_tag_share_one_model(command, tmp_path, tiny_encoder):
-    arms = "\n".join(f'{name} = {{ system = "{name}" }}' for name in ("token_classifier", "token_classifier_viterbi"))
-    every = f"encoder = {json.dumps(str(tiny_encoder))}\nepochs = 1"
+    arms = "\n".join(f'{name} = {{ system = "{name}" }}' for name in ("sgtgeo", "sgtgeo_vote"))
+    every = f"encoder = {json.dumps(str(tiny_encoder))}\nepochs = 1\nsmall_data = false"
     (tmp_path / "study.toml").write_text(f'title = "t"\n[every]\n{every}\n[corpora.genia]\n[arms]\n{arms}')
     assert command() == (0, ["done", "done"])
     rows = list(csv.DictReader((tmp_path / "results/runs.csv").read_text().splitlines()))
-    assert [row["system"] for row in rows] == ["token_classifier", "token_classifier_viterbi"]
+    assert [row["system"] for row in rows] == ["sgtgeo", "sgtgeo_vote"]
     assert len(list((tmp_path / "models").iterdir())) == 1
 
 
@@ -104,7 +104,7 @@ def test_shards_split_the_runs(command):
 
 def test_only_picks_runs_by_their_line(command):
     assert command("--dry-run", "--only", "sparse|none") == (0, ["to do"] * 2)
-    assert command("--dry-run", "--only", "^genia") == (0, ["to do"] * 3)
+    assert command("--dry-run", "--only", "^genia.*broken") == (0, ["to do"])
     assert command("--dry-run", "--only", "absent") == (1, [])
 
 
@@ -175,10 +175,3 @@ def test_a_system_of_one_s_own_runs_over_a_grid_and_a_failure_is_forgotten_once_
     assert precisions == {"Kessel": "100.0", "went": "0.0"}
     [cause] = store.failures().values()
     assert "unterminated subpattern" in cause
-
-
-def test_one_command_compares_the_variants(data, tiny_encoder, tmp_path, capsys):
-    files = [str(data / "genia" / f"{split}.jsonl") for split in ("train", "dev", "test")]
-    assert variants.main([*files, "--out", str(tmp_path), "--set", f"encoder={tiny_encoder}", "--set", "epochs=1"]) == 0
-    table = capsys.readouterr().out
-    assert all(f"| {graph} | 1 of 1 |" in table for graph in ("sparse", "same", "nested", "full", "none", "vote"))

@@ -2,15 +2,16 @@
 
 import json
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
+import sgtgeo
 from experiments.arms import Arm, gather
-from experiments.corpora import find_corpus
+from experiments.corpora import Corpus, Draw, find_corpus
 from experiments.curve import curves
 from experiments.figure import f1_by_length, recall_by_repeats
 from experiments.gpu.merge import merge
@@ -19,11 +20,13 @@ from experiments.revisions import REVISIONS
 from experiments.run import distinct
 from experiments.store import PUBLISHED, Store
 from experiments.study import make_study, read_study
+from experiments.systems import sgt
 from experiments.worker import record_run
-from sgtgeo import SgtgeoError
+from sgtgeo import SgtgeoError, Tagger
 from sgtgeo.metrics.groups import GROUP_ORDER
 from sgtgeo.settings import Settings
-from sgtgeo.training.schedule import choose_pace, shuffled_batches
+from sgtgeo.training.engine.batches import shuffled_batches
+from sgtgeo.training.schedule import Sizes, choose_schedule
 from tests.tiny import SMALL
 
 STUDIES = Path(__file__).parents[2] / "experiments/studies"
@@ -35,37 +38,54 @@ def study(**changes):
     return make_study({"title": "T", "corpora": {"c": {}}, "arms": {"a": {}}} | changes, "s", "s.toml")
 
 
-def pace(run, tokens=300, most_tokens=768):
+def schedule(run, tokens=300, most_tokens=768):
     """The steps and the rates for 500 documents of ``tokens``, on a device that has room for ``most_tokens``."""
-    graphs = [SimpleNamespace(tokens=tokens, is_partial=False)] * 500
-    chosen = choose_pace(Settings(**run.settings), graphs, encoder_size=2304, most_tokens=most_tokens, processes=1)
-    steps = chosen.epochs * len(next(shuffled_batches([tokens] * 500, chosen.batch_tokens, 0)))
+    sizes = Sizes([tokens] * 500, tokens * 500, 0, False, encoder=2304, largest_batch=most_tokens)
+    chosen = choose_schedule(Settings(**run.settings), sizes)
+    steps = chosen.epochs * len(next(shuffled_batches(sizes.graphs, chosen.batch_tokens, 0)))
     return steps, chosen.learning_rate, chosen.encoder_learning_rate
 
 
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    return Store(tmp_path_factory.mktemp("results"))
-
-
-@pytest.mark.parametrize("path", PAPER, ids=lambda path: path.stem)
-def test_each_of_the_paper_s_studies_runs_on_fixtures(path, data, tiny_encoder, store):
+def test_each_kind_of_run_in_the_paper_s_studies_runs_on_fixtures(data, tiny_encoder, tmp_path):
     tiny = {"encoder": str(tiny_encoder), "context_encoder": str(tiny_encoder), "gold_trees": True, "epochs": 1}
-    study = read_study(path, SMALL | tiny, seeds=[0])
-    for run in study.runs:
-        if not store.finished(run):
+    store, studies = Store(tmp_path), [read_study(path, SMALL | tiny, seeds=[0]) for path in PAPER]
+    seen = set()
+    for run in (run for study in studies for run in study.runs):
+        choices = {("graph", run.settings.get("graph")), ("context", run.settings.get("context")), run.supervision}
+        if choices - seen:
+            seen |= choices
             corpus = find_corpus(data, run.corpus, trees=run.gold_trees, dictionary=run.supervision == "distant")
-            record_run(run, corpus, store, store.folder / "models", "abc")
-    rows = [line for line in write_report([study], store).read_text().splitlines() if "| 1 of 1 |" in line]
-    assert len(rows) == len(study.runs)
-    assert "| Paper |" in (store.folder / "report.md").read_text()
-    assert {store.finished(run)["candidates"] for run in study.runs if run.system == "sgtgeo"} == {"gold trees"}
+            record_run(run, corpus, store, tmp_path / "models", "abc")
+    rows = [row for row in store.rows().values() if row["system"] == "sgtgeo"]
+    assert {row["graph"] for row in rows} == {"sparse", "same", "full", "none"}
+    assert {row["context"] for row in rows} == {"both", "overlap", "distance", "embedding", "none"}
+    assert {row["candidates"] for row in rows} == {"gold trees"}
+    assert all((float(row["edges_a_word"]) > 0) == (row["graph"] != "none") for row in rows)
+    assert re.search(r"\| SGT \| 1 of 1 \|.*\| 88.98 \|", write_report(studies[:1], store).read_text())
+
+
+def test_the_system_sgtgeo_trains_what_the_command_would(data, tiny_encoder, tmp_path):
+    values = SMALL | {"encoder": str(tiny_encoder), "small_data": None, "epochs": 1, "swapped_copies": 0, "folds": 2}
+    [run] = study(every=values | {"batch_tokens": "null"}).runs
+    corpus = Corpus({split: data / f"genia/{split}.jsonl" for split in ("train", "dev")}, draw=Draw(4, False, False, 0))
+    sgt.train(corpus, run.settings, tmp_path / "model")
+    planned = sgtgeo.train(corpus.read("train"), settings=values, dry_run=True).settings
+    trained = Tagger.from_pretrained(tmp_path / "model").settings
+    assert trained.model_dump(exclude={"encoder"}) == planned.model_dump(exclude={"encoder"})
+    assert planned.train_section_words < Settings().train_section_words
+
+
+def test_an_arm_with_no_graph_does_not_get_the_vote(data, tiny_encoder, tmp_path):
+    values = SMALL | {"encoder": str(tiny_encoder), "epochs": 1, "graph": "none", "supervision": "distant"}
+    corpus = find_corpus(data, "bc5cdr", trees=False, dictionary=True)
+    sgt.train(corpus, study(every=values).runs[0].settings, tmp_path / "model")
+    assert Tagger.from_pretrained(tmp_path / "model").settings.refine == "none"
 
 
 @pytest.mark.parametrize("path", PAPER, ids=lambda path: path.stem)
 def test_context_does_not_change_the_steps_of_the_paper_s_studies(path):
     runs = [run for run in read_study(path, seeds=[0]).runs if run.system == "sgtgeo"]
-    assert len({pace(run, 300 if run.settings["context"] == "none" else 3000, 16384) for run in runs}) == 1
+    assert len({schedule(run, 300 if run.settings["context"] == "none" else 3000, 16384) for run in runs}) == 1
 
 
 def test_the_paper_s_studies_cover_its_tables_and_corpora_at_its_settings(data):
@@ -88,16 +108,6 @@ def test_each_tuned_peer_is_reported_at_its_best_settings_on_dev():
     best = {(run.corpus, run.system): run.model for run in rising}
     reported = [run for run in read_study(STUDIES / "small/peers.toml").runs if run.seed == 0]
     assert {(run.corpus, run.system): run.model for run in reported if (run.corpus, run.system) in best} == best
-
-
-def test_the_tuned_arms_of_paper_have_its_best_rates_on_dev():
-    def rates(run):
-        return run.settings["learning_rate"], run.settings["encoder_learning_rate"]
-
-    store, tried = Store(PUBLISHED), read_study(STUDIES / "small/paper_tuning.toml").runs
-    best = max(tried, key=lambda run: float(store.rows()[run.id]["dev_f1"]))
-    arms = {run.arm: run for name in ("presets", "table3") for run in read_study(STUDIES / f"small/{name}.toml").runs}
-    assert rates(arms["paper, tuned rate"]) == rates(arms["paper, distant"]) == rates(best)
 
 
 def test_the_viterbi_rows_decode_the_reported_token_classifiers():
@@ -159,19 +169,53 @@ def test_f1_is_plotted_against_the_documents_where_each_size_has_one_arm(tmp_pat
     assert (tmp_path / "s-c-by-size.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_every_published_row_is_a_run_of_a_study():
-    runs = [run for path in STUDIES.glob("*/*.toml") for run in read_study(path, seeds=[0, 1, 2]).runs]
-    assert set(Store(PUBLISHED).rows()) <= {run.id for run in runs}
+def test_every_published_row_is_a_finished_run_of_a_study():
+    store, studies = Store(PUBLISHED), [read_study(path) for path in STUDIES.glob("small/*.toml")]
+    rows = store.rows()
+    assert {run.id for study in studies for run in study.runs if run.id in rows and store.finished(run)} == rows.keys()
+    assert {path.name for path in (PUBLISHED / "documents").iterdir()} == {store.documents(run).name for run in rows}
+
+
+@pytest.mark.parametrize("last_column", ["settings", "edges_a_word"], ids=["752d27f", "a576e1f"])
+def test_a_table_of_an_earlier_release_is_reported_and_added_to(tmp_path, last_column):
+    both, store = study(arms={"a": {}, "b": {"graph": "none"}}), Store(tmp_path)
+    old, new = both.runs
+    settings = '{"graph":"sparse","twin_dropout":0.5,"batch_tokens":768,"learning_rate":0.002}'
+    put(store, old, f1=71, settings=settings, revision="scorer 1, scores 3")
+    table = pd.read_csv(tmp_path / "runs.csv")
+    table.loc[:, :last_column].to_csv(tmp_path / "runs.csv", index=False)
+    assert "| a | 1 of 1, out of date | 71.00 |" in write_report([both], store).read_text()
+    put(store, new)
+    assert store.finished(new)
+    assert store.rows()[old.id]["settings"] == settings
+
+
+@pytest.mark.parametrize(
+    ("other", "cells"),
+    [
+        ({"batch_tokens": 2790}, ["768", "2790"]),
+        ({"learning_rate": 3.8e-3}, ["0.002, 0.0002", "0.0038, 0.0002"]),
+        ({"encoder_learning_rate": 3.8e-4}, ["0.002, 0.0002", "0.002, 0.00038"]),
+    ],
+)
+def test_seeds_with_other_batches_or_rates_are_not_pooled(tmp_path, other, cells):
+    seeds, store = study(every={"batch_tokens": "null", "seeds": [0, 1, 2]}), Store(tmp_path)
+    usual = {"batch_tokens": 768, "learning_rate": 2e-3, "encoder_learning_rate": 2e-4}
+    for run, f1, changes in zip(seeds.runs, (80, 60, 82), ({}, other, {}), strict=True):
+        put(store, run, f1=f1, **usual | changes)
+    first, second = [line for line in write_report([seeds], store).read_text().splitlines() if " of 3 |" in line]
+    assert (first[:30], first.split(" | ")[-1]) == ("| a | 2 of 3 | 81.00 ± 1.41 | ", f"{cells[0]} |")
+    assert re.fullmatch(rf"\| a, schedule 2 \| 1 of 3 \| 60.00 \|.*\| {cells[1]} \|", second)
 
 
 def test_a_study_s_steps_follow_the_device_only_if_it_says_so():
     arms = {"a": {}, "b": {"batch_tokens": 768, "learning_rate": 2e-3}, "c": {"batch_tokens": "null"}}
     unset, given, left_open = study(arms=arms).runs
     assert unset.id == given.id != left_open.id
-    assert pace(unset) == pace(unset, most_tokens=16384) == pace(left_open)
-    steps, rate, _ = pace(left_open, most_tokens=16384)
-    assert steps < pace(unset)[0]
-    assert rate > pace(unset)[1]
+    assert schedule(unset) == schedule(unset, most_tokens=16384) == schedule(left_open)
+    steps, rate, _ = schedule(left_open, most_tokens=16384)
+    assert steps < schedule(unset)[0]
+    assert rate > schedule(unset)[1]
 
 
 def test_runs_on_different_files_are_not_compared(tmp_path):

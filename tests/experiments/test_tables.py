@@ -68,17 +68,14 @@ def test_the_footer_names_each_model_s_contexts():
     assert text.splitlines()[-4:] == ["- default; e; context: both, none", "- e", "- paper; e; context: both", "- m"]
 
 
-def test_different_batches_and_commits_are_shown():
-    def lines(*changes):
-        rows = [dict.fromkeys(COLUMNS, "") | {"machine": "m", "dev_f1": "80"} | change for change in changes]
+def test_different_commits_are_shown():
+    def last_line(*commits):
+        rows = [dict.fromkeys(COLUMNS, "") | {"machine": "m", "commit": commit} for commit in commits]
         arms = {"corpus": {"arm": Arm("arm", 2, "dev", rows, [])}}
-        return study_tables(Study("study", "Title", None, None, []), arms).splitlines()
+        return study_tables(Study("study", "Title", None, None, []), arms).splitlines()[-1]
 
-    old = {"settings": '{"batch_tokens":768}', "commit": "a"}
-    assert lines(old, {"batch_tokens": "768", "commit": "a"})[-3:] == ["| arm | 2 of 2 | 80.00 ± 0.00 |", "", "- m"]
-    mixed = lines(old, {"batch_tokens": "4096", "commit": "b"})
-    assert "| arm | 2 of 2 | 80.00 ± 0.00 | 4096; 768 |" in mixed
-    assert mixed[-1] == "- Made at different commits: a, b"
+    assert last_line("a", "a") == "- m"
+    assert last_line("a", "b") == "- Made at different commits: a, b"
 
 
 def test_a_single_machine_has_no_number():

@@ -71,7 +71,7 @@ def timed_tag(
     found: list[list[Entity]] = [[] for _ in documents]
     for (index, words), spans in zip(sentences, result["spans"], strict=True):
         found[index] += [Entity(words[a][0], words[b - 1][1], label, score=score) for a, b, label, score in spans]
-    tagged = [replace(document, entities=entities) for document, entities in zip(documents, found, strict=True)]
+    tagged = [replace(d, entities=own, label_source="model") for d, own in zip(documents, found, strict=True)]
     return tagged, result["seconds"]
 
 

@@ -134,7 +134,7 @@ class Pipeline:
                 start = end - len(documents[index].text[shift + group["start"] : end].lstrip())
                 if start < end:
                     found[index].append(Entity(start, end, group["entity_group"], score=float(group["score"])))
-        return [replace(document, entities=entities) for document, entities in zip(documents, found, strict=True)]
+        return [replace(d, entities=own, label_source="model") for d, own in zip(documents, found, strict=True)]
 
 
 def _units(document: Document, unit: str) -> list[Range]:
