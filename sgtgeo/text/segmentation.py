@@ -195,11 +195,11 @@ def segment(
     """
     text, known = document.text, language(splitting.language)
     offsets, words = typeset_words(document)
+    doubtful: list[int] = []
     if document.sentences:
-        sure, doubtful = list(chain(*document.sentences)), []
+        sure = list(chain(*document.sentences))
     else:
         sure = [*line_ends(text, splitting.line_breaks, known.function_words), *cell_ends(text, known.function_words)]
-        doubtful = []
         for end, is_doubtful in sentence_ends(text, known, doubt):
             (doubtful if is_doubtful else sure).append(end)
     breaks = sorted(sure + doubtful)
