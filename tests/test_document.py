@@ -99,6 +99,8 @@ def test_a_bad_record_is_refused(record, message):
     "module",
     [
         "document",
+        "entities.linking",
+        "entities.redaction",
         "formats.reading",
         "formats.writing",
         "corpus.labelled",

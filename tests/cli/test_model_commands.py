@@ -32,7 +32,7 @@ def test_train_predict_evaluate(run, tiny_encoder, tmp_path):
     status, out, messages = run("predict", "model", "new.txt")
     [entity] = json.loads(out)["entities"]
     assert (status, messages) == (0, "")
-    assert entity == {"start": 13, "end": 19, "label": "PLACE", "text": "Kessel", "score": entity["score"]}
+    assert entity == {"start": 13, "end": 19, "label": "PLACE", "text": "Kessel", "score": entity["score"], "group": 1}
 
     run("predict", "model", "gold.jsonl", "--out", "tagged.jsonl")
     scored = json.loads(run("score", "gold.jsonl", "tagged.jsonl", "--json")[1])

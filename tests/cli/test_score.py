@@ -50,7 +50,7 @@ main(["score", "gold.jsonl", "predicted.jsonl", "--json", "--html", "page.html"]
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert done.stderr == "False\n"
     assert json.loads(done.stdout)["f1"] == 0.5
-    assert 'data-tag="missed PERSON"' in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "<small>missed PERSON</small>" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
 def test_a_side_with_no_entities_gets_a_warning(run):

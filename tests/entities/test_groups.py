@@ -2,9 +2,13 @@ import csv
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import sgtgeo
 from sgtgeo import Document, Entity
+from sgtgeo.text.spelling import words_of
+from sgtgeo.text.words import split_words
 from tests.tiny import marked
 
 
@@ -59,6 +63,11 @@ def test_a_user_s_own_field_called_group_passes_through(tmp_path, fields):
     [document] = sgtgeo.read(tmp_path / "a.jsonl")
     assert document.entities[0].meta == {"group": fields["group"]}
     assert document.to_dict()["entities"] == record["entities"]
+
+
+@given(st.text(st.characters(codec="ascii")))
+def test_a_name_in_ascii_has_the_words_of_any_text(name):
+    assert words_of(name) == [name[start:end] for start, end in split_words(name)]
 
 
 def test_the_table_has_a_row_for_each_entity(tmp_path):
