@@ -19,7 +19,8 @@ from sgtgeo.cli.options import assigned
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.storage import loading
-from sgtgeo.settings import make_settings
+from sgtgeo.model.storage.sharing import shareable
+from sgtgeo.settings import Settings, make_settings
 from sgtgeo.text import SplitBy
 from sgtgeo.training.calibration import GoldMentions
 from sgtgeo.training.corpus import FEW_ENTITIES
@@ -58,7 +59,6 @@ def make(corpus: Corpus, name: str, folder: Path, values: Mapping[str, Any], dev
     settings = make_settings({"small_data": has_few_labels, "folds": _FOLDS * has_few_labels, **asked})
     own = settings.model_dump(include=settings.model_fields_set - {"folds"}) | {"graph": "none", "holdout": 0}
     origin = {"settings": own, "data": corpus.digest()}
-    splitting = SplitBy(settings.language, settings.line_breaks, settings.max_sentence_words, settings.splitting)
 
     def lacks(split: str, origin: Mapping[str, Any]) -> bool:
         path = path_of(folder, name, split)
@@ -71,11 +71,7 @@ def make(corpus: Corpus, name: str, folder: Path, values: Mapping[str, Any], dev
 
     if lacks("dev", origin) or lacks("test", origin):
         tagger = trained(train, model := folder / f"{name}.model")
-        label_space = loading.load(model).label_space
-        for split in ("dev", "test"):
-            documents = corpus.read(split)
-            held_out = first_pass(documents, enumerate(tagger.graphs(documents)), label_space)
-            stored.save(path_of(folder, name, split), held_out, splitting, origin)
+        _store_dev_and_test(tagger, loading.load(model).label_space, corpus, folder, name, origin)
     if (folds := settings.folds) and lacks("train", origin := origin | {"folds": folds}):
         label_space, graphs = stored.load(path_of(folder, name, "dev"), corpus.read("dev")).label_space, {}
         for fold in range(folds):
@@ -83,8 +79,31 @@ def make(corpus: Corpus, name: str, folder: Path, values: Mapping[str, Any], dev
             for place, graph in zip(range(fold, len(train), folds), tagger.graphs(train[fold::folds]), strict=True):
                 graphs[place] = with_labels(graph, tagger.labels, label_space.labels)
         stored.save(
-            path_of(folder, name, "train"), first_pass(train, sorted(graphs.items()), label_space), splitting, origin
+            path_of(folder, name, "train"),
+            first_pass(train, sorted(graphs.items()), label_space),
+            _splitting(settings),
+            origin,
         )
+
+
+def make_with(model: str, corpus: Corpus, name: str, folder: Path, device: str | None) -> None:
+    """Store those of a model that is trained already, over dev and test."""
+    tagger, label_space = Tagger.from_pretrained(model, device=device), loading.load(model).label_space
+    origin = {"settings": {"encoder": shareable(tagger.settings).encoder, "small_data": False}, "data": corpus.digest()}
+    _store_dev_and_test(tagger, label_space, corpus, folder, name, origin)
+
+
+def _store_dev_and_test(
+    tagger: Tagger, label_space: LabelSpace, corpus: Corpus, folder: Path, name: str, origin: Mapping[str, Any]
+) -> None:
+    for split in ("dev", "test"):
+        documents = corpus.read(split)
+        held_out = first_pass(documents, enumerate(tagger.graphs(documents)), label_space)
+        stored.save(path_of(folder, name, split), held_out, _splitting(tagger.settings), origin)
+
+
+def _splitting(settings: Settings) -> SplitBy:
+    return SplitBy(*(getattr(settings, name) for name in SplitBy._fields))
 
 
 def with_labels(graph: SpanGraphData, own: Sequence[str], labels: Sequence[str]) -> SpanGraphData:
@@ -108,18 +127,18 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("corpora", nargs="+", metavar="CORPUS")
     parser.add_argument("--data", type=Path, required=True, help="a folder with a folder for each corpus")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--set", action="append", metavar="KEY=VALUE")
+    scorer = parser.add_mutually_exclusive_group()
+    scorer.add_argument("--set", action="append", metavar="KEY=VALUE")
+    scorer.add_argument("--model", help="take this model or Hub tagger, and train none")
     add_device_option(parser)
     options = parser.parse_args(arguments)
     quiet_libraries()
     for name in options.corpora:
-        make(
-            find_corpus(options.data, name, trees=False, dictionary=False),
-            name,
-            options.out,
-            assigned(options.set),
-            options.device,
-        )
+        corpus = find_corpus(options.data, name, trees=False, dictionary=False)
+        if options.model:
+            make_with(options.model, corpus, name, options.out, options.device)
+        else:
+            make(corpus, name, options.out, assigned(options.set), options.device)
     return 0
 
 

@@ -123,3 +123,10 @@ def test_few_labels_get_folds_and_the_dev_labels_are_not_learnt(tiny_encoder, tm
     assert (
         main(["--corpus", "tiny", *data, "--first-passes", str(passes), "--out", str(tmp_path), "--only", "same"]) == 0
     )
+    assert (
+        first_passes.main(["tiny", *data, "--out", str(tmp_path / "again"), "--model", str(passes / "tiny.model")]) == 0
+    )
+    mentions = [
+        stored.load(own / "tiny.test.npz.xz", twin_corpus(9, 2)).mentions for own in (passes, tmp_path / "again")
+    ]
+    np.testing.assert_array_equal(*mentions)
