@@ -54,7 +54,7 @@ def redact(
     """
     chosen, kept = ([given] if isinstance(given, str) else given for given in (types, keep))
     redactor = Redactor(None if chosen is None else list(chosen), replacement, language=language)
-    labels, redacted = set[str](), []
+    labels, redacted = set[str](), list[Document]()
     for document in with_only(list(kept or ()), each_document(documents, "redact")):
         if not document.labelled:
             raise SgtgeoError(f"document {len(redacted) + 1} is not tagged. Pass it through Tagger.predict first.")
@@ -170,7 +170,7 @@ class Redactor:
 
     def _without(self, text: str, hidden: list[Entity], replacement: str | None = None) -> tuple[str, list[Entity]]:
         """The new text, and where each replacement stands in it."""
-        replacement, pseudonyms, counts = replacement or self._replacement, {}, Counter[str]()
+        replacement, pseudonyms, counts = replacement or self._replacement, dict[int, str](), Counter[str]()
         for group in Document(text, hidden).groups() if replacement == "pseudonym" else ():
             counts[label := group[0].label] += 1
             pseudonyms |= {entity.start: f"[{label} {counts[label]}]" for entity in group}

@@ -71,8 +71,8 @@ def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Cont
             spurious=in_predicted["spurious"],
         ),
         by_type=_rows(tallies["by_type"], sorted(tallies["by_type"])),
-        **{breakdown: _rows(tallies[breakdown], order) for breakdown, order in GROUP_ORDER.items()},
-        **of_entities.fields(),
+        **{breakdown: _rows(tallies[breakdown], order) for breakdown, order in GROUP_ORDER.items()}
+        | of_entities.fields(),
     )
 
 
