@@ -3,6 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
+from typing import Any
 
 from sgtgeo.corpus.labelled import gold_pairs
 from sgtgeo.document import Document
@@ -59,6 +60,7 @@ def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Cont
             for group, outcome in zip(groups, of_predicted, strict=True):
                 tallies[breakdown][group]["wrong"] += outcome != "correct"
 
+    breakdowns: dict[str, Any] = {name: _rows(tallies[name], order) for name, order in GROUP_ORDER.items()}
     return Report(
         gold=in_gold.total(),
         predicted=in_predicted.total(),
@@ -71,8 +73,7 @@ def score(gold: Iterable[Document], predicted: Iterable[Document], *, seen: Cont
             spurious=in_predicted["spurious"],
         ),
         by_type=_rows(tallies["by_type"], sorted(tallies["by_type"])),
-        **{breakdown: _rows(tallies[breakdown], order) for breakdown, order in GROUP_ORDER.items()}
-        | of_entities.fields(),
+        **breakdowns | of_entities.fields(),
     )
 
 
