@@ -105,7 +105,7 @@ def _compare(
         "test",
     )
     train, test = (stored.load(paths[split], corpus.read(split)) for split in splits)
-    shared = [[hashlib.sha256(paths[split].read_bytes()).hexdigest() for split in splits], corpus.digest(), list(seeds)]
+    shared: list[object] = [[hashlib.sha256(paths[split].read_bytes()).hexdigest() for split in splits], corpus.digest(), list(seeds)]
     shared += [REVISIONS["scores"], settings.model_dump(include=first_passes.OF_THE_GRAPH)]
     key = hashlib.sha256(json.dumps([*shared, options.layers_only]).encode()).hexdigest()[:8]
     baselines = {
