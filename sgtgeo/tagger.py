@@ -9,6 +9,7 @@ from itertools import tee
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import torch
 from torch import Tensor
@@ -207,6 +208,7 @@ class Tagger:
             graph = whole_graph(
                 parts or [blank_pass(builder.compact(document), len(builder.labels), network.encoder.channels)], rules
             )
+            graph.text_checksum = _checksum(document)
             if is_by_people(document):
                 graph.y = node_targets(graph, document, len(builder.labels))
             yield graph
@@ -221,6 +223,8 @@ class Tagger:
             document = tagger.decode("Ada left York.", graph, graph.logits + my_correction(graph))
         """
         [document], (_, decoder) = _documents(document), self._first_pass()
+        if not torch.equal(graph.text_checksum.cpu(), _checksum(document)):
+            raise SgtgeoError("graph: it is not of this text. Give each document with its own graph, and not a Batch.")
         if logits.shape != (shape := (graph.num_nodes, len(decoder.thresholds))):
             raise SgtgeoError(
                 f"logits: the shape is {list(logits.shape)}, and this graph's nodes and types need {list(shape)}."
@@ -270,6 +274,10 @@ class Tagger:
             name = self._model.settings.encoder
             raise SgtgeoError(f"{name}: a token classifier can't be saved as an sgtgeo model. Load it by that name.")
         saving.save(self._model, Path(folder).expanduser())
+
+
+def _checksum(document: Document) -> Tensor:
+    return torch.tensor([crc32(document.text.encode(errors="surrogatepass"))])
 
 
 def _documents(texts: Any) -> Iterator[Document]:

@@ -73,6 +73,8 @@ def test_logits_that_do_not_fit_are_refused(tagger):
     [graph] = tagger.graphs(document := Document("Anja went to Arden."))
     with pytest.raises(SgtgeoError, match="the shape is"):
         tagger.decode(document, graph, graph.logits[:, :1])
+    with pytest.raises(SgtgeoError, match="not of this text"):
+        tagger.decode("Pell went to Arden.", graph, graph.logits)
     with pytest.raises(SgtgeoError, match="NaN"):
         tagger.decode(document, graph, graph.logits * torch.nan)
 

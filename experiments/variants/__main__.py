@@ -26,6 +26,7 @@ from experiments.variants.table import Table
 from sgtgeo import SgtgeoError
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.cli.options import assigned
+from sgtgeo.drafts import digest
 from sgtgeo.settings import Settings, make_settings
 
 _SEEDS = (0, 1, 2, 3, 4)
@@ -79,6 +80,9 @@ def _options(arguments: list[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--layers-only", action="store_true", help="the neighbours reach a span only through the layers"
     )
+    parser.add_argument(
+        "--learn-from", choices=SPLITS[:2], help="by default dev, or with few labels the folds of train"
+    )
     parser.add_argument("--trees", type=Path, action="append", default=[], metavar="FILE", help="for candidates=trees")
     add_override_options(parser)
     add_device_option(parser)
@@ -91,21 +95,21 @@ def _options(arguments: list[str] | None) -> argparse.Namespace:
 def _compare(
     corpus: Corpus, name: str, folder: Path, chosen: Mapping[str, Arm], settings: Settings, options: argparse.Namespace
 ) -> None:
-    """As in training, the variants learn from the folds if the labels are few, and else from the dev data."""
+    """Train and score those that the table lacks."""
     seeds = options.seeds or _SEEDS
     paths = {split: first_passes.path_of(folder, name, split) for split in SPLITS}
     if not paths["test"].exists():
         raise SgtgeoError(
             f"{paths['test']}: no such first pass. python -m experiments.variants.first_passes makes one."
         )
-    splits = (
-        "train"
-        if stored.header_of(paths["test"])["origin"]["settings"]["small_data"] and paths["train"].exists()
-        else "dev",
-        "test",
-    )
+    origin = stored.header_of(paths["test"])["origin"]
+    splits = options.learn_from or ("train" if origin["settings"]["small_data"] else "dev"), "test"
+    if not paths[splits[0]].exists():
+        raise SgtgeoError(
+            f"{paths[splits[0]]}: no such first pass. Make it with --set folds=3, or pass --learn-from dev."
+        )
     train, test = (stored.load(paths[split], corpus.read(split)) for split in splits)
-    shared: list[object] = [[hashlib.sha256(paths[split].read_bytes()).hexdigest() for split in splits], corpus.digest(), list(seeds)]
+    shared: list[object] = [[digest(paths[split]) for split in splits], corpus.digest(), list(seeds)]
     shared += [REVISIONS["scores"], settings.model_dump(include=first_passes.OF_THE_GRAPH)]
     key = hashlib.sha256(json.dumps([*shared, options.layers_only]).encode()).hexdigest()[:8]
     baselines = {

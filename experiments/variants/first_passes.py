@@ -16,6 +16,8 @@ from experiments.variants import stored
 from sgtgeo import Document, Tagger
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.cli.options import assigned
+from sgtgeo.corpus.overlap import outside
+from sgtgeo.corpus.repeats import text_key
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.storage import loading
@@ -58,25 +60,30 @@ def make(corpus: Corpus, name: str, folder: Path, values: Mapping[str, Any], dev
     asked = {key: value for key, value in values.items() if key not in OF_THE_GRAPH}
     settings = make_settings({"small_data": has_few_labels, "folds": _FOLDS * has_few_labels, **asked})
     own = settings.model_dump(include=settings.model_fields_set - {"folds"}) | {"graph": "none", "holdout": 0}
-    origin = {"settings": own, "data": corpus.digest()}
+    origin: dict[str, Any] = {"settings": own, "data": corpus.digest()}
 
     def lacks(split: str, origin: Mapping[str, Any]) -> bool:
         path = path_of(folder, name, split)
         return not path.exists() or stored.header_of(path)["origin"] != origin
 
     def trained(documents: Sequence[Document], out: Path | None = None) -> Tagger:
+        apart = list(outside(corpus.read("dev"), documents))
         return sgtgeo.train(
-            documents, settings=own | {"folds": 0}, out=out, overwrite=True, trees=corpus.trees, device=device
+            apart, settings=own | {"folds": 0}, out=out, overwrite=True, trees=corpus.trees, device=device
         )
 
     if lacks("dev", origin) or lacks("test", origin):
-        tagger = trained(train, model := folder / f"{name}.model")
+        path_of(folder, name, "train").unlink(missing_ok=True)
+        model = folder / f"{name}.model"
+        tagger = trained(train, model)
         _store_dev_and_test(tagger, loading.load(model).label_space, corpus, folder, name, origin)
     if (folds := settings.folds) and lacks("train", origin := origin | {"folds": folds}):
         label_space, graphs = stored.load(path_of(folder, name, "dev"), corpus.read("dev")).label_space, {}
+        first_place = {text_key(document.text): place for place, document in reversed(list(enumerate(train)))}
         for fold in range(folds):
-            tagger = trained([document for place, document in enumerate(train) if place % folds != fold])
-            for place, graph in zip(range(fold, len(train), folds), tagger.graphs(train[fold::folds]), strict=True):
+            held = {place: d for place, d in enumerate(train) if first_place[text_key(d.text)] % folds == fold}
+            tagger = trained([document for place, document in enumerate(train) if place not in held])
+            for place, graph in zip(held, tagger.graphs(held.values()), strict=True):
                 graphs[place] = with_labels(graph, tagger.labels, label_space.labels)
         stored.save(
             path_of(folder, name, "train"),

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from experiments.variants.arms import OURS
 from experiments.variants.trial import Result
+from sgtgeo import SgtgeoError
 from sgtgeo.drafts import replacing
 from sgtgeo.metrics.bootstrap import mean_f1, paired_bootstrap
 from sgtgeo.view.markdown import literal
@@ -38,8 +39,11 @@ class Table:
         return (corpus, variant) in self._rows
 
     def start(self, corpus: str, key: str, baselines: Mapping[str, Result]) -> None:
-        """Drop the corpus's rows of another ``key``, since they can't be compared with the new ones."""
-        self._rows = {name: row for name, row in self._rows.items() if row["corpus"] != corpus or row["key"] == key}
+        """Rows of another ``key`` can't be compared with the new ones, so they are refused."""
+        if any(row["corpus"] == corpus and row["key"] != key for row in self._rows.values()):
+            raise SgtgeoError(
+                f"{self._path}: its rows are of other settings, seeds or code. Delete it, or choose another --out."
+            )
         for name, result in baselines.items():
             self.add(corpus, key, name, result, baselines)
 

@@ -35,7 +35,8 @@ _OF_THE_TEXT = frozenset(
             "sentence_unparsed",
         ),
         *("token_ids", "token_shape", "window_length", "piece_token", "piece_word"),
-        *("gold_words", "gold_label", "gold_target", "labelled_share", "loss_weight", "ptr"),
+        *("gold_words", "gold_label", "gold_target", "labelled_share", "loss_weight"),
+        *("text_checksum", "ptr"),
     }
 )
 # The attributes that follow from an edge's two nodes, and the methods that work them out.

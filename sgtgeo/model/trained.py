@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
+
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.label_space import LabelSpace
@@ -36,8 +38,10 @@ class TrainedModel:
 
     @property
     def thresholds(self) -> dict[str, float]:
-        """The one that applies to each type."""
-        return dict.fromkeys(self.label_space.labels, self.threshold) | (self.settings.thresholds or {})
+        """The one that applies to each type. What was fitted on other types does not move an ``unscored`` one's."""
+        at_logit_zero = self.settings.threshold or self.calibration(torch.zeros(())).item()
+        unscored = dict.fromkeys(self.training.get("unscored", ()), at_logit_zero)
+        return dict.fromkeys(self.label_space.labels, self.threshold) | unscored | (self.settings.thresholds or {})
 
     @property
     def is_token_classifier(self) -> bool:

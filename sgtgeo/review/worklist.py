@@ -14,7 +14,7 @@ from sgtgeo.review.choice import choose
 from sgtgeo.review.mistakes import Doubt, doubts
 from sgtgeo.tagger import Tagger
 
-HeldOut = Mapping[str, list[Entity]]
+StoredProposals = Mapping[str, list[Entity]]
 
 _LOWEST_SCORE = 0.05
 
@@ -46,7 +46,7 @@ class Review(NamedTuple):
             yield replace(items[0].document, meta=meta)
 
 
-def review(tagger: Tagger, documents: Iterable[Document], top: int, held_out: HeldOut | None = None) -> Review:
+def review(tagger: Tagger, documents: Iterable[Document], top: int, held_out: StoredProposals | None = None) -> Review:
     """Up to ``top`` likely mistakes in the labelled documents, and up to ``top`` of the others, marked by the model."""
     labelled, bare = list[Document](), list[Document]()
     for document in documents:
@@ -65,7 +65,9 @@ def review(tagger: Tagger, documents: Iterable[Document], top: int, held_out: He
     )
 
 
-def likely_mistakes(tagger: Tagger, labelled: Sequence[Document], held_out: HeldOut | None = None) -> list[Doubt]:
+def likely_mistakes(
+    tagger: Tagger, labelled: Sequence[Document], held_out: StoredProposals | None = None
+) -> list[Doubt]:
     """A model knows its training labels by heart, so the proposals in ``held_out`` stand in for its own."""
     stored = [(held_out or {}).get(exact_key(document.text)) for document in labelled]
     tagged = iter(_proposed(tagger, [document for document, own in zip(labelled, stored, strict=True) if own is None]))

@@ -15,7 +15,7 @@ from sgtgeo.model.trained import USUAL_THRESHOLD
 from sgtgeo.settings import Settings
 from sgtgeo.text.segmentation import Flags, Ints
 
-Floats = NDArray[np.float64]
+Chances = NDArray[np.float64]
 
 _THRESHOLDS = [step / 20 for step in range(2, 19)]
 _LOWEST_FITTED = 0.02
@@ -34,10 +34,12 @@ class GoldMentions:
     """Those of some documents, as rows of the document's number, the start, the end and the type's number.
 
     Args:
-        unscored: Types of which the documents say nothing.
+        unscored: For each document, the types of which it says nothing. By default there are none.
     """
 
-    def __init__(self, documents: Iterable[Document], labels: Sequence[str], unscored: Collection[str] = ()) -> None:
+    def __init__(
+        self, documents: Iterable[Document], labels: Sequence[str], unscored: Sequence[Collection[str]] = ()
+    ) -> None:
         numbers = {label: number for number, label in enumerate(labels)}
         # No model finds a mention with a gap, or of an unknown type.
         rows = [
@@ -46,13 +48,16 @@ class GoldMentions:
             for entity in document.entities
         ]
         self.labels, self.rows, self._keys = labels, np.array(rows, dtype=np.int64).reshape(-1, 4), set(rows)
-        self.unscored = [numbers[label] for label in unscored]
+        self._is_unscored = np.array([[label in types for label in labels] for types in unscored], dtype=bool)
+        self.unscored = np.flatnonzero(self._is_unscored.all(axis=0)).tolist() if unscored else []
 
     def has(self, mentions: Ints) -> Flags:
         return np.array([row in self._keys for row in map(tuple, mentions.tolist())], dtype=bool)
 
     def speaks_of(self, mentions: Ints) -> Flags:
-        return ~np.isin(mentions[:, 3], self.unscored)
+        if not self._is_unscored.size:
+            return np.ones(len(mentions), dtype=bool)
+        return ~self._is_unscored[mentions[:, 0], mentions[:, 3]]
 
 
 class Fit(NamedTuple):
@@ -65,7 +70,7 @@ class Fit(NamedTuple):
 
     calibration: Calibration
     threshold: float
-    scores: Floats
+    scores: Chances
     is_kept: Flags
     counts: Counts
 
@@ -75,7 +80,7 @@ class Fit(NamedTuple):
         return {**asdict(self.calibration), "threshold": self.threshold, **scores}
 
 
-def fit_to(gold: GoldMentions, mentions: Ints, scores: Floats, settings: Settings) -> Fit:
+def fit_to(gold: GoldMentions, mentions: Ints, scores: Chances, settings: Settings) -> Fit:
     """From ``[num_mentions, 4]`` that were decoded at a low threshold, and their uncalibrated ``scores``.
 
     Decoding goes down the scores, so a higher threshold only cuts that result short.
@@ -97,13 +102,13 @@ def fit_to(gold: GoldMentions, mentions: Ints, scores: Floats, settings: Setting
     return Fit(*_fitted(scores[counted], correct[counted], len(gold.rows), settings), scaled, is_kept, counts)
 
 
-def _fitted(scores: Floats, correct: Flags, num_gold: int, settings: Settings) -> tuple[Calibration, float]:
+def _fitted(scores: Chances, correct: Flags, num_gold: int, settings: Settings) -> tuple[Calibration, float]:
     scores, correct = scores[scores >= _LOWEST_FITTED], correct[scores >= _LOWEST_FITTED]
     calibration = Calibration.fit(scores, correct) if settings.calibration else Calibration()
     return calibration, settings.threshold or fit_threshold(calibration.rescale(scores), correct, num_gold)
 
 
-def fit_threshold(scores: Floats, correct: Flags, num_gold: int) -> float:
+def fit_threshold(scores: Chances, correct: Flags, num_gold: int) -> float:
     """The threshold with the best F1 on entities with these scores, if that is clearly better than the usual one's."""
     f1 = {t: 2 * correct[scores >= t].sum() / max(num_gold + (scores >= t).sum(), 1) for t in _THRESHOLDS}
     best = max(_THRESHOLDS, key=lambda t: (f1[t], -abs(t - USUAL_THRESHOLD)))

@@ -41,6 +41,7 @@ class Corpus:
         keys: The ``text_key`` of each document of the training files, in their order.
         has_few_labels: The setting ``small_data``, decided.
         is_dev_held_out: ``dev`` is a part of the training files.
+        learnt_before: The keys of the texts that the model of ``--init`` has learnt, or ``None`` if they are not known.
     """
 
     keys: list[bytes]
@@ -51,6 +52,7 @@ class Corpus:
     names: list[Entry] = field(default_factory=list)
     has_few_labels: bool = False
     is_dev_held_out: bool = False
+    learnt_before: frozenset[bytes] | None = frozenset()
 
     @property
     def marked_types(self) -> set[str]:
@@ -60,6 +62,10 @@ class Corpus:
     @property
     def supervision(self) -> str:
         return "full" if self.gold else "partial" if self.partial else "distant"
+
+    def is_new(self, document: Document) -> bool:
+        """Whether no scorer has learnt it yet, so that it can be held out."""
+        return text_key(document.text) not in (self.learnt_before or ())
 
     def digest(self) -> str:
         """It changes with any text, label or name."""

@@ -21,7 +21,7 @@ from sgtgeo.training.examples import Example, graphs_of, repeats_beside
 from sgtgeo.training.fine_tuning import Initial
 from sgtgeo.training.labellers import LABELLERS, Targets
 from sgtgeo.training.plan import Plan
-from sgtgeo.training.splits import hold_out
+from sgtgeo.training.splits import split_dev
 
 logger = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ class TrainingData:
 def label(corpus: Corpus, plan: Plan, initial: Initial | None, trees: TreePaths, process: Process) -> TrainingData:
     """Hold out dev data, run each labeller, and build the graphs."""
     settings = plan.settings
-    corpus = hold_out(corpus, settings)
+    corpus = split_dev(corpus, settings)
     labelled = [targets for labeller in LABELLERS if (targets := labeller(corpus, settings))]
     if initial:
         # A model's output differs a little between devices, and all processes must have the same.

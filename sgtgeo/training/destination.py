@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
@@ -69,8 +69,15 @@ class Destination:
     def claimed(self, process: Process) -> Iterator[None]:
         """Keeps any other training out. Refuses to replace anything unasked, or a place that can't be written."""
         with ExitStack() as stack:
+            was_replacing = self._replacing.exists()
             on_main_process(process, lambda: self._claim(stack))
-            yield
+            try:
+                yield
+            except SgtgeoError:
+                # A run that was refused is not one to go on with.
+                if not (was_replacing or self.stopped_stages()):
+                    self._replacing.unlink(missing_ok=True)
+                raise
 
     def _claim(self, stack: ExitStack) -> None:
         saving.check_destination(self.folder)
@@ -131,9 +138,9 @@ class Destination:
         if not self._resume:
             self._remove_checkpoints()
 
-    def finish(self, model: TrainedModel, held_out: Sequence[Document]) -> None:
+    def finish(self, model: TrainedModel, proposed: Sequence[Document], learnt: Iterable[bytes] | None) -> None:
         saving.save(model, self.folder)
-        save_held_out(self.folder, held_out)
+        save_held_out(self.folder, proposed, learnt)
         self._replacing.unlink(missing_ok=True)
         self._remove_checkpoints()
 

@@ -24,7 +24,7 @@ class DevScorer:
 
     def __init__(self, model: SpanModel, data: TrainingData, process: Process) -> None:
         self._model, self._data = model, data
-        self._gold = GoldMentions(data.corpus.dev, data.label_space.labels, data.unscored)
+        self._gold = GoldMentions(data.corpus.dev, data.label_space.labels, [data.unscored] * len(data.dev))
         self._own = range(process.index, len(data.dev), process.count)
         self._workers = worker_count(process.device)
         is_small = sum(data.dev[index].tokens for index in self._own) <= _TOKENS_KEPT

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 
 import torch
@@ -14,11 +15,14 @@ from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.storage import loading
 from sgtgeo.model.storage.checksums import fingerprint
-from sgtgeo.model.storage.folder import locate
+from sgtgeo.model.storage.folder import is_classifier, locate
+from sgtgeo.model.storage.held_out import load_learnt
 from sgtgeo.settings import Settings, make_settings
 from sgtgeo.tagger import Tagger
+from sgtgeo.training.corpus import Corpus
 from sgtgeo.training.labellers import Targets
 from sgtgeo.training.labellers.teacher import with_types_of
+from sgtgeo.training.texts import Texts
 
 logger = logging.getLogger(__name__)
 
@@ -37,16 +41,8 @@ _OF_A_GRAPH_ON_VECTORS = ("layers", "heads", "max_distance", "bias_per_head", "p
 _OF_A_RUN = {
     *("seed", "epochs", "batch_tokens", "learning_rate", "encoder_learning_rate", "holdout", "folds", "small_data"),
     *("swapped_copies", "subword_masking", "word_loss", "train_section_words", "encoder_layers", "unlabelled_words"),
-    *(
-        "precision",
-        "max_width",
-        "threshold",
-        "thresholds",
-        "checkpoint_minutes",
-        "freeze_scorer",
-        "keep_types",
-        "refine",
-    ),
+    *("precision", "max_width", "threshold", "thresholds", "checkpoint_minutes"),
+    *("freeze_scorer", "keep_types", "refine"),
 }
 # With fewer mentions to learn it from again, a type is soon forgotten.
 _MENTIONS_TO_KEEP = 10
@@ -60,8 +56,21 @@ class Initial:
     """
 
     def __init__(self, source: str | PathLike[str], device: torch.device, trees: TreePaths) -> None:
-        self.model, self.fingerprint = loading.load(source), fingerprint(locate(source))[:16]
+        folder = locate(source)
+        self.model, self.fingerprint = loading.load(source), fingerprint(folder)[:16]
         self._device, self._trees = device, trees
+        self._is_foreign = is_classifier(folder)
+        # Someone else's tagger has hardly learnt the user's labels.
+        self._learnt = frozenset[bytes]() if self._is_foreign else load_learnt(folder)
+
+    def seeing(self, corpus: Corpus, settings: Settings) -> Corpus:
+        """Without the texts that would be scored as held out, though this model has learnt them."""
+        marked = replace(corpus, learnt_before=self._learnt)
+        gold = Texts(filter(marked.is_new, corpus.gold)) if settings.freeze_scorer else corpus.gold
+        dev = Texts(filter(marked.is_new, corpus.dev))
+        if left_out := len(corpus.gold) - len(gold) + len(corpus.dev) - len(dev):
+            logger.warning("documents left out because the model of --init has learnt them: %d", left_out)
+        return replace(marked, gold=gold, dev=dev)
 
     def inherited(self, asked: Settings) -> Settings:
         """The model's settings, but for those of its run and those that are set in ``asked``.
@@ -71,7 +80,11 @@ class Initial:
         """
         stored, given = self.model.settings, asked.model_dump(include=asked.model_fields_set)
         on_vectors = stored.node_features == "vectors"
-        if self.model.is_token_classifier:
+        if self.model.is_token_classifier and not (self._is_foreign or asked.freeze_scorer):
+            raise SgtgeoError(
+                f"--init: only this model's graph is sgtgeo's. Set freeze_scorer=true, or give {stored.encoder} itself."
+            )
+        if self._is_foreign:
             fixed = ["encoder", *(["context", "splitting", "node_features"] if asked.freeze_scorer else [])]
             kept = stored.model_dump(include=set(fixed))
         else:
@@ -117,17 +130,23 @@ class Initial:
                 logger.warning(
                     "%r and the model's %r are two types. To join them: --rename-type %s=%s", new, old, new, old
                 )
-        if not types or settings.freeze_scorer or not settings.keep_types:
+        if settings.freeze_scorer or not settings.keep_types:
             return labelled
-        logger.info("the files do not mark %s, so the earlier model does", ", ".join(types))
-        teacher = Tagger.on_device(self.model, self._device, self._trees)
-        labelled = [with_types_of(teacher, targets, types, self.model.label_space) for targets in labelled]
+        if types:
+            logger.info("the files do not mark %s, so the earlier model does", ", ".join(types))
+            teacher = Tagger.on_device(self.model, self._device, self._trees)
+            labelled = [with_types_of(teacher, targets, types, self.model.label_space) for targets in labelled]
         counts = Counter(e.label for targets in labelled for document in targets.documents for e in document.entities)
-        if rare := [f"{counts[label]} {label}" for label in types if counts[label] < _MENTIONS_TO_KEEP]:
+        # As many as it was learnt from are enough.
+        before = self.model.training.get("entities_by_type", {})
+        needed = {
+            old: min(before.get(old, _MENTIONS_TO_KEEP), _MENTIONS_TO_KEEP) for old in self.model.label_space.labels
+        }
+        if rare := [f"{counts[old]} {old}" for old in needed if counts[old] < needed[old]]:
             raise SgtgeoError(
-                f"--init: the model finds only {', '.join(rare)} in the training text, and would forget a type with "
-                f"under {_MENTIONS_TO_KEEP} mentions. Add labelled documents that have more, such as its own training "
-                "files, or give up the types that your files do not mark with --set keep_types=false."
+                f"--init: the training text has only {', '.join(rare)}, and the model would forget a type with under "
+                f"{_MENTIONS_TO_KEEP} mentions. Add labelled documents that have more, such as its own training files, "
+                "or accept that with --set keep_types=false."
             )
         return labelled
 

@@ -110,15 +110,18 @@ def score_held_out(scorer: TrainedModel, data: TrainingData, run: Run) -> HeldOu
         sections += sorted(gather_object(scored), key=lambda section: section.document)
         for document in texts:
             documents.append(document)
-    return HeldOut(
-        documents, GoldMentions(documents, data.label_space.labels, data.unscored), sections, data.label_space
+    labels = data.label_space.labels
+    # The dev data, which comes first, may mark types that the training files do not.
+    unscored = [data.unscored] * len(data.dev) + [set(labels) - data.corpus.marked_types] * (
+        len(documents) - len(data.dev)
     )
+    return HeldOut(documents, GoldMentions(documents, labels, unscored), sections, data.label_space)
 
 
 def _scorers(scorer: TrainedModel, data: TrainingData, run: Run) -> Iterator[tuple[TrainedModel, list[Document]]]:
     corpus, settings = data.corpus, run.plan.settings
     yield scorer, list(chain(corpus.dev, corpus.gold if settings.freeze_scorer else ()))
-    folds = folds_of(corpus.gold, settings.folds or 0, settings.seed)
+    folds = folds_of(corpus, settings.folds or 0, settings.seed)
     for number, keys in enumerate(folds, 1):
         logger.info(
             "fold %d of %d: a scorer that has not seen those texts, so that its mistakes show", number, len(folds)

@@ -22,7 +22,7 @@ from sgtgeo.training.corpus import FEW_ENTITIES, Corpus
 from sgtgeo.training.engine.processes import Process
 from sgtgeo.training.examples import repeats_beside
 from sgtgeo.training.schedule import Sizes, choose_schedule, largest_batch, passes_over_few_labels
-from sgtgeo.training.splits import folds_of, hold_out
+from sgtgeo.training.splits import folds_of, split_dev
 
 logger = logging.getLogger(__name__)
 
@@ -112,7 +112,8 @@ def make_plan(
         return Plan(choices.settings, None, subwords, choices.reasons, 0.0)
     _choose_regularisation(choices, corpus)
     _choose_held_out_text(choices, corpus)
-    corpus = hold_out(corpus, choices.settings)
+    # Only to measure what is left. ``label`` splits it again, in the same way.
+    corpus = split_dev(corpus, choices.settings)
     if asked.node_features == "scores" and asked.graph != "none" and not (corpus.dev or choices.settings.folds):
         if asked.refine == "graph":
             raise SgtgeoError("settings: refine=graph needs a graph, which learns on held-out labels. Pass --dev.")
@@ -188,6 +189,11 @@ def _choose_held_out_text(choices: _Choices, corpus: Corpus) -> None:
         _without_held_out_text(choices, "no training text is fully labelled")
     elif corpus.dev:
         choices.set("holdout", 0.0, "there is dev data")
+    if corpus.learnt_before is None:
+        for name in ("holdout", "folds"):
+            choices.fill(name, 0, "it is not known which of the texts the model of --init has learnt")
+    elif corpus.learnt_before and sum(bool(d.entities) for d in filter(corpus.is_new, corpus.gold)) < 2:
+        choices.fill("holdout", 0.0, "the model of --init has learnt these texts")
     choices.fill(
         "holdout",
         *(
@@ -204,8 +210,8 @@ def _choose_held_out_text(choices: _Choices, corpus: Corpus) -> None:
         )
     choices.fill("folds", _FOLDS_WITH_BARE_TEXT if corpus.bare else _FOLDS, "there is little or no dev data")
     settings = choices.settings
-    if (folds := len(folds_of(hold_out(corpus, settings).gold, settings.folds or 0, settings.seed))) != settings.folds:
-        choices.set("folds", folds, "too few texts have entities for more")
+    if (folds := len(folds_of(split_dev(corpus, settings), settings.folds or 0, settings.seed))) != settings.folds:
+        choices.set("folds", folds, "too few new texts have entities for more")
 
 
 def _without_held_out_text(choices: _Choices, reason: str) -> None:

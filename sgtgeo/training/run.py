@@ -104,6 +104,7 @@ def train(  # type: ignore[misc]
         asked = destination.as_begun(asked) if destination else asked
 
         corpus = read_corpus(data, dev, unlabelled, dictionary, asked, partial=partial)
+        corpus = initial.seeing(corpus, asked) if initial else corpus
         plan = make_plan(
             asked, corpus, initial.model if initial else None, process, destination.schedules() if destination else {}
         )
@@ -119,9 +120,9 @@ def _follow(corpus: Corpus, run: Run, trees: TreePaths) -> Tagger:
     data = label(corpus, run.plan, run.initial, trees, run.process)
     run.begin()
     scorer = fit_scorer(data, run)
-    held_out = score_held_out(scorer, data, run)
+    held_out = score_held_out(scorer, data, run)  # It trains a scorer for each fold.
     model, refined = fit_refiner(scorer, held_out, run.process)
     model, proposed = calibrate(model, held_out, refined)
     model.training["seconds"] = round(time.monotonic() - started + sum(run.earlier_seconds), 1)
-    run.finish(model, proposed)
+    run.finish(model, proposed, corpus, data)
     return Tagger(model, data.builder)

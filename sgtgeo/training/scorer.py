@@ -2,13 +2,16 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 from accelerate.utils import set_seed
 
+from sgtgeo.corpus.repeats import text_key
 from sgtgeo.document import Document
 from sgtgeo.model.build import build_model
 from sgtgeo.model.calibration import Calibration
@@ -18,6 +21,7 @@ from sgtgeo.model.refiners import Refiner
 from sgtgeo.model.trained import USUAL_THRESHOLD, TrainedModel
 from sgtgeo.settings import Settings
 from sgtgeo.tagger import Tagger
+from sgtgeo.training.corpus import Corpus
 from sgtgeo.training.data import TrainingData
 from sgtgeo.training.destination import DIGEST, TEACHER, Destination
 from sgtgeo.training.dev import DevScorer
@@ -31,6 +35,19 @@ from sgtgeo.training.labellers.teacher import pseudo_labels
 from sgtgeo.training.plan import Plan
 
 logger = logging.getLogger(__name__)
+
+# No scorer depends on these, so a resumed run may change them.
+_FREE_SETTINGS = {"checkpoint_minutes", "max_edges", "section_words"}
+_OF_THE_SECOND_STAGE = {
+    "graph",
+    "extra_edges",
+    "max_twins",
+    "score_channels",
+    "layers",
+    "heads",
+    "max_distance",
+    "refine",
+}
 
 
 @dataclass(frozen=True)
@@ -52,7 +69,8 @@ class Run:
 
     def described(self, settings: Settings) -> dict[str, Any]:
         """All that must stay the same for a stage to be resumed, by the names that a message gives them."""
-        return settings.model_dump(mode="json", exclude={"checkpoint_minutes"}) | {
+        free = _FREE_SETTINGS | (_OF_THE_SECOND_STAGE if settings.node_features == "scores" else set())
+        return settings.model_dump(mode="json", exclude=free) | {
             "the number of processes": self.process.count,
             "the model of --init": self.initial and self.initial.fingerprint,
             DIGEST: self.digest,
@@ -64,9 +82,13 @@ class Run:
             runs = self.described(self.plan.settings), self.described(self.plan.teacher) if self.plan.teacher else None
             on_main_process(self.process, lambda: destination.begin(*runs))
 
-    def finish(self, model: TrainedModel, held_out: Sequence[Document]) -> None:
+    def finish(self, model: TrainedModel, proposed: Sequence[Document], corpus: Corpus, data: TrainingData) -> None:
+        """Save the model, and beside it which of the texts of ``corpus`` it has learnt."""
+        own = () if model.settings.freeze_scorer else chain(corpus.gold, corpus.partial)
+        keys = {text_key(document.text) for document in own} - {example.key for example in data.dev}
+        learnt = None if corpus.learnt_before is None else corpus.learnt_before | keys
         if destination := self.destination:
-            on_main_process(self.process, lambda: destination.finish(model, held_out))
+            on_main_process(self.process, lambda: destination.finish(model, proposed, learnt))
 
 
 def fit_scorer(data: TrainingData, run: Run, stage: str = "") -> TrainedModel:
@@ -154,6 +176,7 @@ def _model(network: SpanModel, data: TrainingData, settings: Settings, run: Run,
         "documents": len({example.key for example in data.examples}),
         "words": sum(graph.words for graph in graphs),
         "entities": sum(example.entities for example in data.examples),
+        "entities_by_type": Counter(e.label for example in data.examples for e in example.document().entities),
         "nodes": sum(graph.nodes for graph in graphs),
         "edges": sum(graph.nodes**2 if data.builder.settings.graph == "full" else graph.edges for graph in graphs),
         "device": run.process.device.type,
@@ -167,9 +190,12 @@ def _model(network: SpanModel, data: TrainingData, settings: Settings, run: Run,
         "continued": run.initial is not None,
         "with_dictionary": bool(corpus.names and corpus.marked_types),
         "dev": None,
+        "unscored": sorted(data.unscored) if run.initial else [],
         # Until held-out text says otherwise. The vote gains where entities are flat, and can lose where they nest.
         "best_refine": "graph" if network.refiner.is_learnt else "none" if data.label_space.nested else "vote",
     }
+    if run.initial and settings.freeze_scorer:
+        record["entities_by_type"] = run.initial.model.training.get("entities_by_type", {})
     return TrainedModel(network, run.plan.subwords, settings, data.label_space, Calibration(), USUAL_THRESHOLD, record)
 
 

@@ -13,7 +13,7 @@ from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import Settings
 from sgtgeo.text.segmentation import Flags, Ints
-from sgtgeo.training.calibration import Fit, fit_to
+from sgtgeo.training.calibration import Fit, fit_to, fold_of
 from sgtgeo.training.held_out import HeldOut
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,12 @@ def calibrate(model: TrainedModel, held_out: HeldOut, refined: Floats | None) ->
         }
         results = {refine: fit_logits(held_out, logits[refine], settings) for refine in settings.refine_choices}
         training["refine"] = {refine: fit.summary() for refine, (_, fit) in results.items()}
-        training["best_refine"] = max(results, key=lambda refine: results[refine][1].counts.f1)
+        # On a single short text, nothing is left to check a graph on.
+        is_checked = refined is None or len(set(fold_of(held_out.gold.rows))) > 1
+        training["best_refine"] = max(
+            (refine for refine in results if is_checked or refine != "graph"),
+            key=lambda refine: results[refine][1].counts.f1,
+        )
         mentions, fit = results[settings.refine or training["best_refine"]]
         training["dev"] = score(held_out.documents, _tagged(held_out, mentions, fit, fit.is_kept)).to_dict()
         proposed = _tagged(held_out, mentions, fit, np.ones_like(fit.is_kept))

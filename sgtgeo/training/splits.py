@@ -1,9 +1,9 @@
 """Gold text that a scorer does not learn from, so that its real mistakes show: dev data, and folds."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from sgtgeo.corpus.repeats import text_key
 from sgtgeo.document import Document
@@ -14,36 +14,37 @@ from sgtgeo.training.corpus import Corpus
 from sgtgeo.training.texts import Texts, excerpt
 
 
-def hold_out(corpus: Corpus, settings: Settings) -> Corpus:
+def split_dev(corpus: Corpus, settings: Settings) -> Corpus:
     """With the share ``holdout`` of its gold texts as dev data. Too few texts for that, or for ``folds``, are cut up.
 
     Both sides get entities, and no text is on both.
     """
-    share, count = settings.holdout or 0, len(_shuffled(corpus.gold, settings.seed)[0])
+    share, count = settings.holdout or 0, len(_shuffled(corpus, settings.seed)[0])
     if 0 < count * share < 1 or count < (settings.folds or 0):
-        corpus = replace(corpus, gold=Texts(part for document in corpus.gold for part in _sections(document, settings)))
+        parts = (_sections(document, settings) if corpus.is_new(document) else [document] for document in corpus.gold)
+        corpus = replace(corpus, gold=Texts(chain.from_iterable(parts)))
     if not share:
         return corpus
-    marked, blank = _shuffled(corpus.gold, settings.seed)
+    marked, blank = _shuffled(corpus, settings.seed)
     if len(marked) < 2:
         raise SgtgeoError(
-            "training data: only one text has entities, so none can be held out. Add more, or pass --dev."
+            "training data: under two new texts have entities, so none can be held out. Add more, or pass --dev."
         )
     held = {*marked[: min(max(round(len(marked) * share), 1), len(marked) - 1)], *blank[: round(len(blank) * share)]}
     gold, dev = (Texts(d for d in corpus.gold if (text_key(d.text) in held) == is_dev) for is_dev in (False, True))
     return replace(corpus, gold=gold, dev=dev, is_dev_held_out=True)
 
 
-def folds_of(documents: Iterable[Document], folds: int, seed: int) -> list[set[bytes]]:
+def folds_of(corpus: Corpus, folds: int, seed: int) -> list[set[bytes]]:
     """The ``text_key`` of the texts in each fold. There are fewer folds, or none, if too few texts have entities."""
-    marked, blank = _shuffled(documents, seed)
+    marked, blank = _shuffled(corpus, seed)
     count = min(folds, len(marked)) if len(marked) > 1 else 0
     return [set([*marked, *blank][fold::count]) for fold in range(count)]
 
 
-def _shuffled(documents: Iterable[Document], seed: int) -> tuple[list[bytes], list[bytes]]:
-    """The keys of the distinct texts with entities, and of those without."""
-    has_entities = {text_key(document.text): bool(document.entities) for document in documents}
+def _shuffled(corpus: Corpus, seed: int) -> tuple[list[bytes], list[bytes]]:
+    """The keys of the distinct new gold texts with entities, and of those without."""
+    has_entities = {text_key(document.text): bool(document.entities) for document in filter(corpus.is_new, corpus.gold)}
     order = random.Random(seed).sample(list(has_entities), len(has_entities))
     return [key for key in order if has_entities[key]], [key for key in order if not has_entities[key]]
 

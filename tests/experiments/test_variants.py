@@ -78,7 +78,8 @@ def test_one_s_own_layer_and_edges_are_added_without_training_the_rest_again(aga
 
 
 def test_rows_of_other_settings_are_not_mixed_in(again):
-    assert list(again("--set", "layers=1", "--only", "same")[2].index) == ["none", "vote", "same"]
+    status, messages, f1 = again("--set", "layers=1", "--only", "same")
+    assert (status, "its rows are of other settings" in messages, "nested" in f1) == (1, True, True)
 
 
 @pytest.mark.parametrize(

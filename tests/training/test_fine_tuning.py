@@ -32,13 +32,13 @@ def test_init_adds_a_type_and_keeps_those_that_the_files_do_not_mark(train_few, 
     dev = only(corpus(6, seed=1), "PERSON")
     # An encoder that began at random has more to learn than the rate for keeping types allows.
     rate = {"encoder_learning_rate": 4e-3}
-    tagger, record = train_few(only(corpus(12, seed=4), "PERSON"), rate, init=tmp_path / "first", dev=dev)
+    tagger, record = train_few(only(corpus(24, seed=4), "PERSON"), rate, init=tmp_path / "first", dev=dev)
     assert tagger.labels == ("ORG", "PERSON", "PLACE")
     assert min(counts.f1 for counts in tagger.evaluate(corpus(10, seed=2)).by_type.values()) > 0.85
     assert list(record["dev"]["by_type"]) == ["PERSON"]
     rates = [
         train_few(data, {"epochs": 1}, name, init=tmp_path / "first")[0].settings.encoder_learning_rate
-        for name, data in (("all", corpus(4)), ("some", only(corpus(12), "PLACE")))
+        for name, data in (("all", corpus(12)), ("some", only(corpus(12), "PLACE")))
     ]
     assert rates[0] == pytest.approx(1.6 * rates[1])
     with pytest.raises(SgtgeoError, match="span_channels is 32 in the model of --init"):
@@ -55,7 +55,7 @@ def test_init_takes_a_token_classifier_s_encoder_and_types(train_few, classifier
 
 def test_a_type_that_the_new_texts_can_t_keep_alive_is_not_forgotten_unasked(train_few, tiny_model):
     texts = [marked(f"It [rained]WEATHER in Arden all day {number}.") for number in range(12)]
-    with pytest.raises(SgtgeoError, match=r"finds only 0 ORG, \d PERSON in the training text.*keep_types=false"):
+    with pytest.raises(SgtgeoError, match=r"has only 0 ORG, \d PERSON, and.*keep_types=false"):
         train_few(texts, init=tiny_model)
     assert train_few(texts, {"keep_types": False, "epochs": 1}, init=tiny_model)[0].labels == ("WEATHER",)
 
@@ -106,3 +106,32 @@ def test_what_a_frozen_scorer_can_t_do_is_refused(train_few, tiny_model):
         train_few(corpus(4), {"freeze_scorer": True})
     with pytest.raises(SgtgeoError, match="no type 'WEATHER', and a frozen scorer can't learn one"):
         train_few([marked("It [rained]WEATHER.")], {"freeze_scorer": True}, init=tiny_model)
+
+
+def test_a_type_that_is_marked_but_rare_is_not_forgotten_unasked_either(train_few, tiny_model):
+    texts = [marked(f"[Anja]PERSON went to [Arden]PLACE {number}.") for number in range(12)]
+    with pytest.raises(SgtgeoError, match="has only 1 ORG, and"):
+        train_few([*texts, marked("The [Bank of [Arden]PLACE]ORG grew.")], init=tiny_model)
+
+
+def test_text_that_the_model_has_learnt_is_never_scored_as_held_out(train_few, tiny_model, tmp_path):
+    old, new, quick = corpus(40)[:12], corpus(4, seed=7), {"epochs": 1, "folds": None}
+    assert train_few(old + new, quick, "second", init=tiny_model)[1]["dev"]["documents"] == 4
+    frozen = {"freeze_scorer": True}
+    assert train_few(old + new, frozen, "frozen", init=tiny_model)[1]["dev"]["documents"] == 4
+    with pytest.raises(SgtgeoError, match="documents that its model has not seen"):
+        train_few(old + new, frozen, init=tmp_path / "second")
+    (tmp_path / "second.held-out.json").unlink()
+    assert train_few(old + new, quick, init=tmp_path / "second")[1]["dev"] is None
+
+
+def test_a_type_that_only_dev_marks_counts_only_there(train_few, tiny_model):
+    people = only(corpus(20, seed=7), "PERSON")
+    _, record = train_few(people, {"freeze_scorer": True}, init=tiny_model, dev=corpus(3, seed=8))
+    assert record["dev"]["by_type"]["PLACE"]["precision"] > 0.9
+
+
+def test_what_is_fitted_on_one_type_does_not_move_the_others(train_few, tiny_model):
+    strict = [replace(d, entities=[e for e in d.entities if e.text == "Anja"]) for d in corpus(30, seed=7)]
+    frozen, _ = train_few(strict, {"freeze_scorer": True, "refine": "none"}, init=tiny_model)
+    assert min(frozen.evaluate(corpus(10, seed=2)).by_type[label].recall for label in ("ORG", "PLACE")) > 0.9

@@ -9,7 +9,7 @@ from sgtgeo import SgtgeoError
 from sgtgeo.cli import main
 from sgtgeo.settings import Settings, usual_encoder
 from sgtgeo.training.corpus import Corpus
-from sgtgeo.training.splits import folds_of, hold_out
+from sgtgeo.training.splits import folds_of, split_dev
 from sgtgeo.training.texts import Texts
 from tests.tiny import corpus, marked, save_encoder
 
@@ -106,11 +106,11 @@ def test_the_encoder_follows_the_device_and_the_language_unless_it_is_set(values
 def test_held_out_text_is_apart_from_training_text_and_no_entity_is_lost(count, sentences, copies):
     texts = [" ".join(f"[Anja]PERSON went to [Kessel]PLACE {d}{s}." for s in range(sentences)) for d in range(count)]
     whole = Corpus([], Texts(), Texts(map(marked, texts * copies)))
-    split = hold_out(whole, Settings(holdout=0.1, train_section_words=6))
+    split = split_dev(whole, Settings(holdout=0.1, train_section_words=6))
     training, dev = ({document.text for document in part} for part in (split.gold, split.dev))
     assert not training & dev
     assert (len(dev), len(training | dev)) == (max(round(count * sentences / 10), 1), count * sentences)
     assert split.gold.entities + split.dev.entities == whole.gold.entities
-    folds = folds_of(hold_out(whole, Settings(folds=2, train_section_words=6)).gold, 2, seed=0)
+    folds = folds_of(split_dev(whole, Settings(folds=2, train_section_words=6)), 2, seed=0)
     assert list(map(len, folds)) == [count * sentences // 2] * 2
     assert not folds[0] & folds[1]

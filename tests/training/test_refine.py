@@ -97,6 +97,11 @@ def test_the_default_is_what_scored_highest_on_held_out_text(folder):
     )
 
 
+def test_a_graph_that_could_not_be_checked_is_not_the_default(folder, tmp_path):
+    sgtgeo.train(twin_corpus(1, 5), init=folder, settings={"freeze_scorer": True}, out=tmp_path)
+    assert json.loads((tmp_path / "sgtgeo.json").read_text())["training"]["best_refine"] != "graph"
+
+
 def test_a_graph_that_loses_is_not_the_default(tiny_encoder, tmp_path, monkeypatch):
     monkeypatch.setattr("sgtgeo.training.refiner._LEARNING_RATE", 50.0)
     tagger = train(tiny_encoder, tmp_path)

@@ -260,3 +260,17 @@ def test_a_run_that_is_stopped_in_a_fold_does_not_train_the_earlier_scorers_agai
     train(tmp_path / "model", **values)
     assert steps.count(0) == 4
     assert_same_model(tmp_path / "model", train(tmp_path / "whole", **values))
+
+
+def test_an_overwrite_that_was_refused_does_not_let_a_later_resume_replace_the_model(train, tiny_model, tmp_path):
+    shutil.copytree(tiny_model, tmp_path / "model")
+    with pytest.raises(SgtgeoError, match="no entities"):
+        train(tmp_path / "model", data=[], resume=False, overwrite=True)
+    assert record(train(tmp_path / "model")) == record(tiny_model)
+
+
+def test_a_graph_that_is_refused_for_its_size_does_not_cost_the_scorer(train, tmp_path, monkeypatch):
+    with pytest.raises(SgtgeoError, match="over max_edges"):
+        train(tmp_path / "model", epochs=1, graph="full", max_edges=1)
+    monkeypatch.setattr(Learner, "step", lambda *_: pytest.fail("it was trained again"))
+    assert record(train(tmp_path / "model", epochs=1))["dev"]["documents"] == len(DEV)

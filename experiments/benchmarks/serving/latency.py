@@ -58,7 +58,7 @@ def main() -> None:
     systems: dict[str, Callable[[str], object]] = {_BARE: encode}
     for precision in ("fp32", "auto", "int8"):
         tagger = sgtgeo.Tagger.from_pretrained(options.model, device="cpu", settings={"precision": precision})
-        systems[f"sgtgeo, {tagger._model.network.encoder.precision}"] = tagger.predict
+        systems[f"sgtgeo, {precision}"] = tagger.predict
     # The first round compiles kernels.
     for _ in range(2):
         rows = [{name: seconds(partial(run, sentence)) for name, run in systems.items()} for sentence in sentences]

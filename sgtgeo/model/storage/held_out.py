@@ -1,6 +1,8 @@
-"""What training proposed for held-out texts. With it ``review`` sees past the labels that a model knows by heart.
+"""Which texts a model has learnt, and what was proposed for those that were held out.
 
-It lies beside the model's folder, and so is not shared with the model. It has digests and offsets, and no text.
+``--init`` needs the first to find text on which the model makes real mistakes, and ``review`` the second to see past
+labels that it knows by heart. The file has digests and offsets. It lies beside the model's folder, so that it is not
+shared with the model.
 """
 
 import json
@@ -8,6 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from sgtgeo.document import Document, Entity
 from sgtgeo.drafts import replacing
@@ -21,28 +24,35 @@ def exact_key(text: str) -> str:
     return sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
-def save_held_out(folder: Path, documents: Iterable[Document]) -> None:
-    """For the model that is in ``folder`` now."""
-    found = {
+def save_held_out(folder: Path, proposed: Iterable[Document], learnt: Iterable[bytes] | None) -> None:
+    """For the model that is in ``folder`` now. ``learnt`` has a ``text_key`` for each text, if they are known."""
+    documents = {
         exact_key(d.text): [
             [e.start, e.end, e.label, round(e.score, 3)] for e in d.entities if e.score and e.score >= _LOWEST_SCORE
         ]
-        for d in documents
+        for d in proposed
     }
-    if found:
-        with replacing(_path(folder)) as draft:
-            draft.write_text(json.dumps({"model": fingerprint(folder), "documents": found}), encoding="utf-8")
+    keys = None if learnt is None else sorted(key.hex() for key in learnt)
+    with replacing(_path(folder)) as draft:
+        draft.write_text(json.dumps({"model": fingerprint(folder), "learnt": keys, "documents": documents}), "utf-8")
 
 
 def load_held_out(folder: Path) -> dict[str, list[Entity]]:
-    """By ``exact_key``. It is empty if there is no such file, or if that is of another model."""
+    """The proposals, by ``exact_key``."""
+    documents = _stored(folder).get("documents", {})
+    return {key: [Entity(a, b, label, score=score) for a, b, label, score in rows] for key, rows in documents.items()}
+
+
+def load_learnt(folder: Path) -> frozenset[bytes] | None:
+    keys = _stored(folder).get("learnt")
+    return None if keys is None else frozenset(map(bytes.fromhex, keys))
+
+
+def _stored(folder: Path) -> dict[str, Any]:
+    """Empty if there is no such file, or if that is of another model."""
     with suppress(FileNotFoundError):
-        stored = json.loads(_path(folder).read_bytes())
-        if stored["model"] == fingerprint(folder):
-            return {
-                key: [Entity(a, b, label, score=s) for a, b, label, s in rows]
-                for key, rows in stored["documents"].items()
-            }
+        if (stored := json.loads(_path(folder).read_bytes()))["model"] == fingerprint(folder):
+            return stored
     return {}
 
 

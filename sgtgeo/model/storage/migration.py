@@ -57,9 +57,6 @@ def run_of(header: Mapping[str, Any]) -> dict[str, Any]:
     # These were changed on the way, and the checkpoint has them as they were asked for.
     for name in ("holdout", *(["train_section_words"] if run["small_data"] else [])):
         del run[name]
-    # A graph on scores is no part of what goes on, and a plan now leaves it out where no text is held out.
-    if run["node_features"] == "scores":
-        del run["graph"]
     return run
 
 
