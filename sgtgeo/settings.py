@@ -157,7 +157,7 @@ class Settings(BaseModel):
     keep_types: bool = True
     unlabelled_words: Annotated[int, Field(ge=0)] | None = 300_000
     train_section_words: Count | None = 2_000
-    checkpoint_minutes: Annotated[float, Field(ge=0)] = 5
+    checkpoint_minutes: Annotated[float, Field(ge=0)] = 5.0
 
     matching: Literal["loose", "exact"] = "loose"
     matched_share: Annotated[float, Field(gt=0, le=1)] = 0.3

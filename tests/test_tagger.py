@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import sgtgeo
 from sgtgeo import Document, Entity, SgtgeoError, Tagger
+from sgtgeo.text import segment_for_model
 from sgtgeo.text.words import split_words
 from tests.tiny import corpus, marked
 
@@ -77,7 +78,9 @@ def test_offsets_hold_after_unusual_text(tiny_model, noise):
 @given(st.text(max_size=60))
 def test_any_text_is_tagged_to_its_last_word_on_word_boundaries(eager_tagger, text):
     [document] = eager_tagger.predict(text)
-    words = split_words(text)
+    split = segment_for_model(Document(text), eager_tagger.settings)
+    words = list(zip(split.starts.tolist(), split.ends.tolist(), strict=True))
+    assert "".join(text[a:b] for a, b in words) == "".join(text[a:b] for a, b in split_words(text))
     covered = [word for e in document.entities for word in words if e.start <= word[0] and word[1] <= e.end]
     assert (document.text, covered) == (text, words)
     assert {e.start for e in document.entities} <= {start for start, _ in words}

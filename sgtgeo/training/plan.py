@@ -170,7 +170,7 @@ def _choose_encoder(choices: _Choices, corpus: Corpus, initial: TrainedModel | N
 def _choose_regularisation(choices: _Choices, corpus: Corpus) -> None:
     settings, is_few = choices.settings, corpus.has_few_labels
     why = "the labels are few" if is_few else "only for few labels"
-    choices.fill("subword_masking", _SUBWORD_MASKING * is_few, why)
+    choices.fill("subword_masking", _SUBWORD_MASKING if is_few else 0.0, why)
     choices.fill("word_loss", is_few, why)
     if settings.candidates == "trees":
         choices.fill("swapped_copies", 0, "a copy of a text would have no trees")
@@ -190,8 +190,8 @@ def _choose_held_out_text(choices: _Choices, corpus: Corpus) -> None:
     elif corpus.dev:
         choices.set("holdout", 0.0, "there is dev data")
     if corpus.learnt_before is None:
-        for name in ("holdout", "folds"):
-            choices.fill(name, 0, "it is not known which of the texts the model of --init has learnt")
+        for name, none in (("holdout", 0.0), ("folds", 0)):
+            choices.fill(name, none, "it is not known which of the texts the model of --init has learnt")
     elif corpus.learnt_before and sum(bool(d.entities) for d in filter(corpus.is_new, corpus.gold)) < 2:
         choices.fill("holdout", 0.0, "the model of --init has learnt these texts")
     choices.fill(

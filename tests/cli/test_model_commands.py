@@ -138,7 +138,7 @@ def test_a_mistake_gets_one_line(run, tiny_model, tiny_encoder, tmp_path, argume
 
 
 def test_running_out_of_memory_ends_in_one_line(run, tiny_encoder, tmp_path):
-    options = ["--encoder", tiny_encoder, "--set", f"max_distance={10**16}"]
+    options = ["--encoder", tiny_encoder, "--set", f"boundary_channels={10**14}"]
     status, out, messages = run("train", "gold.jsonl", "--out", "m", *options)
     assert (status, out, (tmp_path / "m").exists()) == (1, "", False)
     assert messages.splitlines()[-1].startswith("error: out of memory")

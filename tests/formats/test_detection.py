@@ -7,7 +7,7 @@ import pytest
 
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
-from sgtgeo.formats.registry import FORMATS
+from sgtgeo.formats.registry import FORMATS, READ_FORMATS
 from tests.formats.samples import EXPECTED, FILES, content, found
 
 PLAIN = [
@@ -172,5 +172,5 @@ def test_the_docs_list_the_table():
         cells = [[re.findall("`(.+?)`", cell) for cell in row.split("|")[1:3]] for row in rows]
         return {name: tuple(extensions) for names, extensions in cells for name in names}
 
-    assert listed("--from") == {name: format.extensions for name, format in FORMATS.items()}
+    assert listed("--from") == {name: FORMATS[name].extensions for name in READ_FORMATS}
     assert listed("--to").keys() == {name for name, format in FORMATS.items() if format.write}

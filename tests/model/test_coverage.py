@@ -11,7 +11,7 @@ def test_each_cause_is_counted(make_builder):
         "[Port [Vell]X]X , [Dov]NEW"
     )
     document = Document(source.text, [*source.entities, Entity(0, 8, "X", fragments=((0, 4), (5, 8)))])
-    builder = make_builder()
+    builder = make_builder(splitting="coarse")
     coverage = measure_coverage([(document, [builder(document)])], LabelSpace(("X",), 3, False, False))
     assert (coverage.entities, coverage.nodes) == (9, 4)
     assert coverage.misses == dict.fromkeys(Miss, 1)

@@ -70,7 +70,7 @@ def test_a_mistake_in_a_worker_is_still_one_line(monkeypatch):
 
 def test_training_with_workers_gives_the_same_weights(tiny_encoder, tmp_path, monkeypatch):
     for workers in (0, 2):
-        monkeypatch.setattr("sgtgeo.training.loop.worker_count", lambda _, workers=workers: workers)
+        monkeypatch.setattr("sgtgeo.training.engine.loop.worker_count", lambda _, workers=workers: workers)
         out, settings = tmp_path / str(workers), QUICK | {"epochs": 2}
         sgtgeo.train(corpus(12), dev=corpus(2, seed=1), out=out, encoder=tiny_encoder, settings=settings, device="cpu")
     assert (tmp_path / "0/model.safetensors").read_bytes() == (tmp_path / "2/model.safetensors").read_bytes()

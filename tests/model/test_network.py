@@ -113,7 +113,7 @@ def cross_entropy(logits_by_span, labelled_share=1):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_logits_and_loss_as_in_the_paper(build, variant):
-    builder, model = build(graph=variant, node_features="vectors", inside_words=False)
+    builder, model = build(graph=variant, node_features="vectors", inside_words=False, splitting="coarse")
     data = builder(DOCUMENT)
     nodes, spans = span_vectors(model, data)
     if variant != "none":
