@@ -17,7 +17,8 @@ def test_the_tutorial_s_commands_run_and_end_in_a_tagged_folder(tiny_encoder, tm
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/tutorial.md").read_text("utf-8")
     # An encoder with random weights learns too little to be sure of anything.
-    quick = f"--encoder {shlex.quote(str(tiny_encoder))} --set epochs=2 --set swapped_copies=0 --set folds=2 --set threshold=0.02"
+    quick = f"--encoder {shlex.quote(str(tiny_encoder))} --set threshold=0.02"
+    quick += " --set epochs=2 --set swapped_copies=0 --set folds=2"
     page = re.sub(r"(?m)^sgtgeo (train|inspect) ", rf"\g<0>{quick} ", page)
     for language, block in re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL):
         if language == "python":
