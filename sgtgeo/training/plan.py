@@ -37,7 +37,7 @@ _SECTIONS, _SHORTEST_SECTION, _SHORTEST_WITH_CONTEXT = 15, 100, 250
 # Each fold trains another scorer, on all the bare text too.
 _FOLDS, _FOLDS_WITH_BARE_TEXT, _ENOUGH_DEV_ENTITIES = 3, 2, 500
 # For a token, a layer and a squared channel, measured with MiniLM on one Zen 3 core in fp32.
-_CORE_SECONDS = 1.1e-9
+_CORE_SECONDS = 1.3e-9
 
 
 @dataclass(frozen=True)
