@@ -17,6 +17,7 @@ from sgtgeo import Tagger
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.model.build import build_model
 from sgtgeo.model.network import SpanModel
+from sgtgeo.model.refiners.stacked import StackedRefiner
 from sgtgeo.model.storage import loading
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.training.fine_tuning import copy_weights
@@ -33,9 +34,12 @@ def with_many_types(model: TrainedModel) -> TrainedModel:
     added = (f"type {number}" for number in range(len(own), _MANY_TYPES))
     label_space = replace(model.label_space, labels=(*own, *added))
     network = build_model(model.network.encoder, model.settings, label_space)
+    network.state_dict()["scorer.classifier.weight"].zero_()
     network.state_dict()["scorer.classifier.bias"].fill_(_ABSENT_LOGIT)
     copy_weights(model.network, own, network, label_space.labels)
-    return replace(model, network=SpanModel(network.scorer, model.network.refiner).eval(), label_space=label_space)
+    refiner = StackedRefiner(model.settings, _MANY_TYPES)
+    refiner.members.load_state_dict(model.network.refiner.get_submodule("members").state_dict())
+    return replace(model, network=SpanModel(network.scorer, refiner).eval(), label_space=label_space)
 
 
 def _load(folder: str) -> TrainedModel:
