@@ -1,20 +1,16 @@
 """One text in several documents."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import partial, reduce
 from hashlib import blake2b
-from itertools import pairwise
 
 from sgtgeo.document import Document, Entity
 
 logger = logging.getLogger(__name__)
 
 TEXT_KEY_BYTES = 16
-# A correction may remove a type from a few texts, but hardly from this many and from nearly all that had it.
-_MANY_TEXTS, _NEARLY_ALL = 5, 0.9
 
 
 def text_key(text: str) -> bytes:
@@ -25,8 +21,7 @@ def text_key(text: str) -> bytes:
 def merged(name: str, documents: Iterable[Document]) -> Iterator[Document]:
     """The documents, with one labelling for each text. What changes is logged.
 
-    The last labelling counts, as a correction should. But if the later documents do not mark some type at all,
-    they are another layer of annotation, and the earlier mentions of that type are kept beside theirs.
+    The last labelling counts, as a correction should. Only layers of annotation are joined: see ``_are_layers``.
 
     Args:
         documents: People's labels, in a collection that can be read several times.
@@ -38,48 +33,65 @@ def merged(name: str, documents: Iterable[Document]) -> Iterator[Document]:
         yield from documents
         return
     versions: dict[bytes, list[Document]] = defaultdict(list)
-    for (key, _, _), document in zip(rows, documents, strict=True):
-        if key in disputed:
-            versions[key].append(document)
-    first_types = {label for types in {key: types for key, _, types in reversed(rows)}.values() for label in types}
-    carried = _unmarked_types([pair for own in versions.values() for pair in pairwise(own)], first_types)
-    overruled = []
     for (key, labelling, _), document in zip(rows, documents, strict=True):
-        if key not in disputed:
-            yield document
-        elif labelling == last[key]:
-            yield reduce(partial(_with_types, carried), [*versions[key], document]) if carried else document
+        if key in disputed and not (versions[key] and _labelling(versions[key][-1]) == labelling):
+            versions[key].append(document)
+    final, joined = _settled(versions, {key: types for key, _, types in rows if key not in disputed}.values())
+    earlier: dict[bool, list[str]] = defaultdict(list)
+    for (key, labelling, _), document in zip(rows, documents, strict=True):
+        if key in disputed and labelling != last[key]:
+            earlier[key in joined].append(document.id or document.text[:30])
         else:
-            overruled.append(document.id or document.text[:30])
-    outcome = f"merged with a later one, which does not mark {', '.join(sorted(carried))} but" if carried else ""
-    logger.warning(
-        "%s: documents %s labels the same text differently: %d, such as %r",
-        *(name, outcome or "left out because a later one", len(overruled), overruled[0]),
+            yield replace(document, entities=_placed_in(document, final[key])) if key in joined else document
+    if ids := earlier[True]:
+        logger.warning(
+            "%s: documents merged with a later one that marks other types in the same text: %d, such as %r",
+            *(name, len(ids), ids[0]),
+        )
+    if ids := earlier[False]:
+        lost = ", ".join(sorted(_types(d for own in versions.values() for d in own) - _types(final.values())))
+        logger.warning(
+            "%s: documents left out because a later one labels the same text differently: %d, such as %r%s",
+            *(name, len(ids), ids[0], lost and f". None of these texts has {lost} any more"),
+        )
+
+
+def _settled(
+    versions: dict[bytes, list[Document]], other_texts: Collection[frozenset[str]]
+) -> tuple[dict[bytes, Document], set[bytes]]:
+    """Each text's labelling, and the texts in which it joins layers. All second versions are judged as one, and so on.
+
+    Args:
+        other_texts: The types in each text that has only one labelling.
+    """
+    final, joined = {key: own[0] for key, own in versions.items()}, set[bytes]()
+    for turn in range(1, max(map(len, versions.values()))):
+        later = {key: own[turn] for key, own in versions.items() if turn < len(own)}
+        are_layers = _are_layers(final, later, other_texts)
+        for key, document in later.items():
+            kept = _placed_in(document, final[key]) if are_layers else []
+            final[key] = replace(document, entities=[*document.entities, *kept])
+        joined = joined.union(later) if are_layers else joined.difference(later)
+    return final, joined
+
+
+def _are_layers(
+    earlier: dict[bytes, Document], later: dict[bytes, Document], other_texts: Collection[frozenset[str]]
+) -> bool:
+    """Whether both sides have entities but share no type and no span, on at least half the texts with the old types."""
+    old, new = _types(earlier[key] for key in later), _types(later.values())
+    if not (old and new and old.isdisjoint(new)):
+        return False
+    # A few corrections may share no type with what they replace by chance, but a layer covers its corpus.
+    repeated = sum(not old.isdisjoint(_types([document])) for document in earlier.values())
+    return repeated >= sum(not old.isdisjoint(types) for types in other_texts) and all(
+        {e.pieces for e in document.entities}.isdisjoint(e.pieces for e in _placed_in(document, earlier[key]))
+        for key, document in later.items()
     )
 
 
-def _unmarked_types(pairs: list[tuple[Document, Document]], first_types: set[str]) -> set[str]:
-    """The types that the later document of each pair says nothing about. To give a span another type is to speak."""
-    had, lost, added = Counter[str](), Counter[str](), set[str]()
-    for earlier, later in pairs:
-        before = _placed_in(later, earlier)
-        had.update({entity.label for entity in before})
-        lost.update(_types_elsewhere(before, later.entities).difference(entity.label for entity in later.entities))
-        added |= _types_elsewhere(later.entities, before)
-    if not any(later.entities for _, later in pairs):
-        return set()
-    fewest = 1 if added - first_types else _MANY_TEXTS
-    return {label for label, count in lost.items() if count >= max(fewest, _NEARLY_ALL * had[label])}
-
-
-def _types_elsewhere(entities: list[Entity], others: list[Entity]) -> set[str]:
-    spans = {(other.start, other.end) for other in others}
-    return {entity.label for entity in entities if (entity.start, entity.end) not in spans}
-
-
-def _with_types(types: set[str], earlier: Document, later: Document) -> Document:
-    missing = types.difference(entity.label for entity in later.entities)
-    return replace(later, entities=[*later.entities, *(e for e in _placed_in(later, earlier) if e.label in missing)])
+def _types(documents: Iterable[Document]) -> set[str]:
+    return {entity.label for document in documents for entity in document.entities}
 
 
 def _placed_in(target: Document, source: Document) -> list[Entity]:

@@ -132,9 +132,9 @@ def test_of_two_labellings_the_later_counts(train):
 
 
 def test_a_file_that_marks_another_type_adds_to_the_labels(train):
-    layer = Document(TRAIN[0].text, [Entity(0, TRAIN[0].text.index(" "), "NEW")])
-    assert train("a.jsonl b.jsonl --dev dev.jsonl", b=[layer])[0] == 0
-    assert record()["entities"] == entities(TRAIN) + 1
+    layer = [Document(d.text, [Entity(d.text.rindex(" ") + 1, len(d.text), "NEW")]) for d in TRAIN]
+    assert train("a.jsonl b.jsonl --dev dev.jsonl", b=layer)[0] == 0
+    assert record()["entities"] == entities(TRAIN) + len(TRAIN)
 
 
 def test_output_is_not_learnt_and_overrules_nothing(train, tagger):
