@@ -145,3 +145,21 @@ def test_the_option_overrules_the_file(load):
     content = json_lines(TEXT, TEXT | {"entities": []}, TEXT | {"entities": [[0, 2, "X"]]})
     assert [d.labelled for d in load(content, empty_documents="labelled")] == [True, True, True]
     assert [d.labelled for d in load(content, empty_documents="unlabelled")] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("format", "fields", "expected"),
+    [
+        ("prodigy", {"answer": "accept", "spans": [{"start": 3, "end": 9, "label": "W"}]}, ["W"]),
+        ("prodigy", {"answer": "accept", "spans": []}, []),
+        ("doccano", {"id": 1, "label": [[3, 9, "W"]]}, ["W"]),
+        ("doccano", {"id": 1, "label": []}, []),
+        ("label-studio", {"annotation_id": 1, "annotator": 1, "ner": [{"start": 3, "end": 9, "labels": ["W"]}]}, ["W"]),
+    ],
+)
+def test_guesses_that_a_tool_passed_through_do_not_beat_its_labels(load, format, fields, expected):
+    content = json_lines(Document("It rained", [Entity(0, 2, "P", score=0.6)]).to_dict() | fields)
+    with pytest.raises(sgtgeo.SgtgeoError, match=f"--from {format} for the tool's"):
+        load(content, checked=True)
+    assert [entity.label for entity in load(content, format=format, checked=True)[0].entities] == expected
+    assert [entity.label for entity in load(content, format="jsonl")[0].entities] == ["P"]

@@ -7,7 +7,7 @@ from typing import Any
 
 from sgtgeo.document import Document, stated_source
 from sgtgeo.formats.plumbing.tally import Tally
-from sgtgeo.formats.records.record import Record, Shape
+from sgtgeo.formats.records.record import Record, Shape, looks_like_mentions
 from sgtgeo.schema import SOURCE_KEY, document_fields, entity_fields, passed_through
 
 # JSON allows these as they are, but they steer terminals, end lines for some tools, or have no UTF-8 form.
@@ -29,8 +29,32 @@ def _matches(record: Record) -> bool:
     return not (record.has_list("tokens") or (isinstance(first, dict) and "start_offset" in first))
 
 
+def labels_beside_guesses(record: Record) -> tuple[str, str] | None:
+    """The tool and its field of labels, if it has passed through ``entities`` that are a model's, or empty."""
+    fields, entities = record.fields, record.fields.get("entities") or []
+    is_scored = isinstance(entities, list) and all(isinstance(e, dict) and e.get("score") is not None for e in entities)
+    if "entities" not in fields or not (is_scored or fields.get(SOURCE_KEY) == "model"):
+        return None
+    if record.has_list("spans") and fields.get("answer") in ("accept", "reject", "ignore"):
+        return "prodigy", "spans"
+    for key, value in fields.items() if "annotation_id" in fields else ():
+        if isinstance(value, list) and value and isinstance(value[0], dict) and {"start", "labels"} <= value[0].keys():
+            return "label-studio", key
+    # doccano numbers its records, and our ids are strings.
+    is_emptied = fields.get("label") == [] and isinstance(fields.get("id"), int)
+    return ("doccano", "label") if is_emptied or looks_like_mentions(fields.get("label")) else None
+
+
 def _read(records: list[Record]) -> Document:
     (record,) = records
+    options = record.source.options
+    # No tool exports Parquet, and our own keeps the input's labels beside the entities.
+    is_settled = options.text_only or options.format == "jsonl" or record.source.column_types
+    if not is_settled and (rival := labels_beside_guesses(record)):
+        raise record.error(
+            f"this record has both 'entities' and a tool's labels in {rival[1]!r}. "
+            f"Convert it with --from {rival[0]} for the tool's, or --from jsonl for 'entities'."
+        )
     text, fields = record.text(), document_fields(record.fields, record.text_key)
     given = record.fields.get("entities")
     if record.source.options.text_only and given and not (isinstance(given, list) and entity_fields(given[0])):

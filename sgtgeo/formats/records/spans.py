@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from sgtgeo.document import Document, Range
 from sgtgeo.formats.plumbing.tally import Tally
-from sgtgeo.formats.records.jsonl import to_json, with_fields
+from sgtgeo.formats.records.jsonl import labels_beside_guesses, to_json, with_fields
 from sgtgeo.formats.records.record import Record, Shape, looks_like_mentions, without_offsets
 from sgtgeo.schema import as_ranges
 
@@ -89,6 +90,8 @@ def _fields(record: Record) -> dict[str, list[Any]]:
 
 def _read(records: list[Record]) -> Document:
     (record,) = records
+    if labels_beside_guesses(record):
+        record = replace(record, fields=record.others("entities"))
     text_key = _text_key(record)
     text, found = record.text(text_key), _fields(record)
     key = next((key for key in found if found[key]), next(iter(found), record.first_key(*SPAN_KEYS)))
