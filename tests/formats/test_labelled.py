@@ -163,3 +163,11 @@ def test_guesses_that_a_tool_passed_through_do_not_beat_its_labels(load, format,
         load(content, checked=True)
     assert [entity.label for entity in load(content, format=format, checked=True)[0].entities] == expected
     assert [entity.label for entity in load(content, format="jsonl")[0].entities] == ["P"]
+
+
+@pytest.mark.parametrize("format", ["doccano", "prodigy", "docbin"])
+def test_a_flat_label_studio_export_keeps_its_entities_in_other_formats(load, tmp_path, format):
+    pytest.importorskip("spacy" if format == "docbin" else "sgtgeo")
+    record = TEXT | {"annotation_id": 1, "annotator": 1, "label": [{"start": 0, "end": 2, "labels": ["P"]}]}
+    sgtgeo.write(load(json_lines(record)), tmp_path / "out", format=format)
+    assert [entity.text for document in sgtgeo.read(tmp_path / "out") for entity in document.entities] == ["It"]

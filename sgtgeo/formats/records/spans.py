@@ -28,7 +28,7 @@ OTHER_TEXT_KEYS = ("data", "full_text")
 # These hold the text only beside spans.
 _WEAK_TEXT_KEYS = ("sentence", "content")
 SPACY_GROUP = "sc"
-RESERVED = ("text", "tokens", "answer", "_input_hash", "_task_hash", *SPAN_KEYS)
+RESERVED = ("text", "tokens", "answer", "_input_hash", "_task_hash", "annotation_id", "annotator", *SPAN_KEYS)
 """The names that would change how a record is read, were a document's other fields written under them."""
 
 
