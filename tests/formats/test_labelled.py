@@ -171,3 +171,18 @@ def test_a_flat_label_studio_export_keeps_its_entities_in_other_formats(load, tm
     record = TEXT | {"annotation_id": 1, "annotator": 1, "label": [{"start": 0, "end": 2, "labels": ["P"]}]}
     sgtgeo.write(load(json_lines(record)), tmp_path / "out", format=format)
     assert [entity.text for document in sgtgeo.read(tmp_path / "out") for entity in document.entities] == ["It"]
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("labels", [["It", "a"]]), ("labels", {"a": ["It"]}), ("entities", {"a": ["It"]})]
+)
+def test_the_field_of_mentions_without_offsets_is_named(load, caplog, key, value):
+    load(json_lines(TEXT | {key: value}))
+    assert f"1 record read as mentions without offsets from field {key!r}" in caplog.text
+
+
+@pytest.mark.parametrize("key", ["ner", "annotation"])
+def test_an_empty_list_under_a_vague_name_counts_only_if_others_hold_mentions(load, key):
+    empty, full = TEXT | {key: []}, TEXT | {key: [[0, 2, "P"]]}
+    assert [(d.label_source, d.meta) for d in load(json_lines(empty, empty))] == [("none", {key: []})] * 2
+    assert [(d.label_source, d.meta) for d in load(json_lines(empty, full, empty))] == [("people", {})] * 3

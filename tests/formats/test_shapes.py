@@ -68,8 +68,8 @@ def test_a_mention_without_offsets_is_marked_wherever_it_stands_as_whole_words(l
     names = [["iron oxide", "C"], ["iron", "E"], ["iron", "E"], ["zinc", "E"], ["铁剂", "D"]]
     [document] = load(json_lines({"text": text, "entities": names}))
     assert [(e.start, e.label) for e in document.entities] == [(9, "C"), (9, "E"), (35, "C"), (35, "E"), (49, "D")]
-    assert (document.label_source, len(caplog.messages)) == ("people", 1)
-    assert caplog.messages[0].startswith("1 mention given without offsets left out")
+    assert (document.label_source, len(caplog.messages)) == ("people", 2)
+    assert caplog.messages[1].startswith("1 mention given without offsets left out")
     assert load(json_lines({"text": "Zinc", "entities": [["zinc", "E"]]}))[0].label_source == "partial"
 
 

@@ -60,6 +60,7 @@ def _read(records: list[Record]) -> Document:
     if record.source.options.text_only and given and not (isinstance(given, list) and entity_fields(given[0])):
         # A field of the user's own, such as a post's hashtags.
         fields["meta"]["entities"] = given
+    record.count_without_offsets("entities", record.annotations("entities"))
     return record.document(text, record.mentions(record.annotations("entities"), text), **fields)
 
 

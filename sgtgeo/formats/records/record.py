@@ -133,6 +133,11 @@ class Record:
                 self.source.bad_mention(self.line, f"{shown(item)} is not a mention with a whole start, end and label")
         return mentions
 
+    def count_without_offsets(self, key: str | None, items: list[Any]) -> None:
+        """Say which field was taken for such mentions, since one of the user's own can look the same."""
+        outcome = f"read as mentions without offsets from field {key!r}; rename it if it holds no entities"
+        self.source.count_labels(self.line, "record", outcome, any(map(without_offsets, items)))
+
 
 @dataclass(frozen=True, eq=False)
 class Shape:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from sgtgeo.document import Document, Range
+from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.records.jsonl import labels_beside_guesses, to_json, with_fields
 from sgtgeo.formats.records.record import Record, Shape, looks_like_mentions, without_offsets
@@ -24,6 +25,8 @@ SPAN_KEYS: tuple[str, ...] = (
 SPAN_KEYS += ("ner", "annotation", "extractions")
 # doccano saves a text that nobody has opened with an empty one of these.
 _DOCCANO_KEYS = SPAN_KEYS[:4]
+# An empty one of these may well be a field of the user's own.
+_WEAK_SPAN_KEYS = ("ner", "annotation")
 OTHER_TEXT_KEYS = ("data", "full_text")
 # These hold the text only beside spans.
 _WEAK_TEXT_KEYS = ("sentence", "content")
@@ -95,6 +98,8 @@ def _read(records: list[Record]) -> Document:
     text_key = _text_key(record)
     text, found = record.text(text_key), _fields(record)
     key = next((key for key in found if found[key]), next(iter(found), record.first_key(*SPAN_KEYS)))
+    if key in _WEAK_SPAN_KEYS and key in found and not _holds_mentions(record.source, key, found[key]):
+        key = None
     # spaCy keeps flat entities in one field, and those that may nest in another.
     keys = [name for name in ("ents", "spans") if name in found] if key in ("ents", "spans") else [key]
     spans = [span for name in keys for span in (found[name] if name in found else record.annotations(name))]
@@ -103,11 +108,12 @@ def _read(records: list[Record]) -> Document:
         left = sum(bool(group) for name, group in groups.items() if name != SPACY_GROUP)
         record.source.count_labels(record.line, "span group", f"other than {SPACY_GROUP!r} left out", left)
     mentions = [] if record.source.options.text_only else record.mentions(spans, text)
+    record.count_without_offsets(key, spans)
     if record.source.options.text_only and spans and not looks_like_mentions(spans):
         # Words by type may be a field of the user's own, such as a post's hashtags.
         keys = []
     splits = {name: ranges for name in ("sents", "tokens") if (ranges := _ranges(record.fields.get(name), text))}
-    return record.document(
+    document = record.document(
         text,
         list(dict.fromkeys(mentions)) if len(keys) > 1 else mentions,
         label_source="model" if key == "extractions" else None,
@@ -118,6 +124,20 @@ def _read(records: list[Record]) -> Document:
         meta=record.others("id", text_key, *keys, *splits),
         labelled=key is not None,
     )
+    if found and key is None and not record.source.options.text_only:
+        record.source.undecided.append(document)
+    return document
+
+
+def _holds_mentions(source: Source, key: str, spans: list[Any]) -> bool:
+    """Whether any record so far has mentions in this field. The first that has makes the empty ones before it count."""
+    if spans and not source.learnt.get(f"mentions in {key}"):
+        source.learnt[f"mentions in {key}"] = True
+        for document in source.undecided:
+            if document.meta.get(key) == []:
+                del document.meta[key]
+                document.labelled = True
+    return f"mentions in {key}" in source.learnt
 
 
 def _matches(record: Record) -> bool:
