@@ -27,8 +27,8 @@ from sgtgeo.formats.tables import frames
 
 T = TypeVar("T")
 
-# The files and folders that this process has read without their labels, which `write` must not lose.
-_read_bare: dict[Path, ReadOptions] = {}
+# The files and folders that this process has read, and whether without their labels, which `write` must not lose.
+_read: dict[tuple[Path, bool], ReadOptions] = {}
 
 
 def read(source: Any, **options: Any) -> Iterator[Document]:
@@ -74,22 +74,36 @@ def read(source: Any, **options: Any) -> Iterator[Document]:
     else:
         paths = _paths(source)
         files = find_files(paths, chosen, tally)
-        _read_bare.update({Path(path).resolve(): chosen for path in paths if chosen.text_only})
+        _read.update({(Path(path).resolve(), chosen.text_only): chosen for path in paths})
         documents = chain.from_iterable(_read_file(file, chosen, tally) for file in files)
     return _reported(renamed(_settled(documents, chosen, tally), chosen.rename_types, tally), tally)
 
 
+def how_read(path: Path, *, text_only: bool) -> ReadOptions | None:
+    """The options with which this process has read this file or folder, if it has."""
+    place = path.resolve()
+    if not (place.is_file() or any(place.glob("*"))):
+        return None
+    roots = [(root, chosen) for (root, is_bare), chosen in list(_read.items()) if is_bare == text_only]
+    return next(
+        (chosen for root, chosen in roots[::-1] if place.is_relative_to(root) or root.is_relative_to(place)), None
+    )
+
+
 def has_unread_labels(path: Path) -> bool:
     """Whether this file or folder was read with ``text_only``, and holds people's labels."""
-    place, tally = path.resolve(), Tally()
-    given = [chosen for root, chosen in _read_bare.items() if place.is_relative_to(root) or root.is_relative_to(place)]
-    if not (given and (place.is_file() or any(place.glob("*")))):
+    if (given := how_read(path, text_only=True)) is None:
         return False
     # A fault that `text_only` passed over is one of the labels.
     faults: list[BadInput] = []
-    chosen = replace(given[-1], text_only=False, on_bad_record=faults.append)
-    documents = chain.from_iterable(_read_file(file, chosen, tally) for file in find_files([place], chosen, tally))
-    return any(map(is_by_people, documents)) or (bool(faults) and given[-1].on_bad_record is None)
+    return any(True for _ in labelled_by_people(path, given, faults)) or (bool(faults) and given.on_bad_record is None)
+
+
+def labelled_by_people(path: Path, given: ReadOptions, faults: list[BadInput]) -> Iterator[Document]:
+    """Those that people have labelled, read again in silence. ``faults`` gains the errors."""
+    chosen, tally = replace(given, text_only=False, on_bad_record=faults.append), Tally()
+    for file in find_files([path.resolve()], chosen, tally):
+        yield from filter(is_by_people, _read_file(file, chosen, tally))
 
 
 def read_pairs(path: Path, **keywords: Any) -> Iterator[tuple[Document, Document]]:

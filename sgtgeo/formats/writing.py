@@ -4,16 +4,18 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from sgtgeo.corpus.labelled import is_by_people
+from sgtgeo.corpus.repeats import text_key
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.annotations.fitting import encodable, fitted
 from sgtgeo.formats.plumbing.output import destination, is_stream, open_file, open_folder
 from sgtgeo.formats.plumbing.tally import Tally
-from sgtgeo.formats.reading import has_unread_labels
+from sgtgeo.formats.reading import has_unread_labels, how_read, labelled_by_people
 from sgtgeo.formats.records import jsonl
 from sgtgeo.formats.registry import EXTENSIONS, FORMATS, WRITE_FORMATS
 from sgtgeo.formats.standoff import brat
@@ -43,7 +45,8 @@ def write(
 
     Raises:
         SgtgeoError: An unknown format, an extension of a format that is not written, or a place that can't be
-            written; all before any document is taken. Or ``out`` has labels that ``text_only`` passed over.
+            written; all before any document is taken. Or ``out`` has labels that ``text_only`` passed over,
+            or that were read and would give way to a model's output for the same text.
 
     Example:
         >>> write([Document("Nobody came.", [], id="a"), Document("Ada left.", id="b")])
@@ -95,11 +98,19 @@ def output_format(path: Path | None, format: str | None) -> str:
 
 
 def _checked(documents: Iterable[Document], path: Path | None) -> Iterator[Document]:
-    has_labels = False
+    has_labels, guessed, kept = False, set[bytes](), set[bytes]()
+    # Asked late, since a stream may call `read` only when its first document is taken.
+    given = cache(lambda: how_read(path, text_only=False) if path and not is_stream(path) else None)
     for document in [documents] if isinstance(documents, Document) else documents:
         if not isinstance(document, Document):
             raise SgtgeoError(f"can't write a {type(document).__name__}. Give the documents first, then the path.")
         has_labels = has_labels or is_by_people(document)
+        if document.labelled and given():
+            (kept if is_by_people(document) else guessed).add(text_key(document.text))
         yield document
     if path and not has_labels and not is_stream(path) and has_unread_labels(path):
         raise SgtgeoError(f"{path}: it was read without its labels, which this would wipe. Write to another name.")
+    if not (path and (lost := guessed - kept) and (options := given())):
+        return
+    if any(text_key(document.text) in lost for document in labelled_by_people(path, options, [])):
+        raise SgtgeoError(f"{path}: this would replace people's labels with a model's output. Write to another name.")

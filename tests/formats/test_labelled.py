@@ -186,3 +186,16 @@ def test_an_empty_list_under_a_vague_name_counts_only_if_others_hold_mentions(lo
     empty, full = TEXT | {key: []}, TEXT | {key: [[0, 2, "P"]]}
     assert [(d.label_source, d.meta) for d in load(json_lines(empty, empty))] == [("none", {key: []})] * 2
     assert [(d.label_source, d.meta) for d in load(json_lines(empty, full, empty))] == [("people", {})] * 3
+
+
+def test_labels_that_were_read_are_not_replaced_by_output(tmp_path):
+    def tag_in_place():
+        sgtgeo.write((Document(document.text, [SCORED]) for document in sgtgeo.read(path)), path)
+
+    sgtgeo.write([Document("Ada")], path := tmp_path / "corpus.jsonl")
+    tag_in_place()
+    tag_in_place()
+    sgtgeo.write(sgtgeo.read(path, checked=True), path)
+    with pytest.raises(sgtgeo.SgtgeoError, match="replace people's labels with a model's output"):
+        tag_in_place()
+    assert [document.label_source for document in sgtgeo.read(path)] == ["people"]
