@@ -1,13 +1,12 @@
 """A corpus as a model with given settings would see it."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from sgtgeo.corpus.labelled import is_gold
+from sgtgeo.corpus.labelled import LeftOut
 from sgtgeo.device import DeviceName
 from sgtgeo.document import Document
 from sgtgeo.graph import SpanGraphData, ToSpanGraph
@@ -19,22 +18,17 @@ from sgtgeo.model.coverage import measure_coverage
 from sgtgeo.model.label_space import entity_types, infer_label_space
 from sgtgeo.settings import Settings
 
-logger = logging.getLogger(__name__)
-
 
 def inspect_corpus(
     documents: Sequence[Document], settings: Settings, trees: TreePaths = (), device: DeviceName = None
 ) -> dict[str, Any]:
     """Counts as plain values. The band's width and the decoding are those that training on it would choose.
 
-    Sizes count every document. What concerns entities counts the labelled ones.
+    Sizes count every document. What concerns entities counts the gold ones.
     """
-    labelled = [document for document in documents if is_gold(document)]
-    if unlabelled := len(documents) - len(labelled):
-        logger.warning(
-            "%s of %s documents are not labelled. They count in the sizes, and say nothing about entities.",
-            *(f"{unlabelled:,}", f"{len(documents):,}"),
-        )
+    left_out = LeftOut("counts of entities")
+    labelled = list(filter(left_out.admits, documents))
+    left_out.warn()
     labels = entity_types(labelled)
     builder = ToSpanGraph(settings=settings, labels=labels, trees=trees, device=device)
     edges: Counter[str] = Counter()
@@ -55,7 +49,7 @@ def inspect_corpus(
     itself = score(labelled, labelled)
     return {
         "documents": len(documents),
-        "unlabelled_documents": unlabelled,
+        "unlabelled_documents": len(documents) - len(labelled),
         "sentences": sum(len(graph.sentence_start) for graph in graphs),
         "sentences_without_tree": unparsed,
         "words": sum(len(graph.word_offsets) for graph in graphs),

@@ -17,7 +17,7 @@ _REASONS = {
         "a model's output",
         'Once people have checked it, pass --checked, or set its "label_source" to "people".',
     ),
-    "partial": ("partly labelled", "Complete the labels."),
+    "partial": ("partly labelled", "Complete the labels, then pass --checked."),
     "none": ("not labelled", ""),
 }
 
@@ -65,6 +65,9 @@ class LeftOut:
     def report(self, *, as_bare_text: bool = False) -> None:
         """Warn of what was left out, and refuse if all was. With ``as_bare_text``, only its labels were."""
         self.refuse_if_all()
+        self.warn(as_bare_text=as_bare_text)
+
+    def warn(self, *, as_bare_text: bool = False) -> None:
         for source, (reason, way_out) in _REASONS.items():
             if self._counts[source] and (way_out or not as_bare_text):
                 what = f"{'the labels of ' * as_bare_text}{self._counts[source]:,} of {self._total:,} documents"

@@ -73,7 +73,9 @@ def test_inspection_counts_the_documents_that_are_not_labelled(tiny_encoder, cap
     settings, bare = Settings(encoder=str(tiny_encoder)), Document("Anja left.", labelled=False)
     facts = inspect_corpus([marked("[Anja]PERSON left."), bare], settings)
     assert [facts[key] for key in ("documents", "unlabelled_documents", "words", "entities")] == [2, 1, 6, 1]
-    assert "1 of 2 documents are not labelled" in caplog.text
+    assert "left out 1 of 2 documents as not labelled" in caplog.text
+    inspect_corpus([Document("Anja left.", [], label_source="model")], settings)
+    assert "left out 1 of 1 documents as a model's output" in caplog.text
     assert inspect_corpus([bare], settings)["words"] == 3
 
 
