@@ -81,6 +81,10 @@ TAGGING_SETTINGS = (
     "max_edges",
     "matching",
 )
+# Under node_features=scores, no scorer depends on these.
+SECOND_STAGE_SETTINGS = frozenset(
+    {"graph", "extra_edges", "max_twins", "score_channels", "layers", "heads", "max_distance", "refine"}
+)
 
 
 class Settings(BaseModel):

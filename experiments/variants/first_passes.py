@@ -22,7 +22,7 @@ from sgtgeo.graph import SpanGraphData
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.storage import loading
 from sgtgeo.model.storage.sharing import shareable
-from sgtgeo.settings import Settings, make_settings
+from sgtgeo.settings import SECOND_STAGE_SETTINGS, Settings, make_settings
 from sgtgeo.text import SplitBy
 from sgtgeo.training.calibration import GoldMentions
 from sgtgeo.training.corpus import FEW_ENTITIES
@@ -30,18 +30,7 @@ from sgtgeo.training.held_out import HeldOut, sections_of
 from sgtgeo.training.texts import Texts
 
 PUBLISHED = Path(__file__).parents[1] / "results" / "first_passes"
-# These shape only the second stage.
-OF_THE_GRAPH = {
-    "graph",
-    "extra_edges",
-    "max_twins",
-    "score_channels",
-    "layers",
-    "heads",
-    "max_distance",
-    "threshold",
-    "calibration",
-}
+OF_THE_GRAPH = {*SECOND_STAGE_SETTINGS, "threshold", "calibration"}
 _FOLDS = 3
 
 

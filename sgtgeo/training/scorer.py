@@ -19,7 +19,7 @@ from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.refiners import Refiner
 from sgtgeo.model.trained import USUAL_THRESHOLD, TrainedModel
-from sgtgeo.settings import Settings
+from sgtgeo.settings import SECOND_STAGE_SETTINGS, Settings
 from sgtgeo.tagger import Tagger
 from sgtgeo.training.corpus import Corpus
 from sgtgeo.training.data import TrainingData
@@ -38,16 +38,6 @@ logger = logging.getLogger(__name__)
 
 # No scorer depends on these, so a resumed run may change them.
 _FREE_SETTINGS = {"checkpoint_minutes", "max_edges", "section_words"}
-_OF_THE_SECOND_STAGE = {
-    "graph",
-    "extra_edges",
-    "max_twins",
-    "score_channels",
-    "layers",
-    "heads",
-    "max_distance",
-    "refine",
-}
 
 
 @dataclass(frozen=True)
@@ -69,7 +59,7 @@ class Run:
 
     def described(self, settings: Settings) -> dict[str, Any]:
         """All that must stay the same for a stage to be resumed, by the names that a message gives them."""
-        free = _FREE_SETTINGS | (_OF_THE_SECOND_STAGE if settings.node_features == "scores" else set())
+        free = _FREE_SETTINGS | (SECOND_STAGE_SETTINGS if settings.node_features == "scores" else set())
         return settings.model_dump(mode="json", exclude=free) | {
             "the number of processes": self.process.count,
             "the model of --init": self.initial and self.initial.fingerprint,
