@@ -105,7 +105,8 @@ def test_bioc_samples(extension):
     ]
     documents = json.loads((folder / "ncbi/abbr.json").read_bytes())["documents"]
     stated = [a["text"] for document in documents for p in document["passages"] for a in p["annotations"]]
-    assert sorted(text for text, _ in found(read(folder / f"ncbi/abbr.{extension}"))) == sorted(stated) != []
+    abbreviations = read(folder / f"ncbi/abbr.{extension}", empty_documents="labelled")
+    assert sorted(text for text, _ in found(abbreviations)) == sorted(stated) != []
 
 
 @pytest.mark.parametrize("extension", ["xml", "json"])

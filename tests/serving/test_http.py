@@ -4,6 +4,7 @@ import json
 import logging
 import multiprocessing
 import socket
+import sys
 import time
 from base64 import b64encode
 from contextlib import ExitStack
@@ -51,7 +52,6 @@ def test_a_body_as_windows_saves_it(client, encoding):
         (b'{"documents": [', 400, "line 1 column 16"),
         (b'{"documents": [{"text": "\xe4"}]}', 400, "byte 25"),
         (b"[" * 100_000, 400, "nested too deep"),
-        (b'{"documents": [{"text": "a", "x": ' + b"[" * 700 + b"]" * 700 + b"}]}", 400, "nested too deep"),
         ([{"text": "a"}], 422, "the body: input should be"),
         ({"text": "a"}, 422, "'documents': field required. Send {"),
         ({"documents": [], "threshold": 0.9}, 422, "'threshold': extra inputs"),
@@ -66,6 +66,14 @@ def test_a_bad_request_is_told_the_cause(client, body, status, cause):
     refusal = client.call("/tag", body)
     assert refusal.status == status
     assert cause in refusal.body["detail"]
+
+
+def test_a_field_that_parses_but_is_too_deep_to_pass_on_is_refused(client):
+    # `torch.compile` raises the process's recursion limit, so a fixed depth would depend on the order of the tests.
+    depth = sys.getrecursionlimit() * 7 // 10
+    refusal = client.call("/tag", b'{"documents": [{"text": "a", "x": ' + b"[" * depth + b"]" * depth + b"}]}")
+    assert refusal.status == 400
+    assert "nested too deep" in refusal.body["detail"]
 
 
 def test_a_body_that_is_too_large_too_slow_or_compressed(replica):
