@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sgtgeo.document import Document
+from sgtgeo.entities.redaction import with_only
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.model.loader import by_token_count
 from sgtgeo.serving.batches import Failure, Result, cost, with_entities
@@ -60,11 +61,12 @@ class BadRecords:
 
 @dataclass(frozen=True)
 class Source:
-    """``reader`` is ``sgtgeo.read`` with the user's options."""
+    """``reader`` is ``sgtgeo.read`` with the user's options. ``keep`` is for redaction: the only fields to pass on."""
 
     reader: Callable[..., Iterator[Document]]
     files: Sequence[Path]
     skip_bad_records: bool = False
+    keep: Sequence[str] | None = None
 
     @property
     def can_be_read_again(self) -> bool:
@@ -85,6 +87,7 @@ class Source:
     def documents(self, bad: BadRecords, scanned: Summary | None = None) -> Iterator[Document]:
         """After the last, an error if they are not those that were ``scanned``."""
         documents, read = self.reader(self.files, text_only=True, on_bad_record=bad), Summary()
+        documents = documents if self.keep is None else with_only(self.keep, documents)
         yield from map(read.add, documents) if scanned else documents
         if scanned and read != scanned:
             raise SgtgeoError(
