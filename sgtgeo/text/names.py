@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from sgtgeo.text.abbreviations import long_form_start
@@ -24,6 +26,16 @@ _TITLE_BEFORE = re.compile(rf"\b(?:{'|'.join(sorted(_MEN | _WOMEN))})\.?\s$", re
 _LONGEST_TITLE = 10
 _POSSESSIVE = re.compile(r"(?<=\w)\s?['’]s?$")
 _BRACKETED = re.compile(r"\s{0,9}\(([^(),;]{2,20})[),;]")
+_ALIAS = re.compile(
+    r"""["'”’) ]*[,(][\s,(;)]*(?:(?:also|better|now|later|often|or|and|\w+ly) ){0,3}"""
+    r"""(?:(?:known|referred to) (?:\w+ly )?as|(?<=\w )called|born|n[ée]e|formerly|simply|a\.?k\.?a\.?|alias)"""
+    r"""(?: the)?[\s"'“‘]+"""
+)
+# As before a name in its own script: "(Russian: ".
+_GLOSS = re.compile(r"\s*\((?:[\w\s]*[:;])?\s*")
+_LONGEST_CUE = 50
+_DECADE = re.compile(r"\d+0s")
+_STATES = {("republic", "of"), ("kingdom", "of")}
 
 
 class Spelling(NamedTuple):
@@ -83,6 +95,9 @@ def group_numbers(text: str, mentions: Sequence[tuple[Sequence[Range], str]]) ->
         if short and (defined := names.get((label, spelling_of(short, is_person(label)).name))):
             defined.join(name)
     _join_short_forms(list(names.values()))
+    for ((before, label), name), ((after, _), other) in pairwise(zip(mentions, found, strict=True)):
+        if label == other.label and _is_alias(text, before[-1][1], after[0][0], name.spelling, other.spelling):
+            other.root().join(name)
     numbers: dict[_Name, int] = {}
     return [numbers.setdefault(name.root(), len(numbers) + 1) for name in found]
 
@@ -115,8 +130,8 @@ def spelling_of(mention: str, of_person: bool) -> Spelling:
     if "." in written and not any(word[0].isdigit() for word in words):
         written = [word for word in written if word != "."]
     return Spelling(
-        # A person has no plural: Williams is not William.
-        "".join(keys) if of_person else name_of_words(written),
+        # A person has no plural, nor has a year: Williams is not William, and the 1950s are not 1950.
+        "".join(keys) if of_person or _DECADE.fullmatch(keys[-1]) else name_of_words(written),
         tuple(words),
         keys,
         "m" if titles & _MEN else "f" if titles & _WOMEN else "",
@@ -130,6 +145,18 @@ def _defined_after(text: str, start: int, end: int) -> str | None:
     letters = "".join(filter(str.isalnum, match[1]))
     is_short = len(letters) > 1 and any(map(str.isupper, letters))
     return match[1] if is_short and long_form_start(words_of(text[start:end]), letters.lower()) is not None else None
+
+
+def _is_alias(text: str, start: int, end: int, one: Spelling, other: Spelling) -> bool:
+    """Whether ``text[start:end]``, which lies between two names, says that they are one."""
+    if not 0 < end - start < _LONGEST_CUE:
+        return False
+    if not _GLOSS.fullmatch(text, start, end):
+        return _ALIAS.fullmatch(text, start, end) is not None
+    if len(one.words) == 1 < len(other.words) and one.words[0].isupper():
+        return len(one.keys[0]) > 1 and long_form_start(other.words, one.keys[0]) == 0
+    scripts = {unicodedata.name(name[0], "").partition(" ")[0] for name in (one.name, other.name) if name.isalpha()}
+    return len(scripts) == 2 and "LATIN" in scripts and min(len(one.name), len(other.name)) > 1
 
 
 def _join_short_forms(names: list[_Name]) -> None:
@@ -166,6 +193,8 @@ def _is_part(name: _Name, other: _Name) -> bool:
         return not (is_father or is_phrase) and all(
             any(key == whole or (_is_initial(key) and key == whole[0]) for whole in rest) for key in short
         )
+    if long[-len(short) :] == short and long[: -len(short)][-2:] in _STATES:
+        return True
     # York is not New York, nor the Bank of York, and Apollo is not Apollo 11.
     is_proper = all(word[0].isupper() for word in (name.spelling.words[0], written[0], written[-1]))
     if not is_proper or name.start < other.end or _PLACE.search(name.label.lower()) or not len(short) == 1 < len(long):

@@ -27,6 +27,13 @@ from tests.tiny import marked
         ("[hay fever]A, [heart failure]A ([HF]A)", "122"),
         ("[hay fever]A, [heart failure]A, [HF]A", "123"),
         ("[the United States]LOC, [U.S.]LOC, [US]LOC, [United States]LOC", "1111"),
+        ("[PRC]A ([Process of Revolution]A); [HF]A ([stroke]A)", "1123"),
+        # Other names that the text gives
+        ('[Orla Venn]PER (born [Ana Holt]PER), better known as "[Dov]PER"; [Holt]PER', "1111"),
+        ("[Orla]PER called [Tom]PER, called [Dov]PER, and [Ana]PER (or [Mira]PER)", "12345"),
+        ("[Ivan Petrov]PER (Russian: [Иван Петров]PER), [Ana Holt]PER ([Tom Venn]PER)", "1123"),
+        ("[Arden]LOC, [Kingdom of Arden]LOC; [Republic of Lind]LOC, [Free Republic of Lind]LOC", "1123"),
+        ("[1950]TIME, [the 1950s]TIME, [1950s]TIME", "122"),
         # People
         ("[Venn]PER: [Dr. Orla M. Venn]PER, [O. Venn]PER, [Orla's]PER, [VENN, Orla]PER, [Prof Venn]PER", "111111"),
         ("[Иван Петров]PER, [И. Петров]PER, [Zoë Núñez]PER, [Nunez]PER, [王小明]PER, [小明]PER", "112233"),
