@@ -2,10 +2,10 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -25,8 +25,7 @@ from sgtgeo.cli.options import (
 from sgtgeo.cli.predict import Ray, Resume, SkipBadRecords, Workers, check_job, run_job
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 from sgtgeo.cli.writing import Out, Overwrite, To
-from sgtgeo.document import Document
-from sgtgeo.entities.redaction import Redactor, with_only, without_quotes
+from sgtgeo.entities.redaction import Redactor, without_quotes
 from sgtgeo.serving.jobs.job import Job
 from sgtgeo.serving.jobs.source import Source
 from sgtgeo.serving.spec import ModelSpec
@@ -59,14 +58,10 @@ def redact(
     reader: Reader,
 ) -> None:
     """Write the texts without their entities. A model misses some: measure how many with evaluate --redact."""
-
-    def read(*arguments: Any, **keywords: Any) -> Iterator[Document]:
-        return with_only(keep or (), reader(*arguments, **keywords))
-
     # Messages name the files of "." without it, and then nothing would mark them as paths.
     files = [path if path.parts else path.absolute() for path in files]
     to = to or ("text" if out and out.suffix.lower() in (".txt", ".md") else None)
-    source = Source(read, files, skip_bad_records)
+    source = Source(reader, files, skip_bad_records, keep or ())
     check_job(source, model_files(model, trees, names, patterns), out, to, ray, overwrite=overwrite or resume)
     redactor = Redactor(split_types(types), replacement, names=names, patterns=patterns)
     set_up = partial(_set_up, files)

@@ -65,9 +65,9 @@ def redact(
     return redacted
 
 
-def with_only(keep: Collection[str], documents: Iterable[Document]) -> Iterator[Document]:
+def with_only(keep: Collection[str], documents: Iterable[Document], first: int = 1) -> Iterator[Document]:
     """The documents with no other fields than those to keep, and with their numbers for ids unless ``id`` is one."""
-    for number, document in enumerate(documents, 1):
+    for number, document in enumerate(documents, first):
         meta = {key: value for key, value in document.meta.items() if key in keep}
         yield replace(document, id=document.id if "id" in keep else str(number), meta=meta)
 
