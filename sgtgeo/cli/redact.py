@@ -1,7 +1,6 @@
 """``sgtgeo redact``."""
 
 import logging
-import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -25,7 +24,10 @@ from sgtgeo.cli.options import (
 from sgtgeo.cli.predict import Ray, Resume, SkipBadRecords, Workers, check_job, run_job
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 from sgtgeo.cli.writing import Out, Overwrite, To
-from sgtgeo.entities.redaction import Redactor, without_quotes
+from sgtgeo.entities.messages import discreet
+from sgtgeo.entities.redaction import Redactor
+from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.registry import FORMATS
 from sgtgeo.serving.jobs.job import Job
 from sgtgeo.serving.jobs.source import Source
 from sgtgeo.serving.spec import ModelSpec
@@ -60,7 +62,9 @@ def redact(
     """Write the texts without their entities. A model misses some: measure how many with evaluate --redact."""
     # Messages name the files of "." without it, and then nothing would mark them as paths.
     files = [path if path.parts else path.absolute() for path in files]
-    to = to or ("text" if out and out.suffix.lower() in (".txt", ".md") else None)
+    # Other commands refuse these extensions, since the text alone would lose their entities.
+    is_text = out and out.name.lower().removesuffix(".gz").endswith(FORMATS["text"].extensions)
+    to = to or ("text" if is_text else None)
     source = Source(reader, files, skip_bad_records, keep or ())
     check_job(source, model_files(model, trees, names, patterns), out, to, ray, overwrite=overwrite or resume)
     redactor = Redactor(split_types(types), replacement, names=names, patterns=patterns)
@@ -77,31 +81,28 @@ def redact(
         overwrite=overwrite,
         redactor=redactor,
     )
-    run_job(job, ray)
-
-
-class _Discreet(logging.Filter):
-    """Takes out of each message what it quotes, and the names of the input files, which are often people's."""
-
-    def __init__(self, files: Sequence[Path]) -> None:
-        super().__init__()
-        self._numbers = {str(path): number for number, path in enumerate(files, 1)}
-        paths = "|".join(map(re.escape, sorted(self._numbers.keys() - {"-"}, key=len, reverse=True)))
-        self._path = re.compile(rf"(?<![^\s(])({paths or '(?!)'})(?:(/.*\.\w+(?=[:)]|$)|/[^:]*)|(?=[:,)]|\.?(?:\s|$)))")
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        message = record.getMessage()
-        shown = self._path.sub(lambda m: f"{'a file in ' if m[2] else ''}input {self._numbers[m[1]]}", message)
-        shown = re.sub(r"(?<=input )(\d+):(?=\d)", r"\1, line ", shown)
-        if (shown := without_quotes(shown)) != message and record.levelno >= logging.ERROR:
-            shown += " (predict shows the names and quotes.)"
-        record.msg, record.args = shown, ()
-        return True
+    try:
+        run_job(job, ray)
+    except (SgtgeoError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        # A traceback's lines are code, but its messages may quote a document.
+        fault = RuntimeError(f"{type(error).__name__}: {discreet(str(error))}")
+        raise fault.with_traceback(error.__traceback__) from None
 
 
 def _keep_out_of_log(files: Sequence[Path]) -> None:
+    def only_our_words(record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        # This one names the model's types, and comes from no document.
+        is_safe = message.removeprefix("on the cluster, ").startswith("--types: ")
+        shown = message if is_safe else discreet(message, list(map(str, files)))
+        hint = " (predict shows the whole message.)" if shown != message and record.levelno >= logging.ERROR else ""
+        record.msg, record.args = shown + hint, ()
+        return True
+
     for handler in logging.getLogger("sgtgeo").handlers:
-        handler.filters = [_Discreet(files)]
+        handler.filters = [only_our_words]
 
 
 def _set_up(files: Sequence[Path]) -> None:

@@ -3,14 +3,15 @@
 import hashlib
 import json
 import logging
-import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 from sgtgeo.document import Document, Entity, each_document
+from sgtgeo.entities.messages import discreet as without_quotes  # noqa: F401
 from sgtgeo.entities.patterns import BUILT_IN, Pattern, Patterns, find_patterns, patterns_of
 from sgtgeo.entities.repeats import Repeats, whole_name
 from sgtgeo.errors import SgtgeoError
@@ -18,6 +19,7 @@ from sgtgeo.formats.dictionary import Entries, entries_of
 from sgtgeo.schema import plain
 from sgtgeo.text import SplitBy, segment
 from sgtgeo.text.dictionary import Dictionary
+from sgtgeo.text.names import is_person
 from sgtgeo.text.spelling import name_of
 
 logger = logging.getLogger(__name__)
@@ -61,7 +63,11 @@ def redact(
         labels.update(entity.label for entity in document.entities)
         redacted.append(redactor(document, with_others=True))
     if absent := sorted(set(redactor.types or ()) - labels - BUILT_IN.keys()):
-        logger.warning("no mention has the type %s. The documents have: %s.", absent[0], ", ".join(sorted(labels)))
+        message = f"no mention has the type {absent[0]}. The documents have: {', '.join(sorted(labels))}."
+        meant = {part.strip().casefold() for label in absent for part in label.split(",")}
+        if meant & {label.casefold() for label in (*labels, *BUILT_IN)}:
+            raise SgtgeoError(f"{message} Give a list of types, each spelt as they spell it.")
+        logger.warning("%s", message)
     return redacted
 
 
@@ -72,17 +78,11 @@ def with_only(keep: Collection[str], documents: Iterable[Document], first: int =
         yield replace(document, id=document.id if "id" in keep else str(number), meta=meta)
 
 
-def without_quotes(message: str) -> str:
-    """A message without long numbers, and without all from its first opening quote to the end of its last."""
-    message = re.sub(r"(?<!:)(?<!line )\b\d{6,}", "…", message)
-    # A quote that is cut short ends in dots.
-    return re.sub(r"""(?s)(?<!\w)b?['"](?:.*(?:['"](?!\w)|\.\.\.)|.*)""", "…", message)
-
-
 class Redactor:
     """Redacts one tagged document at a time.
 
     It finds names and patterns itself. A tagger would drop those that clash with a mention, and leave them readable.
+    They are hidden whatever ``types`` says, since a list's word for a type is seldom the model's.
     """
 
     def __init__(
@@ -100,15 +100,16 @@ class Redactor:
             raise SgtgeoError("no type is given, so nothing would be hidden. Give some, or leave the choice out.")
         self.types, self.language, self._replacement = types, language, replacement
         entries = [] if names is None else entries_of(names, "names")
-        forms = [*([] if patterns is None else patterns_of(patterns)), *map(Pattern, BUILT_IN)]
-        self._labels = {entry.label for entry in entries} | {pattern.label for pattern in forms}
-        self._patterns = [pattern for pattern in forms if self._hides(pattern.label)]
+        forms = [] if patterns is None else patterns_of(patterns)
+        self._labels = {entry.label for entry in entries} | {pattern.label for pattern in forms} | BUILT_IN.keys()
+        self._patterns = [*forms, *map(Pattern, filter(self._hides, BUILT_IN))]
         choices = [types, replacement, entries, [pattern[:2] for pattern in forms]]
         self.digest = hashlib.sha256(json.dumps(choices).encode()).hexdigest()
         # A dictionary would leave out a name with several types.
         labels: dict[str, str] = {}
-        listed = [(labels.setdefault(name_of(e.name), e.label), e.name) for e in entries if self._hides(e.label)]
-        self._names = Dictionary(listed, loose=True) if listed else None
+        listed = [(labels.setdefault(name_of(e.name), e.label), e.name) for e in entries]
+        self._names = Dictionary(listed, loose=True, is_common=lambda _: False) if listed else None
+        self._people = [(entry.name, entry.label) for entry in entries if is_person(entry.label)]
 
     def checked_types(self, model_labels: Iterable[str]) -> tuple[str, ...]:
         """The types that are hidden with such a model. It is an error if nothing can find one of them."""
@@ -135,7 +136,7 @@ class Redactor:
         # People's labels have no score, and are taken to be whole.
         widened = [whole_name(text, entity, self.language) for entity in found if entity.score is not None]
         found = Document(text, [*found, *self._listed(text)]).entities
-        repeats = Repeats(found, self.language)
+        repeats = Repeats(((entity.text, entity.label) for entity in found), self.language)
         return _merged(text, found, [*widened, *repeats(text)] if found else []), repeats
 
     def __call__(self, document: Document, *, with_others: bool = False) -> Document:
@@ -166,7 +167,14 @@ class Redactor:
 
     def _listed(self, text: str) -> list[Entity]:
         names = self._names.find(segment(Document(text), SplitBy(self.language))) if self._names else []
-        return [*names, *find_patterns(self._patterns, text)]
+        # In lower case, the parts of a long list of people would be half the language.
+        parts = [e for e in self._parts(text) if not text[e.start : e.end].islower()] if self._people else []
+        return [*_merged(text, names, parts), *find_patterns(self._patterns, text)]
+
+    @cached_property
+    def _parts(self) -> Repeats:
+        """Made late, since a job sets the language once it has loaded the model."""
+        return Repeats(self._people, self.language)
 
     def _without(self, text: str, hidden: list[Entity], replacement: str | None = None) -> tuple[str, list[Entity]]:
         """The new text, and where each replacement stands in it."""

@@ -26,14 +26,14 @@ _MOST_ADDED, _REACH = 3, 60
 
 
 class Repeats:
-    """Finds again the mentions of a document, in its text or in any other."""
+    """Finds again some mentions, each given as its text and type, in any text."""
 
-    def __init__(self, mentions: Iterable[Entity], language_code: str) -> None:
+    def __init__(self, mentions: Iterable[tuple[str, str]], language_code: str) -> None:
         self._splitting, self._common = SplitBy(language_code), language(language_code).function_words
         self._names: dict[str, str] = {}
         self._parts: dict[str, str] = {}
         phrases = []
-        for text, label in dict.fromkeys((mention.text, mention.label) for mention in mentions):
+        for text, label in dict.fromkeys(mentions):
             words = words_of(text)
             for phrase in [words, *(_short_forms(words) if is_person(label) else ())] if len(text) > 1 else ():
                 phrases.append(phrase)

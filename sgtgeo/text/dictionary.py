@@ -14,6 +14,8 @@ from sgtgeo.text.spelling import caseless, name_of_words, normalised, stem, word
 
 logger = logging.getLogger(__name__)
 
+_LONGEST_ACRONYM = 6
+
 
 class _Entry(NamedTuple):
     words: tuple[str, ...]
@@ -35,6 +37,7 @@ class Dictionary:
         entries: A type, a name and perhaps an id. A name with several types is left out.
         loose: Also match the spellings that ``_is_variant`` allows, and follow the text's definitions of abbreviations.
         is_common: Whether a word in lower case is an everyday one. A name with a capital does not match such a word.
+            Without it, only a short name in capitals is kept from lower case, unless the whole list is in capitals.
     """
 
     def __init__(
@@ -45,6 +48,7 @@ class Dictionary:
         self._by_name: dict[str, list[_Entry]] = defaultdict(list)
         self._by_id: dict[str, list[_Entry]] = defaultdict(list)
         self._written = [row[1] for row in entries]
+        self._is_in_capitals = all(name == name.upper() for name in self._written)
         for label, name, *id in entries:
             entry = _Entry(_split(name), label, *id)
             self._by_words[entry.words].append(entry)
@@ -127,7 +131,8 @@ class Dictionary:
         if list(map(stem, listed)) != list(map(stem, written)) or sum(map(str.isalpha, "".join(listed))) <= 2:
             return False
         loses_capital = len(listed) == 1 and not listed[0].islower() and written[0][opens_sentence:].islower()
-        if loses_capital and self._is_common and self._is_common(written[0].lower()):
+        is_acronym = listed[0].isupper() and len(listed[0]) <= _LONGEST_ACRONYM and not self._is_in_capitals
+        if loses_capital and (self._is_common(written[0].lower()) if self._is_common else is_acronym):
             return False
         return all(
             caseless(one) == caseless(other) or one.islower() or other.islower() or _is_acronym_s_plural(one, other)

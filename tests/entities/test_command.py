@@ -1,13 +1,18 @@
 """``sgtgeo redact`` and ``evaluate --redact``, through the command line."""
 
 import json
+import os
+import subprocess
+import sys
+import traceback
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 import sgtgeo
-from sgtgeo.entities.redaction import Redactor, without_quotes
-from sgtgeo.formats.plumbing.source import shown
+from sgtgeo.entities.messages import discreet
+from sgtgeo.entities.redaction import Redactor
 from sgtgeo.formats.registry import WRITE_FORMATS
 from tests.cli.conftest import command  # noqa: F401
 from tests.tiny import marked
@@ -75,9 +80,50 @@ def test_messages_name_no_file_and_no_number(redact, command, tiny_model, folder
     assert ("Holt" in messages, "555" in messages) == (False, False)
 
 
-def test_a_message_loses_its_quotes_and_keeps_its_words():
-    assert without_quotes("""it can't read "O'Neill" as 'x'. Don't.""") == "it can't read …. Don't."
-    assert without_quotes(f"{shown('Mira Holt ' * 9)} is no tag.") == "… is no tag."
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("Mira Holt, 555 0143, will page Ray", "…"),
+        ("'x' must be a string, not 'to page 12 in 1999'.", "… must be a string, not …."),
+        ("in/at 12:30:45 Holt.csv:7: no column 'Holt'", "a file in input 2, line 7: no column …"),
+        ("in.txt: No space left on device.", "input 1: No space left on device."),
+        ("1,200 of 5,000 documents, 310 words a second, 1 h 3 min left", None),
+    ],
+)
+def test_a_message_keeps_only_our_wording_and_counts(message, expected):
+    assert discreet(message, ["in.txt", "in"]) == (expected or message)
+
+
+def test_a_traceback_quotes_nothing(redact, monkeypatch):
+    monkeypatch.setattr(Redactor, "__call__", lambda _, document: {}[document.text])
+    with pytest.raises(RuntimeError) as caught:
+        redact()
+    trace = "".join(traceback.format_exception(caught.value))
+    assert ("KeyError" in trace, "in <lambda>" in trace, "Holt" in trace) == (True, True, False)
+
+
+@pytest.mark.parametrize("flags", [["--workers=2"], ["--ray=local", "--workers=1"]], ids=["workers", "ray"])
+def test_other_processes_hide_the_same(redact, tiny_model, flags):
+    with Path("notes/Mira Holt's (1).jsonl").open("a") as file:
+        file.write('{"text": ["Mira Holt"]}\n{"text": "It rained on Ms Quill."}\n')
+    Path("notes/.names").write_text("WHO\tall day\nPERSON\tAna Quill\n")
+    arguments = ["--types=PERSON", "--names=notes/.names", "--skip-bad-records", "--device=cpu"]
+    line = [sys.executable, "-m", "sgtgeo", "redact", tiny_model, "notes", "--out=out", *arguments, *flags]
+    # The paths of Ray's sockets must be short.
+    with TemporaryDirectory() as temporary:
+        variables = {"PYTHONPATH": str(Path(sgtgeo.__file__).parents[1]), "RAY_TMPDIR": temporary}
+        job = subprocess.run(line, env=os.environ | variables, capture_output=True, text=True, check=False)
+    assert (job.returncode, "skipped: a file in input 1, line 2" in job.stderr) == (0, True), job.stderr
+    assert b"holt" not in written() + job.stderr.lower().encode()
+    expected = [json.loads(record)["text"] for record in redact(*arguments)[1].splitlines()]
+    assert [(document.id, document.text) for document in sgtgeo.read("out")] == list(zip("12", expected, strict=True))
+    assert expected[0] == "[PERSON] went to Arden. It rained in Kessel [WHO]."
+
+
+def test_a_listed_person_is_hidden_by_any_part_and_under_any_type():
+    redactor = Redactor(["PER"], names=[("Patient", "Rose Núñez"), ("Bank", "SWIFT")], patterns=[("CASE", r"C-\d")])
+    hidden = redactor(sgtgeo.Document("Ms Nunez got a rose from NÚÑEZ, R. by swift in C-1", []))
+    assert hidden.text == "Ms [Patient] got a rose from [Patient], R. by [Bank] in [CASE]"
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,9 @@ def test_a_call_that_would_hide_nothing_is_refused_or_named(caplog):
     for arguments, message in [({}, "not tagged"), ({"types": []}, "no type"), ({"replacement": "x"}, "one of type")]:
         with pytest.raises(SgtgeoError, match=message):
             sgtgeo.redact(Document("Ada"), **arguments)
+    for types in ("per", "PER,EMAIL"):
+        with pytest.raises(SgtgeoError, match="each spelt as"):
+            sgtgeo.redact(marked("[Ada]PER"), types=types)
     sgtgeo.redact(marked("[Ada]PER"), types=["PERSON"])
     assert "no mention has the type PERSON. The documents have: PER" in caplog.text
 

@@ -69,6 +69,14 @@ def test_which_spellings_match(name, matches, others):
     assert [text[e.start : e.end] for e in dictionary.find(segment(Document(text)))] == matches
 
 
+def test_an_acronym_is_no_everyday_word_unless_the_list_is_in_capitals():
+    def matched(*names):
+        dictionary = Dictionary([("X", name) for name in names], loose=True)
+        return [entity.start for entity in dictionary.find(segment(Document("a swift fever")))]
+
+    assert (matched("SWIFT", "Fever"), matched("SWIFT", "FEVER")) == ([8], [2, 8])
+
+
 def test_a_capital_that_only_opens_the_sentence_makes_no_name():
     assert not Dictionary([("X", "SHARP")], loose=True, is_common=bool).find(segment(Document("Sharp words fell.")))
 
