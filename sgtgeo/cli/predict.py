@@ -67,7 +67,7 @@ def check_job(
     if ray is None:
         check_documents_output(out, to, inputs, overwrite=overwrite)
     else:
-        require("ray", "--ray", "ray")
+        require("ray", "--ray", "ray", "pandas", "pyarrow")
         check_output("--out", out, inputs, overwrite=overwrite, is_folder=True)
 
 
