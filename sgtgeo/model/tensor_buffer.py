@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import torch
-from accelerate.utils import recursively_apply
+from accelerate.utils import find_device, recursively_apply
 from torch import Tensor
 
 Content = TypeVar("Content")
@@ -22,9 +22,39 @@ class _Place:
 
 
 class TensorBuffer(Generic[Content]):
-    """``content`` is tuples and lists with at least one tensor, all on one device. Other values stay as they are."""
+    """``content`` is tuples and lists with at least one tensor, all on one device. Other values stay as they are.
+
+    Nothing is copied until it has to move.
+    """
 
     def __init__(self, content: Content) -> None:
+        self._content = content
+        self._bytes: Tensor | None = None
+
+    def __getstate__(self) -> tuple[Any, Any]:
+        data = self._pack()
+        # As a tensor it would pass through /dev/shm, of which a container may have too little.
+        return self._content, data.numpy()
+
+    def __setstate__(self, state: tuple[Any, Any]) -> None:
+        self._content, self._bytes = state[0], torch.from_numpy(state[1])
+
+    def open(self, device: torch.device) -> Content:
+        """The content on ``device``. The host waits only for what comes from a device."""
+        if self._bytes is None and find_device(self._content) == device:
+            return self._content
+        data = self._pack()
+        if data.is_cpu and device.type == "cuda":
+            data = data.pin_memory()
+        data = data.to(device, non_blocking=data.is_cpu)
+        return recursively_apply(
+            lambda place: data[place.start : place.stop].view(place.dtype).view(place.shape),
+            self._content,
+            test_type=lambda value: isinstance(value, _Place),
+        )
+
+    def _pack(self) -> Tensor:
+        """All the bytes. From then on, the content has each tensor's place among them where it had the tensor."""
         parts: list[Tensor] = []
         size = 0
 
@@ -36,24 +66,7 @@ class TensorBuffer(Generic[Content]):
             size = place.stop + len(parts[-1])
             return place
 
-        self._places = recursively_apply(put, content)
-        self._bytes = torch.cat(parts)
-
-    def __getstate__(self) -> tuple[Any, Any]:
-        # As a tensor it would pass through /dev/shm, of which a container may have too little.
-        return self._places, self._bytes.numpy()
-
-    def __setstate__(self, state: tuple[Any, Any]) -> None:
-        self._places, self._bytes = state[0], torch.from_numpy(state[1])
-
-    def open(self, device: torch.device) -> Content:
-        """The content on ``device``. The host waits only for what comes from a device."""
-        data = self._bytes
-        if data.is_cpu and device.type == "cuda":
-            data = data.pin_memory()
-        data = data.to(device, non_blocking=data.is_cpu)
-        return recursively_apply(
-            lambda place: data[place.start : place.stop].view(place.dtype).view(place.shape),
-            self._places,
-            test_type=lambda value: isinstance(value, _Place),
-        )
+        if self._bytes is None:
+            self._content = recursively_apply(put, self._content)
+            self._bytes = torch.cat(parts)
+        return self._bytes

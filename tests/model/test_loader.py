@@ -1,6 +1,7 @@
 """What a GPU's workers do, done here for a model on the CPU."""
 
 import os
+import pickle
 import subprocess
 import sys
 from itertools import count, islice
@@ -21,7 +22,10 @@ pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="forks"), pytes
 def test_a_buffer_gives_back_what_it_was_given():
     tensors = [torch.arange(6).view(2, 3).t(), torch.ones(3, dtype=torch.bool), torch.empty(0, 2), torch.tensor(0.5)]
     tensors += [torch.ones(1).expand(5).bfloat16(), torch.rand(3, dtype=torch.float64)]
-    opened, others = TensorBuffer((tensors, (None, 3, [1, 2]))).open(HOST)
+    buffer = TensorBuffer((tensors, (None, 3, [1, 2])))
+    assert buffer.open(HOST)[0] is tensors
+    opened, others = pickle.loads(pickle.dumps(buffer)).open(HOST)
+    torch.testing.assert_close(buffer.open(HOST)[0], tensors, atol=0, rtol=0)
     torch.testing.assert_close(opened, tensors, atol=0, rtol=0)
     assert others == (None, 3, [1, 2])
 
