@@ -177,14 +177,15 @@ class Tagger:
         batches = prepare_batches(
             network,
             map(bare, to_tag),
-            lambda document: builder.sections(document, model.settings.section_words),
+            lambda document: builder.split(document, model.settings.section_words),
             lambda document: len(document.text) // _CHARACTERS_A_TOKEN,
             0 if builder.runs_models else worker_count(network.encoder.device),
+            builder.batch,
         )
-        unparsed = 0
+        unparsed, own_thresholds = 0, model.thresholds
         for found, document in zip(find(batches), documents, strict=True):
             unparsed += found.unparsed
-            yield self._tagged(document, found.entities, model.thresholds)
+            yield self._tagged(document, found.entities, own_thresholds)
         warn_of_unparsed(unparsed)
 
     def graphs(self, texts: Texts) -> Iterator[SpanGraphData]:

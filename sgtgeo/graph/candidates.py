@@ -30,15 +30,18 @@ class Nodes:
         return len(self.first)
 
 
-def make_nodes(spans: Ints, text: Segmentation, *, loose: bool) -> Nodes:
+def make_nodes(spans: Ints, text: Segmentation, sections: Ints, *, loose: bool) -> Nodes:
     """Nodes from ``[num_spans, 2]`` first and last words, which may repeat or cross sentences.
 
     A node is of whole words. A span that starts or ends inside one is scored all the same, as any short span is.
 
     Under ``loose``, an abbreviation that the text defines and its long form are nodes too, and are one phrase.
+
+    Args:
+        sections: ``[num_sections + 1]`` bounds in sentences. Each section numbers its phrases for itself.
     """
     if text.uncut:
-        whole = make_nodes(text.part_bounds.searchsorted(spans, side="right") - 1, text.uncut, loose=loose)
+        whole = make_nodes(text.part_bounds.searchsorted(spans, side="right") - 1, text.uncut, sections, loose=loose)
         first, last = np.array(text.spans_in_parts(np.array([whole.first, whole.last]).T).T, order="C")
         return replace(whole, first=first, last=last)
     size, sentence = text.num_words + 1, text.word_sentence
@@ -50,8 +53,9 @@ def make_nodes(spans: Ints, text: Segmentation, *, loose: bool) -> Nodes:
     ordered = distinct(np.append(keys(spans)[sentence[spans[:, 0]] == sentence[spans[:, 1]]], defined))
     first, from_end = np.divmod(ordered, size)
     last = size - 1 - from_end
-    phrase = with_synonyms(phrase_numbers(text.words, first, last, loose=loose), np.searchsorted(ordered, defined))
-    return Nodes(first, last, sentence[first], phrase)
+    groups = first.searchsorted(text.bounds[sections])
+    phrase = with_synonyms(phrase_numbers(text.words, first, last, groups, loose=loose), ordered.searchsorted(defined))
+    return Nodes(first, last, sentence[first], phrase - groups[:-1].repeat(groups[1:] - groups[:-1]))
 
 
 def run_spans(text: Segmentation, function_words: frozenset[str], max_words: int) -> Ints:

@@ -108,7 +108,7 @@ def plan_windows(
 
 def _blocks(bounds: list[int], room: int, max_sentences: int) -> Iterator[range]:
     """Consecutive sentences in groups that fit. A sentence that does not fit is a group of its own."""
-    budget = room if bounds[-1] <= room else int(room * _BLOCK_SHARE)
+    budget = room if bounds[-1] - bounds[0] <= room else int(room * _BLOCK_SHARE)
     first = 0
     for sentence in range(1, len(bounds)):
         is_last = sentence == len(bounds) - 1

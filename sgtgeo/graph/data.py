@@ -178,6 +178,10 @@ class SpanGraphData(Data):
             return len(self[_POINTS_INTO[key]])
         return super().__inc__(key, value, *args, **kwargs)
 
+    @property
+    def num_tokens(self) -> int:
+        return len(self.token_ids)
+
     def places(self, nodes: slice | Tensor = slice(None)) -> Tensor:
         """``[len(nodes), 4]``: sentence, first and last word within it, and phrase."""
         words = self.span_words[nodes]

@@ -19,21 +19,22 @@ def is_joined_tokens(document: Document) -> bool:
     return bool(document.words) and all(left[1] < right[0] for left, right in pairwise(document.words or ()))
 
 
-def spaces_before(text: Segmentation, *, joined_tokens: bool) -> Flags:
+def spaces_before(text: Segmentation, *, joined_tokens: Flags | bool) -> Flags:
     """``[num_words]``: the word opens a sentence, or is written apart from the one before.
 
     Args:
-        joined_tokens: The spaces were put between tokens, so those in a script that writes none don't count.
+        joined_tokens: For all sentences or for each: the spaces were put between tokens, so those in a script that
+            writes none don't count.
     """
     spaced = ~text.touches
-    if joined_tokens and not text.text.isascii():
+    if np.any(joined_tokens) and not text.text.isascii():
         dense = np.array([word >= _FIRST_UNSPACED and _takes_no_space(word) for word in text.words], dtype=bool)
-        spaced[1:] &= ~(dense[1:] | dense[:-1])
+        spaced[1:] &= ~((dense[1:] | dense[:-1]) & _by_word(text, joined_tokens)[1:])
     spaced[text.bounds[:-1]] = True
     return spaced
 
 
-def continues_token(text: Segmentation, *, joined_tokens: bool) -> Flags:
+def continues_token(text: Segmentation, *, joined_tokens: Flags | bool) -> Flags:
     """``[num_words]``: the word is of one token with the word before it, however a corpus splits its text.
 
     In raw text that holds only at a full stop inside a sentence (``J. Berg``, ``U.S.``), as hyphens vary.
@@ -42,18 +43,21 @@ def continues_token(text: Segmentation, *, joined_tokens: bool) -> Flags:
         continues = np.ones(text.num_words, dtype=bool)
         continues[text.part_bounds[:-1]] = continues_token(text.uncut, joined_tokens=joined_tokens)
         return continues
-    same_sentence = np.append(np.diff(text.word_sentence) == 0, False)
-    touches = text.touches & np.roll(same_sentence, 1)
-    if joined_tokens:
-        return touches
-    words = np.array(text.words, dtype=object)
-    stops = touches & (words == ".") & same_sentence & np.roll(~text.is_symbol | (words == ","), -1)
-    for stop in np.flatnonzero(stops).tolist():
+    words, touches, is_symbol = text.words, text.touches, text.is_symbol
+    continues = touches & _by_word(text, joined_tokens)
+    is_inner = text.word_sentence[:-1] == text.word_sentence[1:]
+    for sign in np.flatnonzero(touches[:-1] & is_symbol[:-1] & is_inner).tolist():
+        if words[sign] != "." or (is_symbol[sign + 1] and words[sign + 1] != ","):
+            continue
         # In "Madrid.NASA" a space is missing.
-        stops[stop] = len(words[stop - 1]) <= _LONGEST_INNER_PART or not (
-            touches[stop + 1] and words[stop + 1][0].isupper()
-        )
-    return stops | (touches & np.roll(stops, 1) & ~text.is_symbol)
+        if len(words[sign - 1]) <= _LONGEST_INNER_PART or not (touches[sign + 1] and words[sign + 1][0].isupper()):
+            continues[sign] = True
+            continues[sign + 1] |= touches[sign + 1] and not is_symbol[sign + 1]
+    return continues
+
+
+def _by_word(text: Segmentation, of_sentences: Flags | bool) -> Flags:
+    return np.broadcast_to(of_sentences, text.num_sentences)[text.word_sentence]
 
 
 def _takes_no_space(word: str) -> bool:

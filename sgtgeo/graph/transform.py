@@ -6,8 +6,9 @@ import copy
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from sgtgeo.device import DeviceName
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph.candidates import Nodes, make_nodes, run_spans
-from sgtgeo.graph.context import Ranking, Relevance, plan_windows, usual_context
+from sgtgeo.graph.context import Ranking, Relevance, Window, plan_windows, usual_context
 from sgtgeo.graph.data import SpanGraphData
 from sgtgeo.graph.edges import EdgeRules, all_pairs, build_edges
 from sgtgeo.graph.first_pass import word_attributes
@@ -29,13 +30,25 @@ from sgtgeo.graph.similarity import SentenceEncoder, Similarity
 from sgtgeo.graph.spacing import continues_token, is_joined_tokens, spaces_before
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.settings import Settings, choose_settings
-from sgtgeo.text import Segmentation, segment_for_model
 from sgtgeo.text.languages import language, warn_if_unknown
-from sgtgeo.text.segmentation import Flags, Ints
+from sgtgeo.text.segmentation import Flags, Ints, Segmentation, end_to_end, scored_words, whole_words
 
 logger = logging.getLogger(__name__)
 
 TreePaths = Sequence[str | PathLike[str]]
+
+
+class Section(NamedTuple):
+    """Some or all of a document's sentences, in whole words. It has no graph yet."""
+
+    document: Document
+    text: Segmentation
+    joined_tokens: bool
+
+    @property
+    def num_tokens(self) -> int:
+        """An estimate, from a third more pieces than words."""
+        return self.text.num_words * 4 // 3
 
 
 class ToSpanGraph(BaseTransform):
@@ -112,18 +125,40 @@ class ToSpanGraph(BaseTransform):
 
     def compact(self, document: Document) -> SpanGraphData:
         """The whole document's graph without ``y``, and under ``graph=full`` without edges: see ``spelt_out``."""
-        text = segment_for_model(document, self.settings)
-        return self._build(document, text, self._gold(document, text), is_joined_tokens(document))
+        text = whole_words(document, self.settings)
+        return self._graph(Section(document, text, is_joined_tokens(document)), self._gold(document, text))
 
     def sections(self, document: Document, max_words: int | None) -> Iterator[SpanGraphData]:
         """A compact graph for each run of sentences of about ``max_words`` words at most; none for a blank text."""
-        text = segment_for_model(document, self.settings)
+        text = whole_words(document, self.settings)
         gold, joined_tokens = self._gold(document, text), is_joined_tokens(document)
-        start = 0
         for section in text.sections(max_words):
-            inside = (start <= gold[:, 0]) & (gold[:, 0] < start + section.num_words)
-            yield self._build(document, section, gold[inside] - np.array([start, start, 0]), joined_tokens)
-            start += section.num_words
+            graph = self._graph(Section(document, section, joined_tokens), gold)
+            gold = gold - np.array([1, 1, 0]) * len(graph.word_offsets)
+            yield graph
+
+    def split(self, document: Document, max_words: int | None) -> list[Section]:
+        """What ``sections`` makes its graphs of, for ``batch``."""
+        joined_tokens = is_joined_tokens(document)
+        return [
+            Section(document, text, joined_tokens) for text in whole_words(document, self.settings).sections(max_words)
+        ]
+
+    def batch(self, sections: Sequence[Section]) -> SpanGraphData:
+        """Their compact graphs, without gold, as PyG batches them: with ``batch``, ``ptr`` and ``word_offsets_batch``.
+
+        They are built as one, since for a short text the many small steps take longer than their work does.
+        """
+        arrays, word_section = self._build(sections)
+        node_section = word_section[arrays["span_words"][:, 0]]
+        ptr = node_section.searchsorted(np.arange(len(sections) + 1))
+        return _as_graph(arrays | {"word_offsets_batch": word_section, "batch": node_section, "ptr": ptr})
+
+    def _graph(self, section: Section, gold: Ints) -> SpanGraphData:
+        """``gold`` counts words from the section's first. What starts outside it is left out."""
+        arrays, word_section = self._build([section])
+        gold = gold[(gold[:, 0] >= 0) & (gold[:, 0] < len(word_section))]
+        return _as_graph(arrays | {"gold_words": gold[:, :2], "gold_label": gold[:, 2]})
 
     def _gold(self, document: Document, text: Segmentation) -> Ints:
         """``[num_gold, 3]``: first word, last word and label."""
@@ -131,62 +166,86 @@ class ToSpanGraph(BaseTransform):
             return np.empty((0, 3), dtype=np.int64)
         rows = {
             (*words, self.labels.index(entity.label))
-            for entity, words, _ in place_entities(document.entities, text)
+            for entity, words, _ in place_entities(document.entities, scored_words(text, self.settings))
             if words and entity.label in self.labels
         }
         return np.array(sorted(rows), dtype=np.int64).reshape(-1, 3)
 
-    def _nodes(self, text: Segmentation) -> tuple[Nodes, Flags]:
+    def _build(self, sections: Sequence[Section]) -> tuple[dict[str, Any], Ints]:
+        """The attributes of the sections' graphs, end to end, and each word's section."""
+        whole, shifts = end_to_end([section.text for section in sections])
+        text = scored_words(whole, self.settings)
+        bounds = np.cumsum([0, *(section.text.num_sentences for section in sections)])
+        sentence_section = np.arange(len(sections)).repeat(bounds[1:] - bounds[:-1])
+        word_section = sentence_section[text.word_sentence]
+        joined_tokens = np.array([section.joined_tokens for section in sections])[sentence_section]
+        nodes, unparsed = self._nodes(sections, text, bounds)
+        pieces = self.subwords.split(text, spaces_before(text, joined_tokens=joined_tokens), word_section)
+        piece_bounds, node_bounds = pieces.words.searchsorted(text.bounds), nodes.first.searchsorted(text.bounds)
+        rules, indices, types, windows = EdgeRules.of(self.settings), [], [], list[Window]()
+        for section, (start, stop) in zip(sections, pairwise(bounds.tolist()), strict=True):
+            rows = slice(node_bounds[start], node_bounds[stop])
+            own = Nodes(nodes.first[rows], nodes.last[rows], nodes.sentence[rows] - start, nodes.phrase[rows])
+            with _naming(section.document):
+                edge_index, edge_type = build_edges(own, rules)
+            indices.append(edge_index + rows.start)
+            types.append(edge_type)
+            windows += self._windows(section.text, own, piece_bounds[start : stop + 1])
+        edge_index = np.concatenate(indices, axis=1)
+        arrays = {
+            "span_words": np.array([nodes.first, nodes.last]).T,
+            "span_phrase": nodes.phrase,
+            "edge_index": edge_index,
+            "edge_type": np.concatenate(types),
+            "edge_attr": edge_offsets(nodes, text.bounds, edge_index),
+            **word_attributes(text),
+            "word_continues": continues_token(text, joined_tokens=joined_tokens),
+            "sentence_runs_on": text.runs_on,
+            "sentence_unparsed": unparsed,
+            **self.subwords.lay_out(pieces, windows),
+        }
+        arrays["word_offsets"] -= shifts[word_section, None]
+        return arrays, word_section
+
+    def _nodes(self, sections: Sequence[Section], text: Segmentation, bounds: Ints) -> tuple[Nodes, Flags]:
         """The nodes, and for each sentence whether it should have had a tree and got none."""
         unparsed = np.zeros(text.num_sentences, dtype=bool)
         spans = run_spans(text, language(self.settings.language).function_words, self.settings.candidate_words)
         if self._trees is not None:
-            from_trees, parsed = self._trees(text)
-            unparsed = ~parsed
-            has_tree = parsed[text.word_sentence]
+            parses = [self._trees(scored_words(section.text, self.settings)) for section in sections]
+            from_trees = np.concatenate([p.spans + at for p, at in zip(parses, text.bounds[bounds[:-1]], strict=True)])
+            unparsed = ~np.concatenate([parse.parsed for parse in parses])
+            has_tree = ~unparsed[text.word_sentence]
             spans = np.concatenate([from_trees[has_tree[from_trees[:, 0]]], spans[~has_tree[spans[:, 0]]]])
-        return make_nodes(spans, text, loose=self.settings.twins == "loose"), unparsed
+        return make_nodes(spans, text, bounds, loose=self.settings.twins == "loose"), unparsed
 
-    def _ranking(self, text: Segmentation, nodes: Nodes) -> Ranking:
-        if self._sentence_encoder is not None:
-            return Similarity(self._sentence_encoder, text)
-        alpha = {"overlap": 1.0, "distance": 0.0}.get(self.settings.context, self.settings.alpha)
-        return Relevance(nodes, text.num_sentences, alpha, self.settings.sigma)
-
-    def _build(self, document: Document, text: Segmentation, gold: Ints, joined_tokens: bool) -> SpanGraphData:
+    def _windows(self, text: Segmentation, nodes: Nodes, piece_bounds: Ints) -> Iterator[Window]:
+        """Those of one section."""
         settings = self.settings
-        nodes, unparsed = self._nodes(text)
-        with _naming(document):
-            edge_index, edge_type = build_edges(nodes, EdgeRules.of(settings))
-        pieces = self.subwords.split(text, spaces_before(text, joined_tokens=joined_tokens))
-        room = self.subwords.room(settings.max_tokens)
-        windows = plan_windows(
-            np.searchsorted(pieces.words, text.bounds),
-            self._ranking(text, nodes),
-            room,
+        alpha = {"overlap": 1.0, "distance": 0.0}.get(settings.context, settings.alpha)
+        ranking: Ranking = Relevance(nodes, text.num_sentences, alpha, settings.sigma)
+        if self._sentence_encoder is not None:
+            ranking = Similarity(self._sentence_encoder, text)
+        return plan_windows(
+            piece_bounds,
+            ranking,
+            self.subwords.room(settings.max_tokens),
             context=settings.context,
             block_sentences=settings.block_sentences,
             context_sentences=settings.context_sentences,
             context_reach=settings.context_reach,
         )
-        arrays = {
-            "span_words": np.array([nodes.first, nodes.last]).T,
-            "span_phrase": nodes.phrase,
-            "edge_index": edge_index,
-            "edge_type": edge_type,
-            **word_attributes(text),
-            "word_continues": continues_token(text, joined_tokens=joined_tokens),
-            "sentence_runs_on": text.runs_on,
-            "sentence_unparsed": unparsed,
-            "gold_words": gold[:, :2],
-            "gold_label": gold[:, 2],
-            **self.subwords.lay_out(pieces, windows),
-        }
-        tensors = {name: torch.from_numpy(np.array(array, order="C")) for name, array in arrays.items()}
-        data = SpanGraphData()
-        # Given to the constructor, each would be stored twice, which costs a short text more than its edges do.
-        data.stores[0].update(tensors, num_nodes=len(nodes), edge_attr=edge_offsets(nodes, text.bounds, edge_index))
-        return data
+
+
+def _as_graph(arrays: Mapping[str, Any]) -> SpanGraphData:
+    tensors = {
+        name: array if isinstance(array, Tensor) else torch.from_numpy(np.require(array, requirements=["C", "OWNDATA"]))
+        for name, array in arrays.items()
+    }
+    graph = SpanGraphData()
+    # Given to the constructor, each would be stored twice, which costs a short text more than its edges do.
+    graph.stores[0].update(tensors, num_nodes=len(arrays["span_words"]))
+    return graph
 
 
 def spelt_out(compact: SpanGraphData, document: Document, settings: Settings, num_labels: int) -> SpanGraphData:

@@ -28,10 +28,10 @@ def first_passes(
     """
     done: list[SpanGraphData] = []
     for items in in_batches(model, documents):
-        sections = [item for item in items if not isinstance(item, int)]
+        sections = [item for item in items if item is not None]
         scored = iter(_scored(model, sections, lowest) if sections else ())
         for item in items:
-            if isinstance(item, int):
+            if item is None:
                 yield done
                 done = []
             else:

@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
 from sgtgeo.document import Entity
 from sgtgeo.graph import SpanGraphData
+from sgtgeo.graph.transform import Section
 from sgtgeo.model.decoding import Decoder, characters
 from sgtgeo.model.loader import ahead, by_token_count
 from sgtgeo.model.network import Inputs, SpanModel, collate
@@ -20,6 +21,7 @@ from sgtgeo.model.scores import Attention
 from sgtgeo.model.tensor_buffer import HOST, TensorBuffer
 
 Item = TypeVar("Item")
+Part = TypeVar("Part", SpanGraphData, Section)
 
 _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 8192, 16384
 
@@ -40,7 +42,7 @@ class _Graphs(NamedTuple):
 
 
 class Work(NamedTuple):
-    """``unparsed`` has a count for each document that ends in this batch. One more may have begun."""
+    """``unparsed`` has a count for each document that ends in this batch, and for one more that may have begun."""
 
     graphs: TensorBuffer[_Graphs] | None
     unparsed: list[int]
@@ -49,19 +51,21 @@ class Work(NamedTuple):
 def prepare_batches(
     model: SpanModel,
     documents: Iterable[Item],
-    graphs_of: Callable[[Item], Iterable[SpanGraphData]],
+    sections_of: Callable[[Item], Iterable[Part]],
     tokens_of: Callable[[Item], int],
     workers: int = 0,
+    join: Callable[[list[Any]], SpanGraphData] = collate,
 ) -> Iterator[Work]:
     """The host's part of tagging, lazily. It does not depend on the weights.
 
     Args:
-        graphs_of: A document's sections.
+        sections_of: A document's sections, as graphs or as whatever else ``join`` takes.
         tokens_of: About how many tokens those have, to share the documents among ``workers``.
+        join: Makes a batch of sections.
     """
 
     def prepare(share: Iterable[Item]) -> Iterator[Work]:
-        return (_prepare(model, items) for items in in_batches(model, map(graphs_of, share)))
+        return (_prepare(model, items, join) for items in in_batches(model, map(sections_of, share)))
 
     if not workers:
         return prepare(documents)
@@ -69,8 +73,8 @@ def prepare_batches(
     return chain.from_iterable(ahead(lambda share: list(prepare(share)), shares, workers))
 
 
-def in_batches(model: SpanModel, documents: Iterable[Iterable[SpanGraphData]]) -> Iterator[list[SpanGraphData | int]]:
-    """Each document's sections, and to mark its end the number of its sentences with no tree."""
+def in_batches(model: SpanModel, documents: Iterable[Iterable[Part]]) -> Iterator[list[Part | None]]:
+    """Each document's sections, and ``None`` to mark its end."""
     return by_token_count(_sections(documents), _batch_tokens(model))
 
 
@@ -78,19 +82,20 @@ def _batch_tokens(model: SpanModel) -> int:
     return _CPU_BATCH_TOKENS if model.encoder.device.type == "cpu" else _GPU_BATCH_TOKENS
 
 
-def _prepare(model: SpanModel, items: list[SpanGraphData | int]) -> Work:
-    graphs, owners, unparsed = [], [], []
+def _prepare(model: SpanModel, items: list[Any], join: Callable[[list[Any]], SpanGraphData]) -> Work:
+    sections, owners, ended = [], [], 0
     for item in items:
-        if isinstance(item, int):
-            unparsed.append(item)
+        if item is None:
+            ended += 1
         else:
-            graphs.append(item)
-            owners.append(len(unparsed))
-    if not graphs:
-        return Work(None, unparsed)
-    batch = collate(graphs)
+            sections.append(item)
+            owners.append(ended)
+    if not sections:
+        return Work(None, [0] * (ended + 1))
+    batch = join(sections)
     word_document = torch.tensor(owners)[batch.word_offsets_batch]
-    return Work(TensorBuffer(_Graphs(model.prepare(batch), batch.word_offsets, word_document)), unparsed)
+    unparsed = word_document[batch.sentence_start[batch.sentence_unparsed]].bincount(minlength=ended + 1)
+    return Work(TensorBuffer(_Graphs(model.prepare(batch), batch.word_offsets, word_document)), unparsed.tolist())
 
 
 @dataclass(frozen=True)
@@ -106,13 +111,13 @@ class Finder:
 
     def __call__(self, batches: Iterable[Work]) -> Iterator[Found]:
         """A result for each document of ``prepare_batches``, in order and a batch at a time."""
-        begun: list[Entity] = []
+        begun = Found([], 0)
         for graphs, unparsed in batches:
-            entities = [begun, *([] for _ in unparsed)]
+            found = [Found(begun.entities, begun.unparsed + unparsed[0]), *(Found([], n) for n in unparsed[1:])]
             for document, entity in self._entities(graphs) if graphs else ():
-                entities[document].append(entity)
-            begun = entities.pop()
-            yield from map(Found, entities, unparsed)
+                found[document].entities.append(entity)
+            begun = found.pop()
+            yield from found
 
     @torch.inference_mode()
     def _entities(self, buffer: TensorBuffer[_Graphs]) -> list[tuple[int, Entity]]:
@@ -134,15 +139,15 @@ class Finder:
         return list(zip(graphs.word_document[spans[kept, 0]].tolist(), entities, strict=True))
 
 
-def _sections(documents: Iterable[Iterable[SpanGraphData]]) -> Iterator[tuple[SpanGraphData | int, int]]:
+def _sections(documents: Iterable[Iterable[Part]]) -> Iterator[tuple[Part | None, int]]:
     """The items of ``in_batches``, each with its tokens."""
-    for graphs in documents:
-        unparsed, is_blank = 0, True
-        for graph in graphs:
-            unparsed, is_blank = unparsed + int(graph.sentence_unparsed.sum()), False
-            yield graph, len(graph.token_ids)
+    for sections in documents:
+        is_blank = True
+        for section in sections:
+            is_blank = False
+            yield section, section.num_tokens
         # Blank documents must fill a batch too, or an endless stream of them would give nothing.
-        yield unparsed, int(is_blank)
+        yield None, int(is_blank)
 
 
 def _attended(graphs: _Graphs, attention: Attention, rows: Tensor) -> dict[int, tuple[tuple[int, int, float], ...]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
@@ -138,7 +138,7 @@ class Segmentation:
         solid[1:-1] = ~self.is_symbol
         connector[1:-1] = self.is_symbol & touches[:-1] & touches[1:] & solid[:-2] & solid[2:]
         if not self.text.isascii():
-            connector[1:-1] &= np.array([word < "\u2e80" for word in self.words], dtype=bool)
+            connector[connector] = [self.words[place - 1] < "\u2e80" for place in np.flatnonzero(connector).tolist()]
         return connector[1:-1] | (touches[:-1] & solid[1:-1] & (solid[:-2] | connector[:-2]))
 
     def in_parts(self) -> Segmentation:
@@ -158,10 +158,7 @@ class Segmentation:
         return Segmentation(self.text, words, starts, ends, bounds[self.bounds], self.runs_on, self)
 
     def sections(self, max_words: int | None) -> Iterator[Segmentation]:
-        """Runs of whole passages, of about equal length and no more than about ``max_words`` whole words."""
-        if self.uncut:
-            yield from (self if own is self.uncut else own.in_parts() for own in self.uncut.sections(max_words))
-            return
+        """Runs of whole passages, of about equal length and no more than about ``max_words`` words."""
         count = -(-self.num_words // (max_words or self.num_words or 1))
         if count == 1:
             yield self
@@ -173,6 +170,22 @@ class Segmentation:
             bounds = self.bounds[first : last + 1] - self.bounds[first]
             starts, ends = self.starts[words], self.ends[words]
             yield Segmentation(self.text, self.words[words], starts, ends, bounds, self.runs_on[first:last])
+
+
+def end_to_end(texts: Sequence[Segmentation]) -> tuple[Segmentation, Ints]:
+    """Texts of whole words as one, and how far each one's offsets have moved. Only a lone one may be empty."""
+    if len(texts) == 1:
+        return texts[0], np.zeros(1, dtype=np.int64)
+    parts = [text.text[text.starts[0] : text.ends[-1]] for text in texts]
+    shifts = np.cumsum([0, *map(len, parts[:-1])]) - [text.starts[0] for text in texts]
+    sizes = np.array([text.num_words for text in texts])
+    starts, ends, stops, runs_on = (
+        np.concatenate(arrays)
+        for arrays in zip(*((t.starts, t.ends, t.bounds[1:], t.runs_on) for t in texts), strict=True)
+    )
+    stops += (sizes.cumsum() - sizes).repeat([text.num_sentences for text in texts])
+    words, moved = list(chain.from_iterable(text.words for text in texts)), shifts.repeat(sizes)
+    return Segmentation("".join(parts), words, starts + moved, ends + moved, np.append(0, stops), runs_on), shifts
 
 
 def typeset_words(document: Splittable) -> tuple[Ints, list[str]]:
@@ -213,10 +226,18 @@ def segment(
 
 
 def segment_for_model(document: Splittable, splitting: Splitting) -> Segmentation:
-    """``segment``, and under ``splitting=fine`` with its words in parts and its doubtful full stops open."""
-    if splitting.splitting == "coarse":
-        return segment(document, splitting)
-    return segment(document, splitting, doubt=True).in_parts()
+    """``segment``, and under ``splitting=fine`` with its doubtful full stops open and its words in parts."""
+    return scored_words(whole_words(document, splitting), splitting)
+
+
+def whole_words(document: Splittable, splitting: Splitting) -> Segmentation:
+    """The first half of ``segment_for_model``."""
+    return segment(document, splitting, doubt=splitting.splitting == "fine")
+
+
+def scored_words(text: Segmentation, splitting: Splitting) -> Segmentation:
+    """The second half, which may be given a section, or several texts ``end_to_end``."""
+    return text.in_parts() if splitting.splitting == "fine" else text
 
 
 def _runs_on(bounds: list[int], crossable: set[int], splitting: Splitting) -> Flags:

@@ -1,10 +1,16 @@
+import re
+
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from torch_geometric.loader import DataLoader
 from torch_geometric.transforms import Compose, RemoveSelfLoops
 
 from sgtgeo import Document, Entity, SgtgeoError
+from sgtgeo.graph import ToSpanGraph
 from sgtgeo.inspection import inspect_corpus
+from sgtgeo.model.network import collate
 from sgtgeo.nn import SpanTransformerConv
 from sgtgeo.settings import Settings
 from tests.graph.strategies import node_texts
@@ -103,6 +109,53 @@ def test_a_batch_s_pointers_reach_what_each_document_s_did(make_builder):
     for view in views:
         assert torch.equal(view(batch), torch.cat([view(graph) for graph in graphs]))
     assert torch.equal(batch[3].span_words, graphs[3].span_words)
+
+
+PHRASES = [
+    "Anja",
+    "Port Vell (PV)",
+    "PV",
+    "IL-2",
+    "pVELK",
+    "J. Berg",
+    "U.S.",
+    ". ",
+    "\n\n",
+    "-\n",
+    "東 京",
+    "(",
+    "of",
+    " ",
+]
+texts = st.lists(st.sampled_from(PHRASES), max_size=12).flatmap(
+    lambda parts: st.sampled_from(["".join(parts), " ".join(parts)])
+)
+
+
+@pytest.mark.parametrize(
+    "values", [{}, {"splitting": "coarse", "twins": "exact", "context": "both", "max_tokens": 16, "block_sentences": 1}]
+)
+@settings(max_examples=40, deadline=None)
+@given(texts=st.lists(st.tuples(texts, st.booleans()), max_size=4))
+def test_a_batch_built_as_one_is_the_batch_of_its_graphs(make_builder, values, texts):
+    builder = make_builder(**values)
+    documents = [
+        Document(text, words=[word.span() for word in re.finditer(r"\S+", text)] if in_tokens else None)
+        for text, in_tokens in [*texts, ("Anja left", False)]
+    ]
+    built = builder.batch([section for document in documents for section in builder.split(document, 9)]).to_dict()
+    expected = collate([graph for document in documents for graph in builder.sections(document, 9)]).to_dict()
+    assert expected.keys() - built.keys() == {"gold_words", "gold_label", "word_offsets_ptr"}
+    torch.testing.assert_close(built, {key: expected[key] for key in built})
+
+
+def test_in_a_batch_a_text_is_judged_and_named_by_itself(tiny_encoder, caplog):
+    builder = ToSpanGraph(tiny_encoder, settings={"max_edges": 8})
+    short, unknown, long = Document("Anja left."), Document("ሰላም"), Document("Port Vell grew fast", id="long")
+    builder.batch([*builder.split(short, None) * 20, *builder.split(unknown, None)])
+    assert "characters that the encoder does not know" in caplog.text
+    with pytest.raises(SgtgeoError, match=r"document 'long'.*max_edges"):
+        builder.batch([*builder.split(short, None), *builder.split(long, None)])
 
 
 def test_trees_are_not_ignored_in_silence(make_builder):

@@ -82,7 +82,7 @@ def test_a_corpus_s_own_sentences_are_sure_and_a_passage_is_no_longer_than_a_sen
 def test_parts_make_up_the_whole_words_in_every_section(text, section_words):
     split = segment_for_model(Document(text), FINE)
     assert split.whole.words == segment(Document(text)).words
-    sections = list(split.sections(section_words))
+    sections = [section.in_parts() for section in split.whole.sections(section_words)]
     assert [word for section in sections for word in section.words] == split.words
     assert [flag for section in sections for flag in section.runs_on] == split.runs_on.tolist()
     for section in sections:
