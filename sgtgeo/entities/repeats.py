@@ -19,7 +19,8 @@ _SHORTEST_STEM, _LONGEST_ENDING, _SHORTEST_NUMBER = 4, 3, 5
 # The runs inside a word such as OrlaVenn84.
 _RUN = regex.compile(r"\p{Lu}?[\p{Ll}\p{M}]+|\p{Lu}+(?!\p{Ll})|\d+")
 _GAP = r"(?: ?[\-'’] ?| (?:(?:" + "|".join(sorted(_PARTICLES)) + r") )*|(?<=\b\p{Lu})\. ?)"
-_WORD_AFTER = regex.compile(rf"{_GAP}(\p{{Lu}}[\p{{L}}\p{{M}}]*+)")
+# Also an epithet or a seat, as in Ivan the Terrible and John of Islay, and the rest of a name such as N'golo.
+_WORD_AFTER = regex.compile(rf"(?:{_GAP}| of | the )((?:\p{{Lu}}|(?<=\b\p{{Lu}}['’])\p{{L}}{{2}})[\p{{L}}\p{{M}}]*+)")
 # Not a sentence's first word, whose capital says nothing.
 _WORD_BEFORE = regex.compile(rf"(?r)(?<=[\p{{L}},] )(\p{{Lu}}[\p{{L}}\p{{M}}]*){_GAP}")
 _MOST_ADDED, _REACH = 3, 60

@@ -26,6 +26,7 @@ def tagged(source):
         ("[王小明]PER来了。小明走了。", "#来了。#走了。"),
         ("[Dr. Ana de Do]PER: Dr. X came de facto to do it, said Do.", "#: Dr. X came de facto to do it, said #."),
         ("Ask [Orla]PER van Venn, or see Tom [Holt]PER. Ask [Dov]PER", "Ask #, or see #. Ask #"),
+        ("[Orla]PER the Bold, [Tom]PER of Arden, [N]PER'golo and [Dov]PER of old", "#, #, # and # of old"),
         ("[Bank of [Orla]PER]ORG, [Venn Hall]ORG, [Venn]PER", "Bank of #, # Hall, #"),
     ],
 )
