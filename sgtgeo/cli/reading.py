@@ -12,6 +12,7 @@ from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats import read
 from sgtgeo.formats.options import ReadOptions
+from sgtgeo.formats.plumbing.buckets import as_path
 from sgtgeo.formats.registry import READ_FORMATS
 
 Reader = functools.partial[Iterator[Document]]
@@ -19,7 +20,12 @@ Reader = functools.partial[Iterator[Document]]
 
 Files = Annotated[
     list[Path],
-    typer.Argument(metavar="FILE", help="Files or folders; - is standard input.", show_default=False),
+    typer.Argument(
+        metavar="FILE",
+        help="Files or folders, also as s3://URL; - is standard input.",
+        show_default=False,
+        parser=as_path,
+    ),
 ]
 
 

@@ -12,6 +12,7 @@ import typer
 
 from sgtgeo.drafts import protect
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.plumbing.buckets import Url, as_path
 from sgtgeo.formats.plumbing.files import brat_partners
 from sgtgeo.formats.plumbing.output import destination, is_stream
 from sgtgeo.formats.registry import WRITE_FORMATS
@@ -28,7 +29,7 @@ To = Annotated[
 ]
 Out = Annotated[
     Path | None,
-    typer.Option("--out", metavar="PATH", help="Write here instead of to standard output.", readable=False),
+    typer.Option("--out", metavar="PATH", help="Write here instead of to standard output.", parser=as_path),
 ]
 Html = Annotated[
     Path | None,
@@ -48,8 +49,12 @@ def check_output(
         inputs: Every file and folder that the command reads, its model too. ``overwrite`` does not cover these.
         is_folder: Whether the result is a folder, which may take the place of an empty one.
     """
-    inputs = list(inputs)
-    if (output := destination(output)) is None:
+    if isinstance(output := destination(output), Url):
+        if is_folder:
+            return _check_bucket(output, inputs, overwrite=overwrite)
+        raise SgtgeoError(f"{output}: only a job with --ray writes to object storage. Give {flag} a place on a disk.")
+    inputs = [path for path in inputs if not isinstance(path, Url)]
+    if output is None:
         if flag == "--out" and (file := _file_behind(sys.stdout)) and file in _input_identities(inputs):
             raise SgtgeoError("standard output goes to a file among the inputs. Send it elsewhere.")
         return
@@ -76,8 +81,18 @@ def check_output(
 def check_documents_output(out: Path | None, to: str | None, inputs: Iterable[Path], *, overwrite: bool) -> str:
     """``check_output`` for ``--out`` and ``--to``. Returns the format."""
     format = output_format(out, to)
-    check_output("--out", out, inputs, overwrite=overwrite, is_folder=format == "brat")
+    check_output("--out", out, inputs, overwrite=overwrite, is_folder=format == "brat" and not isinstance(out, Url))
     return format
+
+
+def _check_bucket(out: Url, inputs: Iterable[Path], *, overwrite: bool) -> None:
+    if len(out.parts) < 3 or out.is_file() or not Url(*out.parts[:2]).is_dir():
+        raise SgtgeoError(f"{out}: this is no folder in a bucket that exists. Give --out s3://BUCKET/FOLDER.")
+    for path in inputs:
+        if path.is_relative_to(out) or out.is_relative_to(path):
+            raise SgtgeoError(f"{out}: this and the input {path} lie one in the other. Choose another --out.")
+    if any(out.iterdir()) and not overwrite:
+        raise SgtgeoError(f"{out}: this exists. Choose another --out, or pass --overwrite to replace it.")
 
 
 def _is_read_with(folder: Path, output: Path) -> bool:

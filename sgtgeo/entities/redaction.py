@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Any, Literal, get_args
 
 from sgtgeo.document import Document, Entity, each_document
-from sgtgeo.entities.messages import discreet as without_quotes  # noqa: F401
 from sgtgeo.entities.patterns import BUILT_IN, Pattern, Patterns, find_patterns, patterns_of
 from sgtgeo.entities.repeats import Repeats, whole_name
 from sgtgeo.errors import SgtgeoError

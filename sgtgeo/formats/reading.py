@@ -18,6 +18,7 @@ from sgtgeo.formats.annotations.renaming import renamed
 from sgtgeo.formats.columns import conll
 from sgtgeo.formats.detection import detect, read_records, read_source
 from sgtgeo.formats.options import BadInput, ReadOptions
+from sgtgeo.formats.plumbing.buckets import as_path
 from sgtgeo.formats.plumbing.files import File, find_files
 from sgtgeo.formats.plumbing.source import Source
 from sgtgeo.formats.plumbing.tally import Tally
@@ -35,8 +36,8 @@ def read(source: Any, **options: Any) -> Iterator[Document]:
     """Yield documents one at a time. What was repaired or left out is logged once, after the last.
 
     Args:
-        source: A file, a folder, ``"-"`` for standard input, or a list of those. Or a pandas
-            ``DataFrame`` or a Hugging Face ``Dataset``.
+        source: A file, a folder, an ``s3://`` URL of either, ``"-"`` for standard input, or a list of those.
+            Or a pandas ``DataFrame`` or a Hugging Face ``Dataset``.
         format: Overrides detection. This and all that follow are keyword arguments.
         encoding: For files without a byte order mark that are not UTF-8.
         text_column: The column or field with the text, if it is not called ``text``.
@@ -74,15 +75,15 @@ def read(source: Any, **options: Any) -> Iterator[Document]:
     else:
         paths = _paths(source)
         files = find_files(paths, chosen, tally)
-        _read.update({(Path(path).resolve(), chosen.text_only): chosen for path in paths})
-        documents = chain.from_iterable(_read_file(file, chosen, tally) for file in files)
+        _read.update({(as_path(path).resolve(), chosen.text_only): chosen for path in paths})
+        documents = chain.from_iterable(read_file(file, chosen, tally) for file in files)
     return _reported(renamed(_settled(documents, chosen, tally), chosen.rename_types, tally), tally)
 
 
 def how_read(path: Path, *, text_only: bool) -> ReadOptions | None:
     """The options with which this process has read this file or folder, if it has."""
     place = path.resolve()
-    if not (place.is_file() or any(place.glob("*"))):
+    if not (place.is_file() or (place.is_dir() and any(place.iterdir()))):
         return None
     roots = [(root, chosen) for (root, is_bare), chosen in list(_read.items()) if is_bare == text_only]
     return next(
@@ -103,7 +104,7 @@ def labelled_by_people(path: Path, given: ReadOptions, faults: list[BadInput]) -
     """Those that people have labelled, read again in silence. ``faults`` gains the errors."""
     chosen, tally = replace(given, text_only=False, on_bad_record=faults.append), Tally()
     for file in find_files([path.resolve()], chosen, tally):
-        yield from filter(is_by_people, _read_file(file, chosen, tally))
+        yield from filter(is_by_people, read_file(file, chosen, tally))
 
 
 def read_pairs(path: Path, **keywords: Any) -> Iterator[tuple[Document, Document]]:
@@ -147,7 +148,8 @@ def _opened(path: Path | None, extension: str, chosen: ReadOptions, tally: Tally
         yield Source("standard input" if path is None else str(path), chosen, tally, stream, extension)
 
 
-def _read_file(file: File, chosen: ReadOptions, tally: Tally) -> Iterator[Document]:
+def read_file(file: File, chosen: ReadOptions, tally: Tally) -> Iterator[Document]:
+    """The documents of one of ``find_files``, before types are renamed and empty documents settled."""
     has_begun = False
     try:
         for document in _documents(file, chosen, tally):

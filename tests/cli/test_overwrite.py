@@ -49,11 +49,11 @@ def test_a_file_that_appears_during_the_work_survives_and_so_does_the_result(com
     arguments = line.format(model=tiny_model).split()
     assert command(*arguments, "expected")[0] == 0
 
-    def read_file(*given, read_file=reading._read_file):
+    def read_file(*given, read_file=reading.read_file):
         Path("result").write_text("a week's work")
         return read_file(*given)
 
-    monkeypatch.setattr(reading, "_read_file", read_file)
+    monkeypatch.setattr(reading, "read_file", read_file)
     status, _, messages = command(*arguments, "result")
     assert (status, Path("result").read_text()) == (1, "a week's work")
     [spare] = Path().glob("*-result")

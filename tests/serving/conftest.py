@@ -1,3 +1,6 @@
+from contextlib import nullcontext
+from shutil import which
+
 import pytest
 import torch
 
@@ -28,3 +31,17 @@ def forking(monkeypatch):
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """A client of a real S3 server; ``None`` without SeaweedFS."""
+    from tests.serving.storage import s3_server
+
+    with s3_server(tmp_path_factory.mktemp("s3")) if which("weed") else nullcontext() as store:
+        yield store
+
+
+@pytest.fixture
+def bucket(s3):
+    return s3 or pytest.skip("needs SeaweedFS's program weed")

@@ -8,28 +8,34 @@ from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import psutil
 import pytest
 
 import sgtgeo
+from sgtgeo import Document
+from sgtgeo.formats.plumbing.buckets import Url
 from sgtgeo.serving.jobs.state import State
 from tests.serving.client import wait_until
+from tests.serving.storage import upload
 from tests.tiny import corpus
 
-# One cluster serves every job, since it takes long to start.
-JOBS = """
-import os, sys
+# One cluster serves every job, since it takes long to start. It runs each line of its input.
+DRIVER = """
+import os, sys, time
 from sgtgeo.serving.jobs import job
 job.batch_characters = lambda on_gpu: 3_000
 from sgtgeo.cli import main
-from sgtgeo.serving.jobs import on_ray, ray_cluster
+from sgtgeo.serving.jobs import on_ray, ray_cluster, ray_readers
 from contextlib import nullcontext
 from threading import Timer
+from unittest.mock import patch
 
-def predict(out, *flags):
+def run(arguments, **patches):
     try:
-        main(["predict", *sys.argv[1:], "--out", out, "--ray", "auto", "--skip-bad-records", "--resume", *flags])
+        with patch.dict(vars(on_ray), patches):
+            main([*arguments.split(), "--ray", "auto"])
     except SystemExit as exit:
         print("status", exit.code, file=sys.stderr)
 
@@ -37,20 +43,104 @@ class Dying:
     def load(self, *_): pass
     def write(self, part): os._exit(1)
 
-with ray_cluster.connected("local"):
-    import ray
-    on_ray.connected = lambda _: nullcontext()
+class Interrupted(on_ray.Progress):
+    def add(self, counts): raise KeyboardInterrupt
+
+class Copying:
+    def load(self, *_): pass
+    def write(self, part):
+        on_ray.write(on_ray.pickle.loads(part.documents), part.path)
+        return 0, [], []
+
+class Changing(ray_readers.Readers):
+    def parts(self, *arguments):
+        os.replace("changed.jsonl", "in.jsonl")
+        return super().parts(*arguments)
+
+class Deadly(ray_readers.Readers):
+    def scan(self, count): list(ray_readers._in_parallel(os._exit, [1], count, in_order=True))
+
+def meet(item):
+    folder, name = item
+    open(os.path.join(folder, name), "w").close()
+    for _ in range(3_000):
+        if len(os.listdir(folder)) == 2:
+            return [os.getpid()]
+        time.sleep(0.1)
+    return []
+
+def grow():
     # To a job, cores that are all taken and then set free are a cluster that grows from nothing.
     taken = ray.util.placement_group([{"CPU": ray.cluster_resources()["CPU"]}])
     assert taken.wait(300)
     Timer(1, ray.util.remove_placement_group, [taken]).start()
-    for _ in range(2):
-        predict("parts", "--workers", "1", "--device", "cpu")
-    on_ray._Actor = Dying
-    predict("deadly", "--workers", "1", "--device", "cpu")
-    on_ray._MINUTES_TO_START = 0.01
-    predict("no room", "--device", "cuda")
+
+with ray_cluster.connected("local"):
+    import ray
+    on_ray.connected = lambda _: nullcontext()
+    for line in sys.stdin:
+        exec(line)
 """
+ONE = "--workers 1 --device cpu"
+
+
+class Cluster(NamedTuple):
+    process: subprocess.Popen
+
+    def send(self, code):
+        print(code, file=self.process.stdin, flush=True)
+
+    def start(self, arguments, patches=""):
+        self.send(f"os.chdir({str(Path.cwd())!r}); run({arguments!r}, {patches})")
+
+    def messages(self):
+        """Of the next job to end, with its status as the last line."""
+        lines = [""]
+        while not lines[-1].startswith("status"):
+            lines.append(self.process.stderr.readline())
+            assert lines[-1], "".join(lines)
+        return "".join(lines)
+
+    def run(self, arguments, patches=""):
+        self.start(arguments, patches)
+        return self.messages()
+
+
+@pytest.fixture(scope="module")
+def cluster(s3):
+    environment = os.environ | {"PYTHONPATH": str(Path(sgtgeo.__file__).parents[1]), "CUDA_VISIBLE_DEVICES": ""}
+    # The paths of Ray's sockets must be short.
+    with TemporaryDirectory() as temporary:
+        line, environment = [sys.executable, "-c", DRIVER], environment | {"RAY_TMPDIR": temporary}
+        with subprocess.Popen(
+            line, env=environment, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        ) as driver:
+            try:
+                yield Cluster(driver)
+                driver.communicate(timeout=120)
+            finally:
+                driver.terminate()
+
+
+def write_corpus(folder):
+    """Large files, small ones, two of one name, and what a job warns of. No document has an id."""
+    documents = [Document(document.text, meta={"row": row}) for row, document in enumerate(corpus(300))]
+    for name, share in {"2/x.jsonl": documents[:200], "10/x.parquet": documents[200:290]}.items():
+        Path(folder, name).parent.mkdir(parents=True)
+        sgtgeo.write(share, Path(folder, name))
+    for number, document in enumerate(documents[290:]):
+        Path(folder, f"note {number}.txt").write_text(document.text)
+    Path(folder, "README").touch()
+    with Path(folder, "2/x.jsonl").open("a") as file:
+        file.write("{bad\n")
+
+
+def found(source):
+    return [(d.id, d.text, d.label_source, d.meta.get("row"), [e.key for e in d.entities]) for d in sgtgeo.read(source)]
+
+
+def warnings(messages):
+    return sorted(line for line in messages.splitlines() if line.startswith(("warning", "error")))
 
 
 def title(process):
@@ -67,46 +157,91 @@ def addresses(processes):
     return {getattr(address, "ipv4_mapped", None) or address for address in found}
 
 
-def test_jobs_on_a_cluster_that_keeps_to_itself_and_whose_actors_die_or_never_start(tiny_model, tagger, tmp_path):
-    documents, out = corpus(300), tmp_path / "parts"
-    sgtgeo.write(documents, tmp_path / "in.jsonl")
-    with (tmp_path / "in.jsonl").open("a") as file:
-        file.write("{bad\n")
-    line = [sys.executable, "-c", JOBS, tiny_model, "in.jsonl"]
-    environment = os.environ | {"PYTHONPATH": str(Path(sgtgeo.__file__).parents[1]), "CUDA_VISIBLE_DEVICES": ""}
-    # The paths of Ray's sockets must be short.
-    with (
-        TemporaryDirectory() as temporary,
-        subprocess.Popen(
-            line, cwd=tmp_path, env=environment | {"RAY_TMPDIR": temporary}, stderr=subprocess.PIPE, text=True
-        ) as job,
-    ):
-        try:
-            wait_until(lambda: job.poll() is not None or (State(out).results / "part-00001.jsonl").exists())
-            assert job.poll() is None, job.stderr.read()
-            cluster = psutil.Process(job.pid).children(recursive=True)
-            [actor] = [process for process in cluster if title(process).startswith("ray::_Actor")]
-            actor.kill()
-            written = len(list(State(out).results.glob("part-*")))
-            assert {address.is_loopback for address in addresses(cluster)} == {True}
-            # The effect of the patch: this is the process that would ask the clouds' metadata services.
-            assert [process for process in cluster if "dashboard.py" in title(process)] == []
-            messages = job.stderr.read()
-            assert job.wait() == 0, messages
-        finally:
-            job.terminate()
-    assert written < len(list(out.iterdir())) - 1
-    found = [(d.id, [entity.key for entity in d.entities]) for d in sgtgeo.read(out)]
-    assert found == [(d.id, [entity.key for entity in d.entities]) for d in tagger.predict(documents)]
-    assert {document.label_source for document in sgtgeo.read(out)} == {"model"}
-    first, again, deadly, no_room, _ = re.split(r"(?<=status \d\n)", messages)
-    assert first.count("in.jsonl:301") == 1
-    assert first.endswith("warning: 1 bad record skipped.\nstatus 0\n")
-    assert again == "parts: this job is finished already\nstatus 0\n"
-    assert "error: actors died 3 times from document 'd0' on" in deadly
-    assert no_room.startswith("the cluster has no GPU yet")
-    assert "error: no actor has started in 0.01 minutes" in no_room
-    assert sorted(path.name for path in tmp_path.iterdir()) == [State(out).folder.name, "in.jsonl", "parts"]
+def test_a_cluster_keeps_to_itself_outlives_an_actor_and_does_as_a_local_job(cluster, command, tiny_model):
+    write_corpus("in")
+    job, results = f"predict {tiny_model} in {ONE}", State(Path("parts")).results
+    assert cluster.run(f"{job} --out parts") == command(*job.split(), "--out", "local.jsonl")[2] + "status 1\n"
+    job += " --skip-bad-records --resume"
+    cluster.send("grow()")
+    cluster.start(f"{job} --out parts")
+    wait_until(lambda: Path("parts").exists() or any(results.glob("*.jsonl")))
+    processes = psutil.Process(cluster.process.pid).children(recursive=True)
+    [actor] = [process for process in processes if title(process).startswith("ray::_Actor")]
+    actor.kill()
+    written = len(list(results.glob("*.jsonl")))
+    assert {address.is_loopback for address in addresses(processes)} == {True}
+    # The effect of the patch: this is the process that would ask the clouds' metadata services.
+    assert [process for process in processes if "dashboard.py" in title(process)] == []
+    messages = cluster.messages()
+    assert messages.endswith("warning: 1 bad record skipped.\nstatus 0\n")
+    assert warnings(messages) == warnings(command(*job.split(), "--out", "local.jsonl")[2])
+    assert found("parts") == found("local.jsonl")
+    parts = sorted(path.name for path in Path("parts").iterdir())
+    assert parts == [f"part-{number:05}.jsonl" for number in range(len(parts))]
+    assert written < len(parts) - 1
+    assert [path.name for path in results.parent.rglob("*") if path.name != "lock"] == ["done.json"]
+    assert cluster.run(f"{job} --out parts").endswith("parts: this job is finished already\nstatus 0\n")
+
+
+def test_files_are_read_at_the_same_time(cluster, command):
+    readers = f"set(ray_readers._in_parallel(meet, [({str(Path.cwd())!r}, name) for name in 'ab'], 2, in_order=True))"
+    cluster.send(f"print('status', len({readers}), file=sys.stderr)")
+    assert cluster.messages() == "status 2\n"
+
+
+def test_readers_and_actors_that_die_or_never_start_end_the_job(cluster, command, tiny_model):
+    sgtgeo.write(corpus(3), "in.jsonl")
+    job = f"predict {tiny_model} in.jsonl --out parts"
+    assert "error: actors died 3 times from document 'd0' on" in cluster.run(f"{job} {ONE}", "_Actor=Dying")
+    assert "error: a reader was lost" in cluster.run(f"{job} {ONE}", "Readers=Deadly")
+    messages = cluster.run(f"{job} --device cuda", "_MINUTES_TO_START=0.01")
+    assert messages.startswith("the cluster has no GPU yet")
+    assert "error: no actor has started in 0.01 minutes" in messages
+    assert os.listdir() == ["in.jsonl"]  # noqa: PTH208
+
+
+def test_parts_of_an_input_that_changed_are_not_kept_once_it_is_put_back(cluster, command, tiny_model):
+    sgtgeo.write(corpus(90), "in.jsonl")
+    sgtgeo.write(corpus(90, seed=1), "changed.jsonl")
+    job = f"predict {tiny_model} in.jsonl --out parts --resume {ONE}"
+    messages = cluster.run(job, "_Actor=Copying, Readers=Changing")
+    assert "with --resume\nerror: in.jsonl: the input changed while the job ran" in messages
+    assert "began with another input" in cluster.run(job)
+    sgtgeo.write(corpus(90), "in.jsonl")
+    assert cluster.run(job, "_Actor=Copying").endswith("status 0\n")
+    assert [document.text for document in sgtgeo.read("parts")] == [document.text for document in corpus(90)]
+
+
+def test_a_job_from_and_to_object_storage_resumes_and_does_as_a_local_job(cluster, bucket, command, tiny_model):
+    from pyarrow.fs import FileSelector
+
+    write_corpus("people")
+    flags, out = f"--skip-bad-records --keep row --to parquet {ONE}", "s3://corpus/jobs/tagged"
+    job = f"redact {tiny_model} {upload('people', 'people')} {flags} --out {out}"
+    assert cluster.run(job, "Progress=Interrupted").endswith("with --resume\nstatus 130\n")
+    assert not Url(out).exists()
+    assert "Pass --resume to go on" in cluster.run(job)
+    messages = cluster.run(f"{job} --resume")
+    assert ("going on after" in messages, "people" in messages, messages[-9:]) == (True, False, "status 0\n")
+    assert warnings(messages) == warnings(
+        command("redact", tiny_model, "people", *flags.split(), "--out", "a.parquet")[2]
+    )
+    assert found(out) == found("a.parquet")
+    left = [
+        file.base_name for file in bucket.get_file_info(FileSelector("corpus/jobs", recursive=True)) if file.is_file
+    ]
+    assert [name for name in left if not re.fullmatch(r"part-\d{5}\.parquet", name)] == ["done.json"]
+    assert "finished already" in cluster.run(f"{job} --resume")
+    assert "this exists" in cluster.run(job)
+
+    sgtgeo.write(corpus(2), "two.jsonl")
+    job = f"predict {tiny_model} two.jsonl --out {out} --to parquet {ONE} --resume"
+    assert "ended with another input" in cluster.run(job)
+    State(Url(out)).receipt.unlink()
+    assert "is not the job's result, and was not replaced" in cluster.run(job, "_Actor=Copying")
+    assert found(out) == found("a.parquet")
+    assert cluster.run(f"{job} --overwrite").endswith("status 0\n")
+    assert [document.id for document in sgtgeo.read(out)] == ["d0", "d1"]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import chain, cycle, islice
 from pathlib import Path
 from statistics import quantiles
@@ -82,7 +83,7 @@ def main() -> None:
             ratio = seconds[_BASE] / seconds[name]
             print(f"| {name} | {words / seconds[name]:,.0f} | {ratio:.2f}× | {whole:.0f} |", flush=True)
         began = time.perf_counter()
-        Source(sgtgeo.read, [texts_file]).scan()
+        Source(partial(sgtgeo.read), [texts_file]).scan()
         reading = time.perf_counter() - began
     served, waits = time_server(options.model, documents)
     print(f"| The server, two threads, {_CLIENTS} clients | {words / served:,.0f} | {seconds[_BASE] / served:.2f}× | |")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.options import BadInput, ReadOptions, located
+from sgtgeo.formats.plumbing.buckets import Url, as_path, listing_once
 from sgtgeo.formats.plumbing.tally import Tally
 from sgtgeo.formats.registry import EXTENSIONS
 from sgtgeo.formats.standoff.brat import CONFIGURATION
@@ -32,6 +33,7 @@ class File:
     is_plain: bool = False
 
 
+@listing_once()
 def find_files(paths: Iterable[str | os.PathLike[str]], options: ReadOptions, tally: Tally) -> list[File]:
     files, pairs = [], set()
     for given in paths:
@@ -50,10 +52,11 @@ def _named_apart(files: list[File]) -> list[File]:
         places[file.stem].update([file.path.absolute()] if file.path else [])
     stems = {}
     for paths in (paths for paths in places.values() if len(paths) > 1):
-        root = os.path.commonpath([path.parent for path in paths])
+        # By parts, since some may be URLs and others not.
+        root = len(os.path.commonprefix([path.parent.parts for path in paths]))  # noqa: RUF071
         keep_extension = len({path.parent for path in paths}) < len(paths)
         for path in paths:
-            stems[path] = (path if keep_extension else path.parent / _split(path)[0]).relative_to(root).as_posix()
+            stems[path] = "/".join([*path.parent.parts[root:], path.name if keep_extension else _split(path)[0]])
     return [replace(file, stem=stems.get(file.path.absolute(), file.stem)) if file.path else file for file in files]
 
 
@@ -64,10 +67,10 @@ def brat_partners(path: Path) -> list[Path]:
 
 
 def _files_at(name: str, options: ReadOptions, tally: Tally) -> list[File]:
-    path = Path(name)
+    path = as_path(name)
     if name == "-":
         return [File(None, "stdin")]
-    if not name or not os.path.exists(name):  # noqa: PTH110 (Path.exists raises on a text given as a name)
+    if not name or not _exists(path):
         shortened = name if len(name) < 300 else name[:60] + "..."
         raise SgtgeoError(f"{shortened or repr(name)}: no such file or folder. Check the path.")
     if not path.is_dir():
@@ -110,8 +113,8 @@ def _is_passed_over(path: Path, format: str | None) -> bool:
 
 def _file(path: Path, root: Path, format: str | None) -> File:
     stem, extension = _split(path)
-    name = (path.parent.relative_to(root) / stem).as_posix()
-    if not os.access(path, os.R_OK):
+    name = "/".join([*path.parent.parts[len(root.parts) :], stem])
+    if not (isinstance(path, Url) or os.access(path, os.R_OK)):
         raise located(str(path), None, "no permission to read this file. Change its permissions.")
     if format not in (None, "brat") or extension not in (".txt", ".ann"):
         return File(path, name, extension)
@@ -132,7 +135,12 @@ def _split(path: Path) -> tuple[str, str]:
 def _partner(path: Path, extension: str) -> Path | None:
     stem = _split(path)[0]
     names = (stem + spelling + packed for spelling in (extension, extension.upper()) for packed in ("", ".gz", ".GZ"))
-    return next(filter(os.path.isfile, (path.parent / name for name in names)), None)
+    return next((found for name in names if _exists(found := path.parent / name) and found.is_file()), None)
+
+
+def _exists(path: Path) -> bool:
+    """``Path.exists`` raises on a name that is too long, such as a text."""
+    return path.exists() if isinstance(path, Url) else os.path.exists(path)  # noqa: PTH110
 
 
 def _natural_order(path: Path) -> tuple[list[str | int], str]:

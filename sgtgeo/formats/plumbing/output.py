@@ -8,9 +8,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sgtgeo.drafts import replacing
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.plumbing.buckets import Url, as_path
 
 Sink = Callable[[bytes], object]
 
@@ -21,7 +23,7 @@ _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/[0-9]+)|/proc/self/fd/[0-9]+")
 
 def destination(out: str | os.PathLike[str] | None) -> Path | None:
     """The path that ``out`` names, or ``None`` for standard output."""
-    return None if out is None or os.fspath(out) in ("-", "/dev/stdout") else Path(out)
+    return None if out is None or os.fspath(out) in ("-", "/dev/stdout") else as_path(out)
 
 
 def is_stream(path: Path) -> bool:
@@ -50,6 +52,8 @@ def open_file(path: Path | None) -> Iterator[Sink]:
 @contextmanager
 def open_folder(path: Path, *, replace: bool = False) -> Iterator[Path]:
     """A folder to fill, which becomes ``path`` on success. One that holds files is refused, unless ``replace``."""
+    if isinstance(path, Url):
+        raise SgtgeoError(f"{path}: a folder can't appear whole in object storage. Write it to a disk, and copy it.")
     kind = _kind(path)
     if kind is not None and (kind != stat.S_IFDIR or (any(path.iterdir()) and not replace)):
         raise SgtgeoError(f"{path}: this exists and is not an empty folder. Remove it, or choose another --out.")
@@ -67,6 +71,11 @@ def _kind(path: Path) -> int | None:
 
 @contextmanager
 def _draft(path: Path) -> Iterator[Path]:
+    if isinstance(path, Url):
+        with TemporaryDirectory() as folder:
+            yield (draft := Path(folder, "new"))
+            path.upload(draft)
+        return
     with ExitStack() as stack:
         try:
             if path.exists() and not os.access(path, os.W_OK):

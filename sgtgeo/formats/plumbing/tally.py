@@ -34,6 +34,11 @@ class Tally:
             self._counts[noun, outcome] += count
             self._first_places.setdefault((noun, outcome), f" (first: {place})" if place else "")
 
+    def merge(self, later: "Tally") -> None:
+        """Add the counts of another reader, whose files come after this one's."""
+        self._counts.update(later._counts)
+        self._first_places = later._first_places | self._first_places
+
     def report(self) -> None:
         for (noun, outcome), count in self._counts.items():
             plural = "" if count == 1 else "s"

@@ -14,6 +14,7 @@ from typing import Any
 from sgtgeo.document import Document
 from sgtgeo.errors import first_line
 from sgtgeo.formats.annotations.fitting import encodable
+from sgtgeo.formats.plumbing.buckets import Url
 from sgtgeo.formats.plumbing.extras import imported
 from sgtgeo.formats.plumbing.output import open_file
 from sgtgeo.formats.plumbing.source import Source
@@ -155,12 +156,19 @@ def write(documents: Iterable[Document], tally: Tally) -> Iterator[bytes]:
 def give_one_schema(paths: Sequence[Path]) -> None:
     """Rewrite those of these files that lack a column or a field of the others. A reader of a folder would drop it."""
     arrow, parquet = imported("pyarrow", "parquet"), imported("pyarrow.parquet", "parquet")
-    schemas, types = list(map(parquet.read_schema, paths)), dict[str, Any]()
+
+    def stored(read: Any, path: Path) -> Any:
+        if not isinstance(path, Url):
+            return read(path)
+        with path.store() as store:
+            return read(path.key, filesystem=store)
+
+    schemas, types = [stored(parquet.read_schema, path) for path in paths], dict[str, Any]()
     for field in chain.from_iterable(schemas):
         types[field.name] = _common(arrow, types.get(field.name, field.type), field.type)
     common = arrow.schema({key: arrow.string() if found is None else found for key, found in types.items()})
     for path in (path for path, schema in zip(paths, schemas, strict=True) if not schema.equals(common)):
-        table, columns, content = parquet.read_table(path), [], BytesIO()
+        table, columns, content = stored(parquet.read_table, path), [], BytesIO()
         for field in common:
             column = table[field.name] if field.name in table.schema.names else arrow.nulls(len(table), field.type)
             columns.append(

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from sgtgeo.document import Document, Entity
-from sgtgeo.entities.redaction import without_quotes
+from sgtgeo.entities.messages import discreet
 from sgtgeo.serving.batches import Failure, Result
 
 _FIELDS = [field.name for field in fields(Entity) if field.name not in ("text", "fragments")]
@@ -25,7 +25,7 @@ class Journal:
     """A line is a checksum, the number of documents, and their results in JSON."""
 
     def __init__(self, path: Path, *, quotes: bool = True) -> None:
-        """Without ``quotes``, a failure's message is stored without what it quotes of its document."""
+        """Without ``quotes``, a failure's message is stored with nothing of its document."""
         self._quotes = quotes
         self._path = path
         self.unmatched: list[Document] = []
@@ -54,7 +54,7 @@ class Journal:
     def add(self, batch: Sequence[Document], results: Sequence[Result]) -> None:
         """On return the batch is on the disk."""
         if not self._quotes:
-            results = [Failure(without_quotes(r.message)) if isinstance(r, Failure) else r for r in results]
+            results = [Failure(discreet(r.message)) if isinstance(r, Failure) else r for r in results]
         body = f"{len(batch)} {json.dumps(list(map(_stored, results)), separators=(',', ':'))}\n".encode()
         with self._path.open("ab") as file:
             file.write(_checksum(body, batch) + b" " + body)

@@ -1,32 +1,35 @@
-"""A job on Ray: this process reads, and an actor for each replica tags batches and writes each as a part.
+"""A job on Ray: Ray Data reads batches, and an actor for each replica tags them and writes each as a part."""
 
-A part's number decides its documents and its name, so whatever is done twice gives the same file twice.
-"""
-
+import hashlib
+import json
 import logging
+import pickle
 import re
-import shutil
+import sys
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from sgtgeo.document import Document
 from sgtgeo.drafts import put_in_place
 from sgtgeo.entities.redaction import Redactor
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.formats import write
+from sgtgeo.formats.plumbing.buckets import Url
 from sgtgeo.formats.tables.parquet import give_one_schema
 from sgtgeo.formats.writing import output_format
 from sgtgeo.serving.batches import Failure, Options
 from sgtgeo.serving.jobs.job import Job, batch_characters
-from sgtgeo.serving.jobs.progress import Counts, Progress
+from sgtgeo.serving.jobs.progress import Progress
 from sgtgeo.serving.jobs.ray_cluster import connected
-from sgtgeo.serving.jobs.source import BadRecords, in_batches
-from sgtgeo.serving.jobs.state import identity_of, locked
+from sgtgeo.serving.jobs.ray_readers import ATTEMPTS, Part, Readers, counts_of
+from sgtgeo.serving.jobs.source import BadRecords
+from sgtgeo.serving.jobs.state import Refusal, State, identity_of, locked
 from sgtgeo.serving.replicas import LocalReplica, for_redaction
 from sgtgeo.serving.spec import ModelSpec
 
@@ -34,28 +37,29 @@ logger = logging.getLogger(__name__)
 
 _MOST_PARTS = 1_000
 _PART = re.compile(r"part-[0-9]{5}\.(jsonl|parquet)")
-_ATTEMPTS = 3
 # Enough for an autoscaler to start a node, and for that to download the model.
 _MINUTES_TO_START = 30
 
 
-class _Part(NamedTuple):
-    path: Path
-    documents: list[Document]
-
-
 class _Actor:
     def load(self, spec: ModelSpec, skip_bad_records: bool, redactor: Redactor | None) -> None:
+        self._log = BufferingHandler(sys.maxsize)
+        self._log.setLevel(logging.WARNING)
+        logging.getLogger("sgtgeo").addHandler(self._log)
         self._replica, self._skip = LocalReplica(spec), skip_bad_records
         self._redactor = redactor
         self._options = for_redaction(redactor, spec, self._replica.info) if redactor else Options()
 
-    def write(self, part: _Part) -> tuple[float, list[str]]:
-        """The seconds that it took, and why any documents were skipped."""
-        began, results = time.monotonic(), self._replica.tag(part.documents, self._options)
-        tagged = BadRecords(self._skip).tagged(part.documents, results)
+    def write(self, part: Part) -> tuple[float, list[str], list[str]]:
+        """The seconds that it took, why any documents were skipped, and the warnings since the last part."""
+        began, documents = time.monotonic(), pickle.loads(part.documents)
+        results = self._replica.tag(documents, self._options)
+        skipped = [result.message for result in results if isinstance(result, Failure)]
+        tagged = BadRecords(self._skip, quiet=True).tagged(documents, results)
         write(map(self._redactor, tagged) if self._redactor else tagged, part.path)
-        return time.monotonic() - began, [result.message for result in results if isinstance(result, Failure)]
+        warnings = [record.getMessage() for record in self._log.buffer]
+        self._log.flush()
+        return time.monotonic() - began, skipped, warnings
 
 
 def run(job: Job, address: str) -> None:
@@ -66,43 +70,69 @@ def run(job: Job, address: str) -> None:
         raise SgtgeoError("--ray writes a folder of jsonl or parquet parts, with no gzip. Change --to or --out.")
     if job.out.is_dir() and not all(_PART.fullmatch(path.name) for path in job.out.iterdir()):
         raise SgtgeoError(f"{job.out}: this folder holds other files than parts. Choose another --out.")
-    bad, paths = BadRecords(job.source.skip_bad_records), list[Path]()
-    with locked(job) as state:
-        summary = job.source.scan()
-        identity, progress = identity_of(job, summary) | {"kind of output": f"{format} parts"}, Progress(summary)
+    bad, paths, warned = BadRecords(job.source.skip_bad_records), dict[tuple[int, int], Path](), set[str]()
+    readers = Readers(job.source, bad)
+    with locked(job) as state, connected(address):
+        count, resources = _actors(job, address)
+        summary = readers.scan(count)
+        identity = identity_of(job, summary) | {"kind of output": f"{format} parts", "--keep": repr(job.source.keep)}
         if state.is_done(job, identity):
             return
+        # Batches are half full at worst, and a file's end cuts one short.
+        characters = max(batch_characters("num_gpus" in resources), 4 * summary.cost // _MOST_PARTS + 1)
+        state.begin(job, begun := identity | {"size of parts": characters})
+        pattern, progress = f"{hashlib.sha256(json.dumps(begun).encode()).hexdigest()}.{format}", Progress(summary)
+        for path in state.finished_files():
+            progress.recall(counts_of(path))
 
-        def unwritten(characters: int) -> Iterator[_Part]:
-            for number, batch in enumerate(in_batches(job.source.documents(bad, summary), characters)):
-                paths.append(state.results / f"part-{number:05}.{format}")
-                if paths[-1].exists():
-                    progress.recall(Counts.of(batch))
-                else:
-                    yield _Part(paths[-1], batch)
+        def unwritten() -> Iterator[Part]:
+            for part in readers.parts(count, characters, state.results / pattern):
+                paths[part.place] = part.path
+                yield from [part] if part.documents else ()
 
-        with connected(address):
-            count, resources = _actors(job, address)
-            # Batches are half full at worst.
-            characters = max(batch_characters("num_gpus" in resources), 2 * summary.cost // _MOST_PARTS + 1)
-            state.begin(job, identity | {"size of parts": characters})
-            for part, (seconds, skipped) in _written(unwritten(characters), job, count, resources):
-                if not part.path.is_file():
-                    raise SgtgeoError(f"{job.out}: a node wrote elsewhere. Every node needs this folder at this path.")
-                progress.start(seconds)
-                progress.add(Counts.of(part.documents))
-                for message in skipped:
-                    bad(message)
-        if format == "parquet":
-            give_one_schema(paths)
-        # What killed actors had begun.
-        for draft in state.results.glob(".*"):
-            shutil.rmtree(draft)
-        put_in_place(state.results, job.out)
-        shutil.rmtree(state.results.with_name("old"), ignore_errors=True)
+        for part, (seconds, skipped, warnings) in _written(unwritten(), job, count, resources):
+            if not part.path.is_file():
+                raise SgtgeoError(f"{job.out}: a node wrote elsewhere. Every node needs this folder at this path.")
+            progress.start(seconds)
+            progress.add(part.counts)
+            for message in skipped:
+                bad(message)
+            for message in warnings:
+                if message not in warned:
+                    warned.add(message)
+                    logger.warning("%s", message)
+        _publish([paths[place] for place in sorted(paths)], job.out, state, overwrite=job.overwrite)
         state.finish(job, identity)
     progress.finish()
     bad.report()
+
+
+def _publish(parts: Sequence[Path], out: Path, state: State, *, overwrite: bool) -> None:
+    """Give the parts their numbers, in ``out``. If this fails, they are where they were."""
+    if not set(parts) <= set(state.finished_files()):
+        raise Refusal(f"{out}: another job for this has dropped finished parts. Wait for it, or choose another --out.")
+    if parts and parts[0].suffix == ".parquet":
+        give_one_schema(parts)
+    named = {f"part-{number:05}{part.suffix}": part for number, part in enumerate(parts)}
+    if isinstance(out, Url):
+        for found in out.iterdir():
+            if overwrite and _PART.fullmatch(found.name):
+                found.unlink()
+            elif found.name not in named or found.read_bytes() != named[found.name].read_bytes():
+                raise SgtgeoError(f"{found}: this is not the job's result, and was not replaced. Move it away.")
+        with out.store() as store:
+            for name, part in named.items():
+                store.copy_file(Url(part).key, (out / name).key)
+        return
+    with TemporaryDirectory(prefix=".", dir=state.results) as staging:
+        (whole := Path(staging, "whole")).mkdir()
+        try:
+            for name, part in named.items():
+                part.rename(whole / name)
+            put_in_place(whole, out)
+        finally:
+            for path in whole.glob("*"):
+                path.rename(named[path.name])
 
 
 def _actors(job: Job, address: str) -> tuple[int, dict[str, Any]]:
@@ -124,7 +154,7 @@ def _actors(job: Job, address: str) -> tuple[int, dict[str, Any]]:
     return job.workers or max(most, 1), resources
 
 
-def _written(parts: Iterator[_Part], job: Job, count: int, resources: dict[str, Any]) -> Iterator[tuple[_Part, Any]]:
+def _written(parts: Iterator[Part], job: Job, count: int, resources: dict[str, Any]) -> Iterator[tuple[Part, Any]]:
     """Each part with what ``_Actor.write`` gave. Work begins with the first actor; the others ask for more nodes."""
     import ray
     from ray.exceptions import RayError, RayTaskError
@@ -133,7 +163,7 @@ def _written(parts: Iterator[_Part], job: Job, count: int, resources: dict[str, 
     kind: Any = ray.remote(**resources)(_Actor)
     waiting, idle, deaths = deque(islice(parts, 1)), list[Any](), Counter[Path | None]()
     # The part is None while an actor starts.
-    tasks: dict[Any, tuple[Any, _Part | None]] = {}
+    tasks: dict[Any, tuple[Any, Part | None]] = {}
     while (is_busy := any(part for _, part in tasks.values())) or waiting:
         for actor in [kind.remote() for _ in range(count - len(tasks) - len(idle))]:
             tasks[actor.load.remote(spec, job.source.skip_bad_records, job.redactor)] = actor, None
@@ -151,10 +181,10 @@ def _written(parts: Iterator[_Part], job: Job, count: int, resources: dict[str, 
         except RayError as error:
             ray.kill(actor)
             deaths[part.path if part else None] += 1
-            if deaths[part.path if part else None] >= _ATTEMPTS * (1 if part else count):
-                work = f"from document {part.documents[0].id!r} on" if part else "as they started"
+            if deaths[part.path if part else None] >= ATTEMPTS * (1 if part else count):
+                work = f"from document {part.first_id!r} on" if part else "as they started"
                 raise SgtgeoError(
-                    f"actors died {_ATTEMPTS} times {work}: {first_line(error)}. Check the nodes' memory and logs."
+                    f"actors died {ATTEMPTS} times {work}: {first_line(error)}. Check the nodes' memory and logs."
                 ) from None
             waiting.extendleft([part] if part else [])
         else:

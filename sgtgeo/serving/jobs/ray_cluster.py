@@ -19,6 +19,7 @@ def connected(address: str) -> Iterator[None]:
     """A connection to the cluster at ``address``. ``local`` starts one, and stops it afterwards."""
     if address == "local" and "ray" in sys.modules:
         raise SgtgeoError("--ray local must be the first to import Ray, to keep it on loopback. Use a new process.")
+    # This also keeps Ray Data from polling a Prometheus server.
     variables = {"RAY_USAGE_STATS_ENABLED": "0"}
     if address == "local":
         # Whatever its name says, this makes every process of Ray, on any system, take loopback as its address.

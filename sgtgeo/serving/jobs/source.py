@@ -3,8 +3,9 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from sgtgeo.document import Document
@@ -33,14 +34,15 @@ class Summary:
 class BadRecords:
     """Stops a job at a record that can't be read or tagged or, with ``skip``, names and counts it."""
 
-    def __init__(self, skip: bool) -> None:
-        self.skip, self.count = skip, 0
+    def __init__(self, skip: bool, *, quiet: bool = False) -> None:
+        self.skip, self.count, self._quiet = skip, 0, quiet
 
     def __call__(self, error: Exception | str) -> None:
         if not self.skip:
             raise SgtgeoError(f"{error} To go on without it, pass --skip-bad-records.") from None
         self.count += 1
-        logger.warning("skipped: %s", error)
+        if not self._quiet:
+            logger.warning("skipped: %s", error)
 
     def tagged(self, documents: Sequence[Document], results: Sequence[Result]) -> list[Document]:
         """The documents with their entities, less those that are skipped. A fault of ours is never skipped."""
@@ -63,7 +65,7 @@ class BadRecords:
 class Source:
     """``reader`` is ``sgtgeo.read`` with the user's options. ``keep`` is for redaction: the only fields to pass on."""
 
-    reader: Callable[..., Iterator[Document]]
+    reader: partial[Iterator[Document]]
     files: Sequence[Path]
     skip_bad_records: bool = False
     keep: Sequence[str] | None = None
@@ -71,6 +73,10 @@ class Source:
     @property
     def can_be_read_again(self) -> bool:
         return all(str(path) != "-" and (path.is_file() or path.is_dir()) for path in self.files)
+
+    def check(self) -> None:
+        """Refuse a missing file or a bad option, without reading."""
+        self.reader(self.files, text_only=True, on_bad_record=BadRecords(self.skip_bad_records, quiet=True))
 
     def scan(self) -> Summary:
         """Read everything once, which finds a bad record before the tagging starts and not hours into it."""

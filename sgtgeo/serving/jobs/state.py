@@ -7,15 +7,17 @@ import os
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from sgtgeo import __version__
-from sgtgeo.drafts import clear_drafts, digest, protect, replacing
+from sgtgeo.drafts import clear_drafts, digest, protect
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.formats.plumbing.buckets import Url, listing_once
+from sgtgeo.formats.plumbing.output import open_file
 from sgtgeo.formats.writing import output_format
 from sgtgeo.serving.jobs.job import Job
 from sgtgeo.serving.jobs.source import Summary
@@ -32,7 +34,7 @@ class State:
 
     def __init__(self, out: Path) -> None:
         self._out = out
-        target = Path(os.path.realpath(out))
+        target = out if isinstance(out, Url) else Path(os.path.realpath(out))
         # Not the whole name, which may be as long as a name can be.
         self.folder = target.with_name(f".{target.name[:40]}-{zlib.crc32(os.fsencode(target.name)):08x}.job")
         self.results, self.receipt = self.folder / "results", self.folder / "done.json"
@@ -40,14 +42,18 @@ class State:
 
     @property
     def has_results(self) -> bool:
-        return self._record.is_file() and any(self.results.glob("[!.]*"))
+        return self._record.is_file() and bool(self.finished_files())
+
+    def finished_files(self) -> list[Path]:
+        """Hidden names are those of drafts."""
+        return [path for path in self.results.iterdir() if path.name[0] != "."] if self.results.is_dir() else []
 
     def is_done(self, job: Job, identity: dict[str, Any]) -> bool:
         """Under ``--resume``, whether the output is that of this very job, which has then nothing left to do."""
         if not (job.resume and self._out.exists()):
             return False
         if self.receipt.is_file():
-            if not (changed := _change(self.receipt, identity | {"output": digest(self._out)})):
+            if not (changed := _change(self.receipt, identity | {"output": _digest(self._out)})):
                 logger.info("%s: this job is finished already", self._out)
                 return True
             if not job.overwrite:
@@ -76,23 +82,26 @@ class State:
     def finish(self, job: Job, identity: dict[str, Any]) -> None:
         """Under ``--resume``, leave what ``is_done`` needs."""
         if job.resume:
-            _store(self.receipt, identity | {"output": digest(self._out)})
+            _store(self.receipt, identity | {"output": _digest(self._out)})
         self.drop_results()
 
     def drop_results(self) -> None:
         self._record.unlink(missing_ok=True)
-        with suppress(FileNotFoundError):
-            shutil.rmtree(self.results)
+        _remove(self.results)
 
 
 @contextmanager
 def locked(job: Job) -> Iterator[State]:
-    """The state of the only job that writes ``job.out``. It is removed afterwards if it holds nothing of use."""
+    """The state of the only job that writes ``job.out``. It is removed afterwards if it holds nothing of use.
+
+    Object storage has no lock. There the names of parts keep two jobs from mixing their results.
+    """
     assert job.out is not None
-    out, state = job.out, State(job.out)
+    out, state, held = job.out, State(job.out), ExitStack()
     try:
-        state.folder.mkdir(exist_ok=True)
-        held = FileLock(state.folder / "lock").acquire(blocking=False)
+        if not isinstance(out, Url):
+            state.folder.mkdir(exist_ok=True)
+            held.enter_context(FileLock(state.folder / "lock").acquire(blocking=False))
     except Timeout:
         raise Refusal(f"{out}: another job is writing this. Wait for it, or choose another --out.") from None
     except OSError as error:
@@ -103,8 +112,9 @@ def locked(job: Job) -> Iterator[State]:
                 raise Refusal(
                     f"{out}: a job for this is unfinished. Pass --resume to go on, or --overwrite to drop it."
                 )
-            clear_drafts(out)
-            protect(out, not job.overwrite)
+            if not isinstance(out, Url):
+                clear_drafts(out)
+                protect(out, not job.overwrite)
             yield state
     except BaseException as error:
         if isinstance(error, FileExistsError) and error.filename == str(out):
@@ -114,8 +124,9 @@ def locked(job: Job) -> Iterator[State]:
             logger.info("what is finished is kept in %s; to go on, run the same command with --resume", state.folder)
         raise
     finally:
-        if not (state.has_results or state.receipt.exists()):
-            shutil.rmtree(state.folder, ignore_errors=True)
+        with suppress(OSError):
+            if not (state.has_results or state.receipt.exists()):
+                _remove(state.folder)
 
 
 def identity_of(job: Job, summary: Summary) -> dict[str, Any]:
@@ -140,5 +151,21 @@ def _change(path: Path, identity: dict[str, Any]) -> str | None:
 
 
 def _store(path: Path, identity: dict[str, Any]) -> None:
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(identity, indent=2) + "\n", encoding="utf-8")
+    with open_file(path) as write:
+        write(json.dumps(identity, indent=2).encode() + b"\n")
+
+
+def _digest(out: Path) -> str:
+    """Objects are not fetched for this. One that is changed has a new time."""
+    if not isinstance(out, Url):
+        return digest(out)
+    with listing_once():
+        objects = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in out.iterdir()]
+    return hashlib.sha256(json.dumps(sorted(objects)).encode()).hexdigest()
+
+
+def _remove(folder: Path) -> None:
+    if isinstance(folder, Url):
+        folder.unlink(missing_ok=True)
+    elif folder.exists():
+        shutil.rmtree(folder)
