@@ -173,7 +173,7 @@ class Redactor:
     @cached_property
     def _parts(self) -> Repeats:
         """Made late, since a job sets the language once it has loaded the model."""
-        return Repeats(self._people, self.language)
+        return Repeats(self._people, self.language, initials=False)
 
     def _without(self, text: str, hidden: list[Entity], replacement: str | None = None) -> tuple[str, list[Entity]]:
         """The new text, and where each replacement stands in it."""

@@ -19,27 +19,34 @@ _SHORTEST_STEM, _LONGEST_ENDING, _SHORTEST_NUMBER = 4, 3, 5
 # The runs inside a word such as OrlaVenn84.
 _RUN = regex.compile(r"\p{Lu}?[\p{Ll}\p{M}]+|\p{Lu}+(?!\p{Ll})|\d+")
 _GAP = r"(?: ?[\-'’] ?| (?:(?:" + "|".join(sorted(_PARTICLES)) + r") )*|(?<=\b\p{Lu})\. ?)"
-# Also an epithet or a seat, as in Ivan the Terrible and John of Islay, and the rest of a name such as N'golo.
-_WORD_AFTER = regex.compile(rf"(?:{_GAP}| of | the )((?:\p{{Lu}}|(?<=\b\p{{Lu}}['’])\p{{L}}{{2}})[\p{{L}}\p{{M}}]*+)")
+# Also the rest of a name such as N'golo.
+_WORD_AFTER = regex.compile(rf"{_GAP}((?:\p{{Lu}}|(?<=\b\p{{Lu}}['’])\p{{L}}{{2}})[\p{{L}}\p{{M}}]*+)")
 # Not a sentence's first word, whose capital says nothing.
 _WORD_BEFORE = regex.compile(rf"(?r)(?<=[\p{{L}},] )(\p{{Lu}}[\p{{L}}\p{{M}}]*){_GAP}")
+# Ivan the Terrible, John of Islay. After a full name, it would be an employer.
+_EPITHET = regex.compile(r" (?:of|the) \p{Lu}[\p{L}\p{M}]*+")
+_INITIALS = regex.compile(r"\b\p{Lu}(?:(?:\. ?)?\p{Lu}){1,4}\b")
 _MOST_ADDED, _REACH = 3, 60
 
 
 class Repeats:
     """Finds again some mentions, each given as its text and type, in any text."""
 
-    def __init__(self, mentions: Iterable[tuple[str, str]], language_code: str) -> None:
+    def __init__(self, mentions: Iterable[tuple[str, str]], language_code: str, *, initials: bool = True) -> None:
         self._splitting, self._common = SplitBy(language_code), language(language_code).function_words
         self._names: dict[str, str] = {}
         self._parts: dict[str, str] = {}
+        self._initials: dict[str, str] = {}
         phrases = []
         for text, label in dict.fromkeys(mentions):
             words = words_of(text)
             for phrase in [words, *(_short_forms(words) if is_person(label) else ())] if len(text) > 1 else ():
                 phrases.append(phrase)
                 self._names.setdefault("".join(map(_key, phrase)), label)
-            for word in filter(lambda word: self._is_telling(word, label), words):
+            telling = [word for word in words if self._is_telling(word, label)]
+            if initials:
+                self._initials.setdefault("".join(word[0] for word in telling), label)
+            for word in telling:
                 if is_person(label) or unaccented(word) not in self._parts:
                     self._parts[unaccented(word)] = label
         self._matcher = PhraseMatcher(phrases, _key)
@@ -55,6 +62,9 @@ class Repeats:
             runs = [] if word.isalpha() and word[1:].islower() else _RUN.findall(word)
             if label := next(filter(None, map(self._label_of, [word, *runs])), None):
                 yield Entity(start, end, label)
+        for match in _INITIALS.finditer(text):
+            if label := self._initials.get("".join(filter(str.isalpha, match[0]))):
+                yield Entity(*match.span(), label)
 
     def _is_telling(self, word: str, label: str) -> bool:
         if word.isdigit():
@@ -87,6 +97,8 @@ def _short_forms(words: list[str]) -> list[list[str]]:
 def whole_name(text: str, mention: Entity, language_code: str) -> Entity:
     """A person's mention with the capitalised words beside it, since a model often finds half a name."""
     start, end, common = mention.start, mention.end, language(language_code).function_words | TITLES
+    if is_person(mention.label) and " " not in mention.text and (epithet := _EPITHET.match(text, end)):
+        end = epithet.end()
     for _ in range(_MOST_ADDED if is_person(mention.label) else 0):
         if (after := _WORD_AFTER.match(text, end)) and after[1].lower() not in common:
             end = after.end()

@@ -27,6 +27,7 @@ def tagged(source):
         ("[Dr. Ana de Do]PER: Dr. X came de facto to do it, said Do.", "#: Dr. X came de facto to do it, said #."),
         ("Ask [Orla]PER van Venn, or see Tom [Holt]PER. Ask [Dov]PER", "Ask #, or see #. Ask #"),
         ("[Orla]PER the Bold, [Tom]PER of Arden, [N]PER'golo and [Dov]PER of old", "#, #, # and # of old"),
+        ("[Dr. Eva Gale]PER of Kessel, e.g. EG or E.G. but not EGG", "# of Kessel, e.g. # or #. but not EGG"),
         ("[Bank of [Orla]PER]ORG, [Venn Hall]ORG, [Venn]PER", "Bank of #, # Hall, #"),
     ],
 )
