@@ -40,9 +40,9 @@ class TensorBuffer(Generic[Content]):
         self._content, self._bytes = state[0], torch.from_numpy(state[1])
 
     def open(self, device: torch.device) -> Content:
-        """The content on ``device``. The host waits only for what comes from a device."""
+        """The content on ``device``, with no gradients. The host waits only for what comes from a device."""
         if self._bytes is None and find_device(self._content) == device:
-            return self._content
+            return recursively_apply(Tensor.detach, self._content)
         data = self._pack()
         if data.is_cpu and device.type == "cuda":
             data = data.pin_memory()

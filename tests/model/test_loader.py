@@ -21,9 +21,10 @@ pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="forks"), pytes
 
 def test_a_buffer_gives_back_what_it_was_given():
     tensors = [torch.arange(6).view(2, 3).t(), torch.ones(3, dtype=torch.bool), torch.empty(0, 2), torch.tensor(0.5)]
-    tensors += [torch.ones(1).expand(5).bfloat16(), torch.rand(3, dtype=torch.float64)]
+    tensors += [torch.ones(1).expand(5).bfloat16(), torch.rand(3, dtype=torch.float64, requires_grad=True)]
     buffer = TensorBuffer((tensors, (None, 3, [1, 2])))
-    assert buffer.open(HOST)[0] is tensors
+    assert buffer.open(HOST)[0][0].data_ptr() == tensors[0].data_ptr()
+    assert not buffer.open(HOST)[0][-1].requires_grad
     opened, others = pickle.loads(pickle.dumps(buffer)).open(HOST)
     torch.testing.assert_close(buffer.open(HOST)[0], tensors, atol=0, rtol=0)
     torch.testing.assert_close(opened, tensors, atol=0, rtol=0)
