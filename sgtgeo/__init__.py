@@ -1,5 +1,7 @@
 """Named entities, nested ones too, in whole documents."""
 
+import gc
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -49,7 +51,19 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'sgtgeo' has no attribute {name!r}")
-    return getattr(import_module(f"sgtgeo.{_HOMES[name]}"), name)
+    home = f"sgtgeo.{_HOMES[name]}"
+    if home in sys.modules or not gc.isenabled():
+        return getattr(import_module(home), name)
+    # Else the collector searches again and again through all that torch and transformers import, for nothing.
+    gc.disable()
+    try:
+        return getattr(import_module(home), name)
+    finally:
+        # This moves the new objects to the oldest generation unsearched. It would thaw what the program has frozen.
+        if not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
+        gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
 """Other libraries: whether they are there, their threads, and what they print."""
 
+import atexit
 import gc
 import logging
 import math
@@ -31,9 +32,11 @@ def share_cores() -> None:
 
 
 def collect_seldom() -> None:
-    """Spare the garbage collector's many searches through all that torch imports."""
+    """Spare the garbage collector's many searches through all that torch imports, and one of those on exit."""
     if "torch" not in sys.modules:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        # Not gc.freeze, which would spare them all: Triton's bindings then print a report of leaks.
+        atexit.register(gc.disable)
 
 
 def require(extra: str, purpose: str, *modules: str) -> None:
