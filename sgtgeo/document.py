@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from sgtgeo import schema
@@ -218,7 +218,7 @@ class Document:
                 f"entity {entity.start}-{entity.end} is {entity.text[:60]!r}, but the text there is "
                 f"{covered[:60]!r}. Offsets count code points, and the end is exclusive."
             )
-        return replace(entity, text=covered)
+        return _changed(entity, covered, entity.group)
 
     def _check_ranges(self, kind: str, ranges: list[Range]) -> None:
         previous_end = 0
@@ -245,8 +245,15 @@ def each_document(documents: Document | Iterable[Document], verb: str) -> Iterat
 def number_groups(document: Document) -> Document:
     """Give each mention its ``group``, in place."""
     numbers = group_numbers(document.text, [(entity.pieces, entity.label) for entity in document.entities])
-    document.entities = [replace(entity, group=n) for entity, n in zip(document.entities, numbers, strict=True)]
+    document.entities = [_changed(e, e.text, n) for e, n in zip(document.entities, numbers, strict=True)]
     return document
+
+
+def _changed(e: Entity, text: str, group: int | None) -> Entity:
+    """``dataclasses.replace``, at half its cost, which tagging pays twice for each mention."""
+    return Entity(
+        e.start, e.end, e.label, text, e.score, fragments=e.fragments, attention=e.attention, group=group, meta=e.meta
+    )
 
 
 def bare(document: Document) -> Document:

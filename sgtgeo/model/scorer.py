@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -50,16 +51,18 @@ class Band(NamedTuple):
 
 def band_of(batch: Batch, max_width: int) -> Band:
     """The nodes, and all other spans of up to ``max_width`` words that cross no sure end of a sentence."""
-    passage = (~batch.sentence_runs_on).cumsum(0)[batch.word_sentence]
-    lengths = torch.bincount(passage)
+    nodes = batch.span_words.numpy()
+    passage = (~batch.sentence_runs_on.numpy()).cumsum()[batch.word_sentence.numpy()]
+    lengths, words = np.bincount(passage), np.arange(len(passage))
     width = min(max_width, int(lengths.max()))
-    words_left = lengths.cumsum(0)[passage] - torch.arange(len(passage))
-    in_band = torch.arange(width) < words_left[:, None]
-    first, last = batch.span_words[batch.span_words.diff()[:, 0] < width].unbind(1)
+    in_band = np.arange(width) < (lengths.cumsum()[passage] - words)[:, None]
+    first, last = nodes[nodes[:, 1] - nodes[:, 0] < width].T
     in_band[first, last - first] = False
-    places = in_band.flatten().nonzero().flatten()
-    others = torch.stack([places // width, places // width + places % width], dim=1)
-    return Band(torch.cat([batch.span_words, others]), places, width)
+    places = np.flatnonzero(in_band)
+    spans = np.empty((len(nodes) + len(places), 2), dtype=np.int64)
+    spans[: len(nodes)], starts = nodes, places // width
+    spans[len(nodes) :, 0], spans[len(nodes) :, 1] = starts, places - starts * (width - 1)
+    return Band(torch.from_numpy(spans), torch.from_numpy(places), width)
 
 
 def illegible(batch: Batch, spans: Tensor, encoder: WordEncoder) -> Tensor:
@@ -168,5 +171,5 @@ class BiaffineScorer(Scorer):
 
 def _pad_rows(rows: Tensor) -> Tensor:
     """Zeros appended to one of a few sizes, because oneDNN compiles and keeps a kernel for every shape."""
-    step = max(128, 2 ** (len(rows).bit_length() - 3))
-    return functional.pad(rows, (0, 0, 0, -len(rows) % step))
+    step = max(128, 2 ** (len(rows).bit_length() - 5))
+    return torch.cat([rows, rows.new_zeros(-len(rows) % step, rows.size(1))])

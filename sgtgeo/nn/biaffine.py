@@ -62,5 +62,7 @@ class Biaffine(nn.Module):
         hidden = starts.size(1)
         bilinear = (weight @ self.bilinear.weight).view(-1, hidden, hidden)
         start_weight, end_weight = (weight @ self.linear.weight).split(hidden, dim=1)
-        queries = torch.einsum("ns,cse->nce", starts, bilinear) + end_weight
+        queries = torch.addmm(end_weight.flatten(), starts, bilinear.transpose(0, 1).flatten(1)).unflatten(
+            1, (-1, hidden)
+        )
         return Projected(queries, ends, starts @ start_weight.T + functional.linear(self.linear.bias, weight, bias))

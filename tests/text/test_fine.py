@@ -11,7 +11,7 @@ import sgtgeo
 from sgtgeo import Document, Entity
 from sgtgeo.graph.gold import place_entities
 from sgtgeo.text import SplitBy, segment, segment_for_model
-from sgtgeo.text.parts import parts_of
+from sgtgeo.text.parts import _CUT, parts_of
 from tests.corpora import DATA, needs_corpora
 from tests.tiny import QUICK, marked, save_encoder
 
@@ -76,6 +76,11 @@ def test_a_corpus_s_own_sentences_are_sure_and_a_passage_is_no_longer_than_a_sen
         0,
         1,
     ]
+
+
+def test_no_word_that_has_a_cut_is_passed_over():
+    for letters in product(["", "a", "B", "1", "anti", "Non", "tumor", "β"], repeat=4):
+        assert parts_of(word := "".join(letters)) == tuple(_CUT.split(word))
 
 
 @given(st.text("aB1בβ  ..\n-\u00ad\u0301²", max_size=60), st.integers(1, 9))
