@@ -16,6 +16,7 @@ MODULES = {
     "token_classifier": "experiments.benchmarks.peers.token_classifier",
     "token_classifier_viterbi": "experiments.benchmarks.peers.viterbi",
     "spanmarker": "experiments.benchmarks.peers.spanmarker",
+    "spacy": "experiments.benchmarks.peers.spacy_ner",
 }
 # Those that only tag in another way, and whose settings and model they use.
 _TRAINED_AS = {"token_classifier_viterbi": "token_classifier", "sgtgeo_vote": "sgtgeo", "sgtgeo_unrefined": "sgtgeo"}

@@ -12,14 +12,10 @@ from sgtgeo.model.encoder.precision import has_bfloat16
 from sgtgeo.model.label_space import entity_types
 
 
-class PeerSettings(BaseModel):
+class SystemSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    encoder: str = "FacebookAI/roberta-base"
     seed: int = 0
-    epochs: PositiveInt = 5
-    learning_rate: PositiveFloat = 5e-5
-    batch_size: PositiveInt = 16
 
     @classmethod
     def resolve(cls, values: Mapping[str, Any], place: str) -> dict[str, Any]:
@@ -28,6 +24,15 @@ class PeerSettings(BaseModel):
         except ValidationError as error:
             problem = error.errors()[0]
             raise SgtgeoError(f"{place}: {problem['loc'][0]}: {problem['msg']}.") from None
+
+
+class PeerSettings(SystemSettings):
+    """Of those that fine-tune a transformer."""
+
+    encoder: str = "FacebookAI/roberta-base"
+    epochs: PositiveInt = 5
+    learning_rate: PositiveFloat = 5e-5
+    batch_size: PositiveInt = 16
 
 
 def trains_in_bfloat16() -> bool:
