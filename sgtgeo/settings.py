@@ -1,4 +1,4 @@
-"""Every setting, and the two presets. docs/settings.md says what each one does."""
+"""Every setting, and the presets. docs/settings.md says what each one does."""
 
 from __future__ import annotations
 
@@ -56,6 +56,8 @@ _PAPER: dict[str, Any] = {
     "matched_share": 1.0,
     "renamed_copies": 0,
 }
+_FAST: dict[str, Any] = {"encoder_layers": 0, "context": "none", "subword_masking": 0.1, "word_loss": True}
+_PRESETS = {"paper": _PAPER, "fast": _FAST}
 
 # By whether the device is a CPU, and whether the language is English.
 _USUAL_ENCODERS = {
@@ -92,9 +94,9 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    preset: Literal["default", "paper"] = "default"
+    preset: Literal["default", "fast", "paper"] = "default"
     encoder: Annotated[str, Field(min_length=1)] = "FacebookAI/roberta-base"
-    encoder_layers: Count | None = None
+    encoder_layers: Annotated[int, Field(ge=0)] | None = None
     precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
 
     language: str = "en"
@@ -170,9 +172,7 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _fill_from_preset(cls, values: Any) -> Any:
-        if isinstance(values, Mapping) and values.get("preset") == "paper":
-            return {**_PAPER, **values}
-        return values
+        return {**_PRESETS.get(str(values.get("preset")), {}), **values} if isinstance(values, Mapping) else values
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
@@ -252,6 +252,8 @@ def usual_encoder(settings: Settings, device_type: str) -> tuple[str, str] | Non
     if "encoder" in settings.model_fields_set or settings.preset == "paper":
         return None
     is_cpu, is_english = device_type == "cpu", plain_code(settings.language) == "en"
+    if settings.encoder_layers == 0:
+        return _USUAL_ENCODERS[True, is_english], "only its word embeddings are used"
     larger = _USUAL_ENCODERS[False, is_english]
     on_cpu = f"it trains in minutes on a CPU. --encoder {larger} is larger and slower"
     return _USUAL_ENCODERS[is_cpu, is_english], on_cpu if is_cpu else "there is a GPU. --encoder names another"

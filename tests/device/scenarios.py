@@ -84,7 +84,7 @@ def main():
     results = {}
     with tempfile.TemporaryDirectory() as folder:
         for name, (family, values) in SCENARIOS.items():
-            encoder = save_encoder(Path(folder, family), family)
+            encoder = save_encoder(Path(folder, family), family, layers=values.get("encoder_layers", 2))
             config = transformers.AutoConfig.from_pretrained(encoder)
             config.update({name: 0.0 for name, value in config.to_dict().items() if "dropout" in name and value})
             config.save_pretrained(encoder)

@@ -14,6 +14,7 @@ SCENARIOS = {
     "context": ("roberta", {"context": "both", "max_tokens": 24}),
     "full": ("bert", {"graph": "full"}),
     "none": ("bert", {"graph": "none"}),
+    "fast": ("bert", {"encoder_layers": 0}),
     "paper": ("bert", PAPER),
     "paper, full": ("bert", PAPER | {"graph": "full"}),
     "modernbert": ("modernbert", {}),

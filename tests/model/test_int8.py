@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 import sys
 
@@ -28,7 +29,7 @@ def test_word_vectors_are_off_by_no_more_than_rounding(tmp_path, family):
     encoder.use_precision("int8")
     error = (encoder(encoder.prepare(batch)) - expected).norm(dim=1) / expected.norm(dim=1)
     assert 0 < error.max() < 0.12
-    assert isinstance(encoder._run, Int8Layers) == (family not in ("modernbert", "t5"))
+    assert isinstance(encoder._int8, Int8Layers) == encoder.has_quick_int8 == (family not in ("modernbert", "t5"))
 
 
 def test_it_finds_the_same_entities_and_is_not_saved_with_the_model(tagger, tiny_model, tmp_path):
@@ -41,6 +42,23 @@ def test_it_finds_the_same_entities_and_is_not_saved_with_the_model(tagger, tiny
         assert (tmp_path / name).read_bytes() == (tiny_model / name).read_bytes()
     again = Tagger.from_pretrained(tmp_path, device="cpu").predict(corpus(10, seed=2))
     assert [entity for document in again for entity in document.entities] == exact
+
+
+@torch.no_grad()
+def test_one_token_s_huge_activations_do_not_round_away_the_others(tmp_path):
+    builder = ToSpanGraph(save_encoder(tmp_path, layers=1), settings={"context": "none"})
+    encoder = WordEncoder.pretrained(str(tmp_path), builder.subwords, word_shapes=True, attention_dropout=False).eval()
+    transformer, [layer] = encoder.transformer, encoder.transformer.encoder.layer
+    for linear in (layer.intermediate.dense, layer.output.dense):
+        linear.weight.normal_(std=0.2)
+    # As in RoBERTa: one channel of the feed-forward part answers to the opening marker alone, and with a huge value.
+    transformer.embeddings.position_embeddings.weight[0, 0] = 10
+    layer.intermediate.dense.weight[0], layer.intermediate.dense.bias[0] = 1000 * torch.eye(32)[0], -4500
+    graph = builder.compact(corpus(1)[0])
+    expected = encoder(encoder.prepare(graph))
+    encoder.use_precision("int8")
+    for own in (encoder, pickle.loads(pickle.dumps(encoder))):
+        assert 0 < ((own(own.prepare(graph)) - expected).norm(dim=1) / expected.norm(dim=1)).max() < 0.1
 
 
 @pytest.mark.parametrize("family", ["bert", "modernbert"])
@@ -69,7 +87,7 @@ assert "onnxruntime" not in sys.modules
 sys.meta_path.insert(0, Watch())
 for _ in range(2):
     with contextlib.suppress(SgtgeoError):
-        int8._session("", {})
+        int8._session(b"")
     os.environ["ORT_DISABLE_TELEMETRY"] = "0"
 """
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}

@@ -4,81 +4,48 @@ All the layers of BERT and its kin run as one graph. Of any other architecture, 
 """
 
 import os
+from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.model.encoder.onnx_graph import OnnxGraph
 from sgtgeo.model.encoder.packing import positions
 from sgtgeo.model.encoder.passes import Pass
 
 _LIKE_BERT = ("bert", "camembert", "roberta", "xlm-roberta")
-
-_VERSIONS = '<ir_version: 9, opset_import: ["": 17, "com.microsoft": 1]>'
-# ONNX Runtime's own operator. It scales the input to its range at each call.
-_PRODUCT = "com.microsoft.DynamicQuantizeMatMul({0}, {1}_weight, {1}_scale, , {1}_bias)"
-_LINEAR = f"""
-linear (float[rows, inner] x, int8[inner, outer] only_weight, float[outer] only_scale, float[outer] only_bias)
-    => (float[rows, outer] y)
-{{ y = {_PRODUCT.format("x", "only")} }}
-"""
-# The tokens lie end to end, and are laid out in a grid only for attention. Each name gets the layer's number for #.
-_LAYER = f"""
-    qkv# = {_PRODUCT.format("x#", "project#")}
-    q_rows#, k_rows#, v_rows# = Split<axis = 2>(qkv#)
-    q# = Gather<axis = 1>(q_rows#, row_of_cell)
-    k# = Gather<axis = 1>(k_rows#, row_of_cell)
-    v# = Gather<axis = 1>(v_rows#, row_of_cell)
-    q_grid# = Reshape(q#, grid)
-    k_grid# = Reshape(k#, grid)
-    v_grid# = Reshape(v#, grid)
-    attended# = com.microsoft.MultiHeadAttention<num_heads = HEADS>(q_grid#, k_grid#, v_grid#, , is_token)
-    cells# = Reshape(attended#, line)
-    rows# = Gather<axis = 1>(cells#, cell_of_row)
-    mixed# = {_PRODUCT.format("rows#", "mix#")}
-    sum# = Add(mixed#, x#)
-    h# = LayerNormalization<epsilon = EPSILON>(sum#, first#_weight, first#_bias)
-    wide# = {_PRODUCT.format("h#", "widen#")}
-    active# = com.microsoft.Gelu(wide#)
-    narrow# = {_PRODUCT.format("active#", "narrow#")}
-    total# = Add(narrow#, h#)
-    NEXT = LayerNormalization<epsilon = EPSILON>(total#, second#_weight, second#_bias)
-"""
-_LAYERS = """
-layers (float[1, rows, channels] x0, int64[cells] row_of_cell, int64[rows] cell_of_row, int32[windows, length] is_token,
-        int64[3] grid, int64[3] line) => (float[1, rows, channels] xDEPTH)
-"""
+# Without VNNI, an x86 processor adds pairs of products in 16 bits, which weights of 8 bits would overflow.
+# Every processor gets these 7 bits, so that what training has checked on one holds on another.
+_LARGEST_WEIGHT = 63
+# It scales the whole input to its range at each call.
+_PRODUCT = "com.microsoft.DynamicQuantizeMatMul"
 
 
 class Int8Layers:
     """The layers of a transformer like BERT. Its embeddings stay in PyTorch."""
 
     def __init__(self, transformer: Any) -> None:
-        config, constants, nodes = transformer.config, dict[str, NDArray[Any]](), ""
-        for number, layer in enumerate(transformer.encoder.layer):
-            attention = layer.attention
-            linears = {
-                "project": (attention.self.query, attention.self.key, attention.self.value),
-                "mix": (attention.output.dense,),
-                "widen": (layer.intermediate.dense,),
-                "narrow": (layer.output.dense,),
-            }
-            for name, parts in linears.items():
-                constants |= _quantized(f"{name}{number}", *parts)
-            for name, norm in (("first", attention.output.LayerNorm), ("second", layer.output.LayerNorm)):
-                constants |= {f"{name}{number}_{kind}": w.detach().numpy() for kind, w in norm.named_parameters()}
-            nodes += _LAYER.replace("#", str(number)).replace("NEXT", f"x{number + 1}")
-        nodes = nodes.replace("HEADS", str(config.num_attention_heads))
-        nodes = nodes.replace("EPSILON", f"{config.layer_norm_eps:.6e}")
-        self._session = _session(_LAYERS.replace("DEPTH", str(config.num_hidden_layers)) + f"{{{nodes}}}", constants)
+        graph = OnnxGraph(
+            x="float32", row_of_cell="int64", cell_of_row="int64", is_token="int32", grid="int64", line="int64"
+        )
+        x = "x"
+        for layer in transformer.encoder.layer:
+            x = _feed_forward(graph, _attention(graph, x, layer.attention), layer)
+        self._transformer, self._session = transformer, _session(graph.model(x))
+
+    def __reduce__(self) -> tuple[type, tuple[Any]]:
+        # A session can't be pickled.
+        return type(self), (self._transformer,)
 
     def __call__(self, transformer: Any, embeddings: Tensor, call: Pass) -> Tensor:
         """As ``encode_packed``."""
         x = transformer.embeddings(inputs_embeds=embeddings, position_ids=positions(transformer, call))
         inputs: dict[str, Any] = {
-            "x0": x,
+            "x": x,
             "row_of_cell": call.row_of_cell,
             "cell_of_row": call.cell_of_row,
             "is_token": call.is_token.int(),
@@ -89,15 +56,50 @@ class Int8Layers:
         return torch.from_numpy(y)
 
 
+def _attention(graph: OnnxGraph, x: str, part: Any) -> str:
+    """The tokens lie end to end, ``[1, rows, channels]``, and are laid out in a grid only here."""
+    projected = graph(_PRODUCT, x, *_quantized(part.self.query, part.self.key, part.self.value))
+    grids = [
+        graph("Reshape", graph("Gather", rows, "row_of_cell", axis=1), "grid")
+        for rows in graph.several(3, "Split", projected, axis=2, num_outputs=3)
+    ]
+    cells = graph("com.microsoft.MultiHeadAttention", *grids, "", "is_token", num_heads=part.self.num_attention_heads)
+    rows = graph("Gather", graph("Reshape", cells, "line"), "cell_of_row", axis=1)
+    return _normed(graph, x, graph(_PRODUCT, rows, *_quantized(part.output.dense)), part.output.LayerNorm)
+
+
+def _feed_forward(graph: OnnxGraph, x: str, layer: Any) -> str:
+    wide = graph("com.microsoft.Gelu", graph(_PRODUCT, x, *_quantized(layer.intermediate.dense)))
+    # A few tokens have values so large here that all others' would be rounded away, so each token gets its own scale.
+    peak = graph("Max", graph("ReduceMax", wide, np.array([2], np.int64)), np.ones((), np.float32))
+    weight, scale, _, bias = _quantized(layer.output.dense)
+    narrow = graph(_PRODUCT, graph("Mul", wide, graph("Reciprocal", peak)), weight, scale)
+    return _normed(graph, x, graph("Add", graph("Mul", narrow, peak), bias), layer.output.LayerNorm)
+
+
+def _normed(graph: OnnxGraph, x: str, change: str, norm: nn.LayerNorm) -> str:
+    weights = (weight.detach().numpy() for weight in norm.parameters())
+    return graph("LayerNormalization", graph("Add", change, x), *weights, epsilon=norm.eps)
+
+
+def is_available(config: Any) -> bool:
+    """Whether the extra is installed, and the encoder has layers that run as one graph."""
+    return _is_like_bert(config) and config.num_hidden_layers > 0 and find_spec("onnxruntime") is not None
+
+
+def _is_like_bert(config: Any) -> bool:
+    return config.model_type in _LIKE_BERT and config.hidden_act == "gelu" and not getattr(config, "is_decoder", False)
+
+
 def quantize(transformer: Any) -> Int8Layers | None:
     """What to run in place of it; or ``None``, if it is changed in place. Its float weights stay, to be saved."""
     if not next(transformer.parameters()).is_cpu:
         raise SgtgeoError("precision=int8 runs only on a CPU. Give device='cpu', or another precision.")
-    config = transformer.config
-    if config.model_type in _LIKE_BERT and config.hidden_act == "gelu" and not getattr(config, "is_decoder", False):
+    if _is_like_bert(transformer.config):
         return Int8Layers(transformer)
     # One for all layers, since each has a pool of threads.
-    session = _session(_LINEAR, {})
+    graph = OnnxGraph(x="float32", weight="int8", scale="float32", bias="float32")
+    session = _session(graph.model(graph(_PRODUCT, "x", "weight", "scale", "", "bias")))
     for name, module in list(transformer.named_modules()):
         if type(module) is nn.Linear:
             transformer.set_submodule(name, _Int8Linear(module, session))
@@ -108,7 +110,8 @@ class _Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear, session: Any) -> None:
         super().__init__()
         self.weight, self.bias = linear.weight, linear.bias
-        self._session, self._constants = session, _quantized("only", linear)
+        weight, scale, _, bias = _quantized(linear)
+        self._session, self._constants = session, {"weight": weight, "scale": scale, "bias": bias}
 
     def forward(self, x: Tensor) -> Tensor:
         [y] = self._session.run(None, {"x": x.reshape(-1, x.size(-1)).numpy(), **self._constants})
@@ -116,27 +119,18 @@ class _Int8Linear(nn.Module):
 
 
 @torch.no_grad()
-def _quantized(name: str, *linears: nn.Linear) -> dict[str, NDArray[Any]]:
-    """The constants of one ``_PRODUCT``, whose output is theirs side by side."""
+def _quantized(*linears: nn.Linear) -> tuple[NDArray[Any], NDArray[Any], str, NDArray[Any]]:
+    """The weight, scale, zero point and bias of one ``_PRODUCT``, whose output is theirs side by side."""
     weight = torch.cat([linear.weight for linear in linears])
-    scale = weight.abs().amax(dim=1).clamp(min=torch.finfo().tiny) / _largest_weight()
+    scale = weight.abs().amax(dim=1).clamp(min=torch.finfo().tiny) / _LARGEST_WEIGHT
     bias = torch.cat([torch.zeros(part.out_features) if part.bias is None else part.bias for part in linears])
-    rounded = (weight / scale[:, None]).round_().to(torch.int8).T.contiguous()
-    return {f"{name}_weight": rounded.numpy(), f"{name}_scale": scale.numpy(), f"{name}_bias": bias.numpy()}
+    return weight.div_(scale[:, None]).round_().to(torch.int8).T.contiguous().numpy(), scale.numpy(), "", bias.numpy()
 
 
-def _largest_weight() -> int:
-    """Without VNNI, an x86 processor adds pairs of products in 16 bits, which weights of 8 bits would overflow."""
-    features = torch.cpu.get_capabilities()
-    return 63 if features.get("sse2") and not (features.get("avx512_vnni") or features.get("avx_vnni")) else 127
-
-
-def _session(graph: str, constants: dict[str, NDArray[Any]]) -> Any:
+def _session(model: bytes) -> Any:
     # ONNX Runtime reads this as it is imported. Without it, it reports to Microsoft.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
-        import onnx.numpy_helper
-        import onnx.parser
         import onnxruntime
     except ImportError as error:
         raise SgtgeoError(f"precision=int8 needs {error.name}. Install sgtgeo with its extra int8.") from None
@@ -144,6 +138,4 @@ def _session(graph: str, constants: dict[str, NDArray[Any]]) -> Any:
     options.intra_op_num_threads = torch.get_num_threads()
     # PyTorch's threads need the cores between two calls.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    model = onnx.parser.parse_model(_VERSIONS + graph)
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(value, name) for name, value in constants.items())
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -1,4 +1,4 @@
-"""Mixed precision where the hardware has it."""
+"""Which number formats the hardware is fast in."""
 
 import torch
 
@@ -11,3 +11,8 @@ def has_bfloat16(device: torch.device) -> bool:
         features = torch.cpu.get_capabilities()
         return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
     return False
+
+
+def prefers_int8(device: torch.device) -> bool:
+    """Whether it is a CPU on which int8 is taken to be the fastest. With AMX, bfloat16 may be as fast."""
+    return device.type == "cpu" and not torch.cpu.get_capabilities().get("amx_bf16")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -14,20 +14,24 @@ from transformers import PreTrainedModel
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.graph.subwords import NUM_SHAPES, Subwords
-from sgtgeo.model.encoder import int8, packing, padded
-from sgtgeo.model.encoder.passes import Pass, Passes, Planner
-from sgtgeo.model.encoder.precision import has_bfloat16
+from sgtgeo.model.encoder import convolutions, int8, packing, padded
+from sgtgeo.model.encoder.convolutions import Convolutions, Neighbours
+from sgtgeo.model.encoder.passes import Pass, Planner
+from sgtgeo.model.encoder.precision import has_bfloat16, prefers_int8
 from sgtgeo.model.tensor_buffer import TensorBuffer
 from sgtgeo.pretrained import blank_transformer, load_transformer
 
 logger = logging.getLogger(__name__)
 
 _ATTENTION_DROPOUT_NAMES = ("attention_probs_dropout_prob", "attention_dropout")
+_USUAL_DROPOUT = 0.1
 _UNUSED_PARTS = ("pooler", "decoder")
 
 
 class WordEncoder(nn.Module):
     """Encodes every window, and gives each word the mean of its pieces.
+
+    Of a transformer with no layers it uses only the word embeddings, which ``Convolutions`` read.
 
     Attributes:
         channels: The size of a word's vector.
@@ -39,20 +43,21 @@ class WordEncoder(nn.Module):
     def __init__(self, transformer: PreTrainedModel, subwords: Subwords, *, word_shapes: bool) -> None:
         super().__init__()
         self.transformer: Any = transformer.get_encoder() if transformer.config.is_encoder_decoder else transformer
-        self.channels: int = transformer.config.hidden_size
         self.depth: int = transformer.config.num_hidden_layers
+        self.channels: int = transformer.config.hidden_size if self.depth else convolutions.CHANNELS
         self.precision = "fp32"
         self.legibility = subwords.legibility
         self._pad_id, self._max_tokens = subwords.pad_id, subwords.max_tokens
         self._packs = packing.can_pack(transformer.config)
         if self._packs:
             transformer.set_attn_implementation(packing.IMPLEMENTATION)
-        self._run: Callable[[Any, Tensor, Pass], Tensor] = (
-            packing.encode_packed if self._packs else padded.encode_padded
-        )
-        self.shapes = None
-        if word_shapes:
-            embeddings: Any = transformer.get_input_embeddings()
+        self._int8: int8.Int8Layers | None = None
+        embeddings: Any = transformer.get_input_embeddings()
+        self.convolutions = self.shapes = None
+        if not self.depth:
+            dropout = getattr(transformer.config, "hidden_dropout_prob", _USUAL_DROPOUT)
+            self.convolutions = Convolutions(embeddings.weight.size(1), word_shapes=word_shapes, dropout=dropout)
+        elif word_shapes:
             # Zero, so that training starts from the pretrained encoder as it is.
             self.shapes = nn.Embedding(NUM_SHAPES, embeddings.weight.size(1))
             nn.init.zeros_(self.shapes.weight)
@@ -93,12 +98,24 @@ class WordEncoder(nn.Module):
     def freeze_embeddings(self, frozen: bool) -> None:
         self.transformer.get_input_embeddings().requires_grad_(not frozen)
 
+    @property
+    def has_quick_int8(self) -> bool:
+        """Whether int8 can run here, and would be the fastest precision on a CPU."""
+        return int8.is_available(self.transformer.config)
+
     @torch.no_grad()
-    def use_precision(self, precision: str) -> None:
-        """Call it once, on the device. ``auto`` is bf16 where the hardware has it and the encoder's code bears it."""
-        if precision == "int8":
-            self._run = int8.quantize(self.transformer) or self._run
-        self.precision = ("bf16" if has_bfloat16(self.device) else "fp32") if precision == "auto" else precision
+    def use_precision(self, precision: str, *, bears_int8: bool = False) -> None:
+        """Call it on the device. ``auto`` is bf16 where the hardware has it and the encoder's code bears it.
+
+        Args:
+            bears_int8: Rounding is known to cost this model next to nothing, so ``auto`` takes int8 where it is faster.
+        """
+        if precision == "auto" and bears_int8 and self.has_quick_int8 and prefers_int8(self.device):
+            precision = "int8"
+        self._int8 = int8.quantize(self.transformer) if precision == "int8" and self.depth else None
+        # The convolutions are a small part of the time, so they gain little from rounding.
+        in_bfloat16 = self.depth and has_bfloat16(self.device)
+        self.precision = ("bf16" if in_bfloat16 else "fp32") if precision == "auto" else precision
         if self.precision != "bf16":
             return
         ids = torch.zeros(2, dtype=torch.long)
@@ -120,16 +137,20 @@ class WordEncoder(nn.Module):
         """The context to run the model in."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
 
-    def prepare(self, data: SpanGraphData) -> Passes:
+    def prepare(self, data: SpanGraphData) -> Any:
         """What ``forward`` takes, from a graph or a batch on the host. It does not touch the device."""
+        if self.convolutions is not None:
+            return Neighbours.of(data)
         in_bfloat16 = self.precision == "bf16" or torch.is_autocast_enabled("cpu")
         on_cpu, in_int8 = self.device.type == "cpu", self.precision == "int8"
         return Planner(self._packs, self._pad_id, self._max_tokens, on_cpu, in_bfloat16, in_int8, not self.training)(
             data
         )
 
-    def forward(self, passes: Passes) -> Tensor:
-        """``[num_words, channels]``."""
+    def forward(self, passes: Any) -> Tensor:
+        """``[num_words, channels]``, from the result of ``prepare``."""
+        if self.convolutions is not None:
+            return self.convolutions(self.transformer.get_input_embeddings(), passes)
         sums = torch.zeros(len(passes.word_pieces), self.channels, device=passes.word_pieces.device)
         for call in passes.calls:
             recompute = self.training and call.recompute
@@ -142,4 +163,5 @@ class WordEncoder(nn.Module):
         embeddings = self.transformer.get_input_embeddings()(call.ids)
         if self.shapes is not None:
             embeddings = embeddings + self.shapes(call.shapes)
-        return self._run(self.transformer, embeddings, call).flatten(0, 1).index_select(0, call.piece_rows)
+        run = self._int8 or (packing.encode_packed if self._packs else padded.encode_padded)
+        return run(self.transformer, embeddings, call).flatten(0, 1).index_select(0, call.piece_rows)

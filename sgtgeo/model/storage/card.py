@@ -11,6 +11,7 @@ from sgtgeo.view.markdown import literal
 def model_card(model: TrainedModel) -> str:
     """Markdown, with the front matter that the Hugging Face Hub reads."""
     run, encoder = model.training, model.settings.encoder.partition("@")[0]
+    depth = model.network.encoder.depth
     labelled = "dictionary matches" if run.get("supervision") == "distant" else "entities"
     return "\n".join(
         [
@@ -38,12 +39,20 @@ def model_card(model: TrainedModel) -> str:
             "## Training",
             "",
             *_origins(run),
-            f"The encoder has {model.network.encoder.depth} layers.",
+            f"The encoder has {depth} layers." if depth else "Convolutions take the place of the encoder's layers.",
             f"{run['words']:,} words with {run['entities']:,} {labelled}; preset `{model.settings.preset}`, graph "
             f"`{model.settings.graph}`, seed {model.settings.seed}; {run['seconds'] / 60:.1f} minutes on "
             f"{run['device']} in {run['precision']}. `sgtgeo.json` has every setting and each epoch's scores.",
+            *([_of_int8(run["int8"])] if "int8" in run else []),
             "",
         ]
+    )
+
+
+def _of_int8(check: dict[str, Any]) -> str:
+    return (
+        f"On {check['documents']:,} held-out documents int8 moves F1 by {100 * check['f1_change']:+.2f}, and "
+        f"`precision=auto` {'takes it on a CPU' if check['is_safe'] else 'does not take it'}."
     )
 
 
