@@ -10,7 +10,7 @@ from sgtgeo.cli.options import Assignments, Device, Model, Names, Patterns, Tree
 from sgtgeo.cli.reading import Files, Reader, with_reader_options
 from sgtgeo.cli.writing import Out, Overwrite, To, check_documents_output, check_output
 from sgtgeo.serving.jobs.job import Job
-from sgtgeo.serving.jobs.source import BadRecords, Source
+from sgtgeo.serving.jobs.source import Source
 from sgtgeo.serving.spec import ModelSpec
 
 
@@ -62,7 +62,7 @@ def check_job(
     source: Source, also_read: list[Path], out: Path | None, to: str | None, ray: str | None, *, overwrite: bool
 ) -> None:
     """The paths and the reading flags. Under ``--resume``, the job itself looks at an output that exists."""
-    source.documents(BadRecords(source.skip_bad_records))
+    source.check()
     inputs = [*source.files, *also_read]
     if ray is None:
         check_documents_output(out, to, inputs, overwrite=overwrite)
