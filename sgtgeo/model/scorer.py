@@ -42,10 +42,14 @@ class Scorer(nn.Module, ABC):
 
 
 class Band(NamedTuple):
-    """``spans`` as in ``Scorer.prepare``; the ``places`` of those that are no node, in ``[num_words, width]``."""
+    """``spans`` as in ``Scorer.prepare``, and their ``places`` in ``[num_words, width]``.
+
+    ``wide`` has the rows of the nodes that are too wide for that, whose places mean nothing.
+    """
 
     spans: Tensor
     places: Tensor
+    wide: Tensor
     width: int
 
 
@@ -56,13 +60,15 @@ def band_of(batch: Batch, max_width: int) -> Band:
     lengths, words = np.bincount(passage), np.arange(len(passage))
     width = min(max_width, int(lengths.max()))
     in_band = np.arange(width) < (lengths.cumsum()[passage] - words)[:, None]
-    first, last = nodes[nodes[:, 1] - nodes[:, 0] < width].T
-    in_band[first, last - first] = False
-    places = np.flatnonzero(in_band)
-    spans = np.empty((len(nodes) + len(places), 2), dtype=np.int64)
-    spans[: len(nodes)], starts = nodes, places // width
-    spans[len(nodes) :, 0], spans[len(nodes) :, 1] = starts, places - starts * (width - 1)
-    return Band(torch.from_numpy(spans), torch.from_numpy(places), width)
+    first, reach = nodes[:, 0], nodes[:, 1] - nodes[:, 0]
+    fits = reach < width
+    in_band[first[fits], reach[fits]] = False
+    others = np.flatnonzero(in_band)
+    spans = np.empty((len(nodes) + len(others), 2), dtype=np.int64)
+    spans[: len(nodes)], starts = nodes, others // width
+    spans[len(nodes) :, 0], spans[len(nodes) :, 1] = starts, others - starts * (width - 1)
+    places = np.append(first * width + reach * fits, others)
+    return Band(torch.from_numpy(spans), torch.from_numpy(places), torch.from_numpy(np.flatnonzero(~fits)), width)
 
 
 def illegible(batch: Batch, spans: Tensor, encoder: WordEncoder) -> Tensor:
@@ -80,10 +86,12 @@ def illegible(batch: Batch, spans: Tensor, encoder: WordEncoder) -> Tensor:
 
 
 class _Inputs(NamedTuple):
-    """``band`` and ``width`` are those of ``Band``."""
+    """``places``, ``wide`` and ``width`` are those of ``Band``."""
 
     passes: Passes
-    band: Tensor
+    num_nodes: int
+    places: Tensor
+    wide: Tensor
     width: int
     illegible: Tensor
 
@@ -121,13 +129,13 @@ class BiaffineScorer(Scorer):
         self.inside = nn.Linear(encoder.channels, num_labels) if inside_words else None
 
     def prepare(self, batch: Batch) -> tuple[Tensor, _Inputs]:
-        spans, band, width = band_of(batch, self._max_width)
-        return spans, _Inputs(self.encoder.prepare(batch), band, width, illegible(batch, spans, self.encoder))
+        spans, places, wide, width = band_of(batch, self._max_width)
+        passes, unread = self.encoder.prepare(batch), illegible(batch, spans, self.encoder)
+        return spans, _Inputs(passes, len(batch.span_words), places, wide, width, unread)
 
     def forward(self, spans: Tensor, inputs: _Inputs) -> FirstPass:
         words = self.dropout(self.encoder(inputs.passes))
         starts, ends = (side[: len(words)] for side in self.biaffine.boundaries(_pad_rows(words)))
-        nodes = spans[: len(spans) - len(inputs.band)]
         # bfloat16 logits would tie too often for greedy decoding.
         with torch.autocast(words.device.type, enabled=False):
             of_labels = partial(self._logits, spans, inputs, words, starts.float(), ends.float())
@@ -144,7 +152,7 @@ class BiaffineScorer(Scorer):
             word_logits = self.inside(words) if self.inside is not None and self.training else None
         if not self.training and len(inputs.illegible):
             logits = logits.index_fill(0, inputs.illegible, _NO_ENTITY_LOGIT)
-        vectors = partial(self._vectors, nodes, starts, ends)
+        vectors = partial(self._vectors, spans[: inputs.num_nodes], starts, ends)
         return FirstPass(logits, words, vectors, self.classifier.weight, word_logits)
 
     def _logits(
@@ -152,21 +160,29 @@ class BiaffineScorer(Scorer):
     ) -> Tensor:
         """For the types whose rows are given: of the classifier's weight and bias, the nodes' bias, and ``inside``."""
         projected = self.biaffine.projected(starts, ends, *weights[:2])
-        nodes = spans[: len(spans) - len(inputs.band)]
-        of_nodes = projected.pairs(*nodes.unbind(1)) + weights[2]
-        logits = torch.cat([of_nodes, projected.band(inputs.width).flatten(0, 1).index_select(0, inputs.band)])
-        if self.inside is None:
-            return logits
-        inside = functional.logsigmoid(functional.linear(words, *weights[3:]))
-        # In float32, a difference of running sums would depend on how much text comes before it.
-        # Transposed, because CUDA sums in parallel only along the last dimension.
-        sums = functional.pad(inside.double().T.cumsum(1), (1, 0)).T.contiguous()
-        return logits + (sums.index_select(0, spans[:, 1] + 1) - sums.index_select(0, spans[:, 0])).float()
+        band, (first, last) = projected.band(inputs.width), spans.index_select(0, inputs.wide).unbind(1)
+        of_wide = projected.pairs(first, last)
+        if self.inside is not None:
+            inside = functional.logsigmoid(functional.linear(words, *weights[3:]))
+            following = functional.pad(inside, (0, 0, 0, inputs.width - 1)).unfold(0, inputs.width, 1)
+            band += following.transpose(1, 2).cumsum(1)
+            of_wide = of_wide + _sums(inside, first, last)
+        logits = band.flatten(0, 1).index_select(0, inputs.places).index_copy_(0, inputs.wide, of_wide)
+        logits[: inputs.num_nodes] += weights[2]
+        return logits
 
     def _vectors(self, nodes: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
         first, last = _pad_rows(nodes).unbind(1)
         # index_select, because the backward pass of plain indexing is not reproducible on a CPU.
         return self.biaffine(starts.index_select(0, first), ends.index_select(0, last))[: len(nodes)].float()
+
+
+def _sums(rows: Tensor, first: Tensor, last: Tensor) -> Tensor:
+    """For each span, the sum of its words' ``rows``."""
+    # In float32, a difference of running sums would depend on how much text comes before it.
+    # Transposed, because CUDA sums in parallel only along the last dimension.
+    sums = functional.pad(rows.double().T.cumsum(1), (1, 0))
+    return (sums.index_select(1, last + 1) - sums.index_select(1, first)).T.float()
 
 
 def _pad_rows(rows: Tensor) -> Tensor:

@@ -8,24 +8,37 @@ from torch.nn import functional
 
 # Bounds the outer products, which take hidden_channels² numbers for each span.
 _SPANS_AT_ONCE = 2048
+# So many numbers stay in a CPU's cache between the band's two products.
+_CPU_QUERY_VALUES = 1 << 19
 
 
 class Projected(NamedTuple):
-    """The span from word ``i`` to word ``j`` has ``queries[i] @ ends[j] + constants[i]``, of ``[out_features]``."""
+    """The span from word ``i`` to word ``j`` has ``query(i) @ ends[j] + constants[i]``, of ``[out_features]``.
 
-    queries: Tensor
+    A query is ``starts[i] @ weight + bias``, with a row of ``hidden_channels`` for each of the ``out_features``.
+    """
+
+    starts: Tensor
+    weight: Tensor
+    bias: Tensor
     ends: Tensor
     constants: Tensor
 
     def pairs(self, first: Tensor, last: Tensor) -> Tensor:
         """``[num_spans, out_features]``."""
-        products = self.queries.index_select(0, first) * self.ends.index_select(0, last)[:, None]
+        products = self._queries(self.starts.index_select(0, first)) * self.ends.index_select(0, last)[:, None]
         return products.sum(dim=2) + self.constants.index_select(0, first)
 
     def band(self, width: int) -> Tensor:
         """``[num_words, width, out_features]`` for words ``i`` to ``i + w``; meaningless past the last word."""
         following = functional.pad(self.ends, (0, 0, 0, width - 1)).unfold(0, width, 1)
-        return torch.bmm(self.queries, following).transpose(1, 2) + self.constants[:, None]
+        step = -(-_CPU_QUERY_VALUES // len(self.bias)) if self.starts.is_cpu else len(self.starts)
+        blocks = zip(self.starts.split(step), following.split(step), strict=True)
+        products = [torch.bmm(self._queries(starts), ends).transpose(1, 2) for starts, ends in blocks]
+        return torch.cat(products).add_(self.constants[:, None])
+
+    def _queries(self, starts: Tensor) -> Tensor:
+        return torch.addmm(self.bias, starts, self.weight).unflatten(1, (-1, starts.size(1)))
 
 
 class Biaffine(nn.Module):
@@ -62,7 +75,5 @@ class Biaffine(nn.Module):
         hidden = starts.size(1)
         bilinear = (weight @ self.bilinear.weight).view(-1, hidden, hidden)
         start_weight, end_weight = (weight @ self.linear.weight).split(hidden, dim=1)
-        queries = torch.addmm(end_weight.flatten(), starts, bilinear.transpose(0, 1).flatten(1)).unflatten(
-            1, (-1, hidden)
-        )
-        return Projected(queries, ends, starts @ start_weight.T + functional.linear(self.linear.bias, weight, bias))
+        constants = starts @ start_weight.T + functional.linear(self.linear.bias, weight, bias)
+        return Projected(starts, bilinear.transpose(0, 1).flatten(1), end_weight.flatten(), ends, constants)

@@ -4,7 +4,7 @@ import torch
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.network import collate
-from sgtgeo.model.scorer import illegible
+from sgtgeo.model.scorer import BiaffineScorer, illegible
 from tests.tiny import save_encoder
 
 
@@ -15,6 +15,27 @@ def test_a_span_is_illegible_if_it_has_unknown_pieces_and_else_only_signs_and_li
     spans = torch.cat([torch.combinations(torch.arange(1, 5), with_replacement=True), torch.tensor([[0, 0], [5, 5]])])
     batch = collate([builder(text) for text in ("Anja", "ሰላም, ዓለም Dov", "ሰላም went to Arden")])
     assert spans[illegible(batch, spans, encoder)].tolist() == [[1, 1], [1, 2], [1, 3], [2, 3], [3, 3]]
+
+
+@pytest.mark.parametrize("max_width", [1, 2, 9])
+def test_a_span_s_logits_and_gradients_are_the_same_in_the_band_or_wider(tagger, make_builder, max_width):
+    sizes = {"boundary_channels": 4, "span_channels": 5, "dropout": 0.0}
+    scorer = BiaffineScorer(tagger._model.network.encoder, 3, max_width=max_width, inside_words=True, **sizes).eval()
+    batch = collate([make_builder()(text) for text in ("Anja left Port Vell. Of the sea", "Bank of Arden")])
+    spans, inputs = scorer.prepare(batch)
+    first_pass = scorer(spans, inputs)
+    starts, ends = scorer.biaffine.boundaries(first_pass.words)
+    inside = torch.nn.functional.logsigmoid(scorer.inside(first_pass.words))
+    expected = (
+        scorer.classifier(scorer.biaffine(starts[spans[:, 0]], ends[spans[:, 1]]))
+        + torch.stack([inside[first : last + 1].sum(0) for first, last in spans.tolist()])
+        + scorer.node_bias * (torch.arange(len(spans)) < batch.num_nodes)[:, None]
+    )
+    assert bool(len(inputs.wide)) == (max_width < 4)
+    torch.testing.assert_close(first_pass.logits, expected)
+    weights = [weight for name, weight in scorer.named_parameters() if not name.startswith("encoder")]
+    gradients = [torch.autograd.grad(logits.sin().sum(), weights) for logits in (first_pass.logits, expected)]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 
 def test_text_that_the_encoder_cannot_read_gets_no_entity_at_any_threshold(tagger):

@@ -26,7 +26,8 @@ def test_span_vectors(layer, count):
 
 
 @pytest.mark.parametrize("width", [1, 3, 7])
-def test_the_band_and_pairs_equal_projected_span_vectors(layer, width):
+def test_the_band_and_pairs_equal_projected_span_vectors(layer, width, monkeypatch):
+    monkeypatch.setattr("sgtgeo.nn.biaffine._CPU_QUERY_VALUES", 24)
     projection = torch.nn.Linear(5, 2).double()
     starts, ends = layer.boundaries(torch.randn(7, 6).double())
     projected = layer.projected(starts, ends, projection.weight, projection.bias)
