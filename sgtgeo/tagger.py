@@ -26,7 +26,7 @@ from sgtgeo.formats.dictionary import Entries, Entry, entries_of
 from sgtgeo.formats.tables.frames import is_table
 from sgtgeo.graph import SpanGraphData, ToSpanGraph
 from sgtgeo.graph.edges import EdgeRules
-from sgtgeo.graph.transform import TreePaths, node_targets, warn_of_unparsed
+from sgtgeo.graph.transform import CHARACTERS_A_TOKEN, TreePaths, node_targets, warn_of_unparsed
 from sgtgeo.metrics import Report, score, warn_of_unknown_types
 from sgtgeo.model.decoding import Decoder
 from sgtgeo.model.first_passes import blank_pass, first_passes, whole_graph
@@ -41,8 +41,6 @@ from sgtgeo.settings import TAGGING_SETTINGS, Settings, check_thresholds, make_s
 
 Texts = str | Document | Iterable[str | Document]
 Thresholds = float | Mapping[str, float] | None
-
-_CHARACTERS_A_TOKEN = 5
 
 
 class Tagger:
@@ -178,7 +176,7 @@ class Tagger:
             network,
             map(bare, to_tag),
             lambda document: builder.split(document, model.settings.section_words),
-            lambda document: len(document.text) // _CHARACTERS_A_TOKEN,
+            lambda document: len(document.text) // CHARACTERS_A_TOKEN,
             0 if builder.runs_models else worker_count(network.encoder.device),
             builder.batch,
         )

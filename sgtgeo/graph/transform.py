@@ -37,6 +37,8 @@ logger = logging.getLogger(__name__)
 
 TreePaths = Sequence[str | PathLike[str]]
 
+CHARACTERS_A_TOKEN = 5
+
 
 class Section(NamedTuple):
     """Some or all of a document's sentences, in whole words. It has no graph yet."""
@@ -47,8 +49,9 @@ class Section(NamedTuple):
 
     @property
     def num_tokens(self) -> int:
-        """An estimate, from a third more pieces than words."""
-        return self.text.num_words * 4 // 3
+        """An estimate: a third more than its words, or more if those are very long."""
+        characters = int(self.text.ends[-1] - self.text.starts[0])
+        return max(self.text.num_words * 4 // 3, characters // CHARACTERS_A_TOKEN)
 
 
 class ToSpanGraph(BaseTransform):
@@ -192,7 +195,7 @@ class ToSpanGraph(BaseTransform):
             types.append(edge_type)
             windows += self._windows(section.text, own, piece_bounds[start : stop + 1])
         edge_index = np.concatenate(indices, axis=1)
-        arrays = {
+        arrays: dict[str, Any] = {
             "span_words": np.array([nodes.first, nodes.last]).T,
             "span_phrase": nodes.phrase,
             "edge_index": edge_index,

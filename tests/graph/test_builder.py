@@ -158,6 +158,11 @@ def test_in_a_batch_a_text_is_judged_and_named_by_itself(tiny_encoder, caplog):
         builder.batch([*builder.split(short, None), *builder.split(long, None)])
 
 
+def test_very_long_words_fill_a_batch_by_their_length(make_builder):
+    [section] = make_builder().split(Document("acgt" * 2500), None)
+    assert section.num_tokens == 2000
+
+
 def test_trees_are_not_ignored_in_silence(make_builder):
     with pytest.raises(SgtgeoError, match="Set candidates=trees"):
         make_builder(trees=["a.ptb"])
