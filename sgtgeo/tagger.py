@@ -108,7 +108,8 @@ class Tagger:
         patterns: Sequence[Pattern] = (),
     ) -> Tagger:
         """For a model that has just been loaded. ``precision`` is for this machine, and no part of the model."""
-        model.network.to(device).encoder.use_precision(precision or model.settings.precision)
+        bears_int8 = model.training.get("int8", {}).get("is_safe", False)
+        model.network.to(device).encoder.use_precision(precision or model.settings.precision, bears_int8=bears_int8)
         model.network.refiner.use_settings(model.settings)
         reads_edges = model.network.refined_by(model.refine).refiner.reads_edges
         settings = model.settings if reads_edges else model.settings.without_edges()
