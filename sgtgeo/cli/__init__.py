@@ -11,7 +11,7 @@ import typer
 
 from sgtgeo import __version__
 from sgtgeo.cli.command import Command
-from sgtgeo.cli.libraries import collect_seldom, share_cores
+from sgtgeo.cli.libraries import collect_seldom, keep_freed_memory, share_cores
 from sgtgeo.cli.terminal import MessageHandler
 from sgtgeo.errors import SgtgeoError
 
@@ -44,6 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. A mistake gets one line on standard error and exit status 1."""
     share_cores()
     collect_seldom()
+    keep_freed_memory()
     logger = logging.getLogger("sgtgeo")
     handler = MessageHandler()
     logger.addHandler(handler)

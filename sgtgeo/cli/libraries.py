@@ -1,10 +1,12 @@
-"""Other libraries: whether they are there, their threads, and what they print."""
+"""Other libraries: whether they are there, their threads and memory, and what they print."""
 
 import atexit
+import ctypes
 import gc
 import logging
 import math
 import os
+import platform
 import sys
 from contextlib import suppress
 from importlib.util import find_spec
@@ -15,6 +17,8 @@ from sgtgeo.errors import SgtgeoError
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+# By mallopt's number for each: the size from which a block is mapped alone, and how much free heap is kept.
+_MALLOC_THRESHOLDS = {"MMAP": (-3, 32 << 20), "TRIM": (-1, 256 << 20)}
 
 
 def share_cores() -> None:
@@ -39,6 +43,14 @@ def collect_seldom() -> None:
         atexit.register(gc.disable)
 
 
+def keep_freed_memory() -> None:
+    """glibc hands each batch's tensors back to the kernel, and getting them again costs up to a tenth of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        for name, option in _MALLOC_THRESHOLDS.items():
+            if f"MALLOC_{name}_THRESHOLD_" not in os.environ:
+                ctypes.CDLL(None).mallopt(*option)
+
+
 def require(extra: str, purpose: str, *modules: str) -> None:
     """Refuse in one line if a module of an extra is not installed."""
     for module in modules:
@@ -47,7 +59,9 @@ def require(extra: str, purpose: str, *modules: str) -> None:
 
 
 def set_up_process() -> None:
-    """Make a process that loads a model, such as a worker, print as the command does."""
+    """Make a process that loads a model, such as a worker, use memory and print as the command does."""
+    collect_seldom()
+    keep_freed_memory()
     logger = logging.getLogger("sgtgeo")
     if not logger.handlers:
         logger.addHandler(MessageHandler())
