@@ -64,7 +64,7 @@ class Repeats:
                 yield Entity(start, end, label)
         for match in _INITIALS.finditer(text):
             if label := self._initials.get("".join(filter(str.isalpha, match[0]))):
-                yield Entity(*match.span(), label)
+                yield Entity(match.start(), match.end(), label)
 
     def _is_telling(self, word: str, label: str) -> bool:
         if word.isdigit():
