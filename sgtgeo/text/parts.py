@@ -1,5 +1,6 @@
 """Places inside a word at which an entity may start or end."""
 
+import re
 from functools import lru_cache
 
 import regex
@@ -30,9 +31,11 @@ _CUT = regex.compile(
     ),
     regex.VERSION1,
 )
+# Most words are of this kind, in which there is no cut, and looking for one takes twenty times as long.
+_PLAIN = re.compile("(?![Aa]nti|[Nn]on)[A-Z]?[a-z]*|[A-Z]+|[0-9]+")
 
 
 @lru_cache(maxsize=1 << 16)
 def parts_of(word: str) -> tuple[str, ...]:
     """The word, cut where digits, case or script change, and after what may be a prefix."""
-    return tuple(_CUT.split(word)) if len(word) <= _LONGEST_WORD else (word,)
+    return (word,) if len(word) > _LONGEST_WORD or _PLAIN.fullmatch(word) else tuple(_CUT.split(word))
