@@ -65,10 +65,10 @@ class ModelSpec:
 
     def load(self, number: int = 0, among: int = 1) -> Tagger:
         """The tagger of replica ``number``. Several replicas divide the threads, and take the GPUs in turn."""
-        import torch
-
         if self.set_up:
             self.set_up()
+        import torch
+
         folder, device = self.folder if self.folder.exists() else locate(self.hub_id or self.folder), self.device
         self._check_unchanged(folder)
         if among > 1:

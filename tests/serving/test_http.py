@@ -164,6 +164,12 @@ def test_after_a_fatal_error_the_model_is_loaded_again_or_health_says_that_it_ca
         assert [client.tag("a").status, client.call("/health").status] == [200, 200]
 
 
+def test_a_worker_for_long_documents_that_cannot_start_leaves_the_server_healthy(replica):
+    with serving([replica].pop) as client:
+        assert client.tag("a", " " * (LONG_DOCUMENT_CHARACTERS + 1)).status == 503
+        assert client.call("/health").status == client.tag("Anja left.").status == 200
+
+
 def test_the_server_outlives_a_killed_worker(start, caplog):
     with serving(start) as client:
         [worker] = multiprocessing.active_children()

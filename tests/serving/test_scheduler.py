@@ -83,17 +83,3 @@ def test_other_options_get_another_batch_and_a_cancelled_request_none(held, behi
 
     asyncio.run(scenario())
     assert held.batches[1:] == [["a", "c"], ["b"]]
-
-
-def test_a_second_replica_that_cannot_start_leaves_the_server_healthy(replica):
-    replicas = [replica]
-    scheduler = Scheduler(replicas.pop)
-
-    async def scenario():
-        long = Document(" " * (LONG_DOCUMENT_CHARACTERS + 1))
-        assert await scheduler.tag([long, Document(""), long], Options()) == [None, [], None]
-        assert not scheduler.is_broken
-        assert (await scheduler.tag([Document("Anja left.")], Options()))[0]
-
-    asyncio.run(scenario())
-    scheduler.close()

@@ -1,15 +1,17 @@
 """Words a second with two workers, on Ray and through the server, beside one worker. It needs two idle cores.
 
-python -m experiments.benchmarks.serving.speed TEXTS MODEL [--batches 10]
+python -m experiments.benchmarks.serving.speed TEXTS MODEL [--seconds 15]
+
+Words are counted between spaces. Two separate jobs show what the machine can do: its cores may share memory, or be
+two threads of one core.
 """
 
 import re
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from functools import partial
-from itertools import chain, cycle, islice
+from contextlib import ExitStack, closing
+from itertools import chain, cycle, islice, takewhile
 from pathlib import Path
 from statistics import quantiles
 from tempfile import TemporaryDirectory
@@ -18,80 +20,76 @@ import sgtgeo
 from experiments.benchmarks.serving.commands import connect, finish, parser_of, post, request, running, server
 from sgtgeo import Document
 from sgtgeo.serving.jobs.job import batch_characters
-from sgtgeo.serving.jobs.source import Source, in_batches
-from sgtgeo.text import segment
+from sgtgeo.serving.jobs.source import in_batches
 
 _CLIENTS = 32
-_ONE, _TWO = {"OMP_NUM_THREADS": "1"}, {"OMP_NUM_THREADS": "2"}
-_BASE, _SERVER_BASE = "One worker, one thread", "One worker, two threads"
+_BASE, _SERVER_BASE, _WORKERS = "One worker, one thread", "One worker, two threads", "`--workers 2`, one thread each"
+_APART = "Two separate jobs, one thread each"
+# The flags, the threads of a process, and the number of jobs.
 _RUNS = {
-    _BASE: ([], _ONE),
-    "`--workers 2`, one thread each": (["--workers", "2"], _ONE),
-    "`--ray local --workers 2`, one thread each": (["--ray", "local", "--workers", "2"], _ONE),
-    _SERVER_BASE: ([], _TWO),
-    # libgomp's own default.
-    "The same, with threads that spin as torch's do": ([], _TWO | {"GOMP_SPINCOUNT": "300000"}),
+    _SERVER_BASE: ([], 2, 1),
+    _BASE: ([], 1, 1),
+    _WORKERS: (["--workers", "2"], 1, 1),
+    _APART: ([], 1, 2),
+    "`--ray local --workers 2`, one thread each": (["--ray", "local", "--workers", "2"], 1, 1),
 }
 
 
-def time_predict(arguments: Sequence[object], variables: dict[str, str], spaced_words: int) -> tuple[float, float]:
-    """Seconds from the first batch to the last, as the command reports them, and seconds in all."""
-    began = time.perf_counter()
-    with running("predict", *arguments, variables=variables) as process:
-        messages = finish(process)
-    if not (rate := re.search(r"^tagged .* ([\d,]+) words a second$", messages, re.MULTILINE)):
-        raise SystemExit("The job was too short to report its speed. Raise --batches.")
-    return spaced_words / int(rate[1].replace(",", "")), time.perf_counter() - began
+def time_jobs(model: Path, documents: Sequence[Document], flags: list[str], threads: int, jobs: int) -> float:
+    """Words a second from the first batch to the last, as the commands report them. Each job gets a share."""
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        variables, processes = {"OMP_NUM_THREADS": str(threads), "RAY_TMPDIR": folder}, []
+        for job in range(jobs):
+            sgtgeo.write(documents[job::jobs], texts := Path(folder, f"{job}.jsonl"))
+            arguments = [model, texts, "--out", Path(folder, f"{job}-out.jsonl"), *flags]
+            processes.append(stack.enter_context(running("predict", *arguments, variables=variables)))
+        rates = [re.search(r"(?m)^tagged .* ([\d,]+) words a second$", finish(process)) for process in processes]
+    if not all(rates):
+        raise SystemExit("A job was too short to report its speed. Raise --seconds.")
+    return sum(int(rate[1].replace(",", "")) for rate in rates if rate)
 
 
-def time_server(model: Path, documents: Sequence[Document]) -> tuple[float, list[float]]:
-    """Seconds in all, and for each request. Each client sends one document at a time."""
+def time_server(model: Path, texts: Sequence[str], seconds: float) -> tuple[list[str], float, list[float]]:
+    """The texts that were tagged, the seconds in all, and those of each request. A client sends one text at a time."""
 
-    def client(port: int, bodies: Iterator[bytes]) -> list[float]:
-        waits = []
+    def client(port: int, own: Iterator[str]) -> list[tuple[str, float]]:
+        done = []
         with closing(connect(port)) as connection:
-            for body in bodies:
+            for text in takewhile(lambda _: time.perf_counter() < began + seconds, own):
                 sent = time.perf_counter()
-                if (answer := post(connection, body))[0] != 200:
+                if (answer := post(connection, request(text)))[0] != 200:
                     raise RuntimeError(answer)
-                waits.append(time.perf_counter() - sent)
-        return waits
+                done.append((text, time.perf_counter() - sent))
+        return done
 
-    bodies = iter([request(document.text) for document in documents])
-    with server(model, variables=_TWO) as (_, port), ThreadPoolExecutor(_CLIENTS) as threads:
+    with server(model, variables={"OMP_NUM_THREADS": "2"}) as (_, port), ThreadPoolExecutor(_CLIENTS) as threads:
         began = time.perf_counter()
-        waits = list(chain.from_iterable(threads.map(client, [port] * _CLIENTS, [bodies] * _CLIENTS)))
-        return time.perf_counter() - began, waits
+        done = list(chain.from_iterable(threads.map(client, [port] * _CLIENTS, [cycle(texts)] * _CLIENTS)))
+        return [text for text, _ in done], time.perf_counter() - began, [wait for _, wait in done]
 
 
 def main() -> None:
     parser = parser_of(__doc__)
-    parser.add_argument("--batches", type=int, default=10, help="of a job; the texts are repeated to fill them")
+    parser.add_argument("--seconds", type=float, default=15, help="for the server; each job gets about as much text")
+    parser.add_argument("--without-ray", action="store_true")
     options = parser.parse_args()
-    texts = cycle(Document(document.text) for document in sgtgeo.read(options.texts, text_only=True))
-    documents = list(chain.from_iterable(islice(in_batches(texts, batch_characters(False)), options.batches)))
-    words = sum(segment(document).num_words for document in documents)
-    spaced = sum(len(document.text.split()) for document in documents)
-    print(f"{len(documents):,} documents, {words:,} words\n")
-    print("| Run | Words a second | Against one thread | Seconds with start-up |\n|---|--:|--:|--:|", flush=True)
-    seconds = {}
-    with TemporaryDirectory() as folder:
-        sgtgeo.write(documents, texts_file := Path(folder, "in.jsonl"))
-        for number, (name, (flags, variables)) in enumerate(_RUNS.items()):
-            arguments = [options.model, texts_file, "--out", Path(folder, f"{number}.jsonl"), *flags]
-            seconds[name], whole = time_predict(arguments, variables | {"RAY_TMPDIR": folder}, spaced)
-            ratio = seconds[_BASE] / seconds[name]
-            print(f"| {name} | {words / seconds[name]:,.0f} | {ratio:.2f}× | {whole:.0f} |", flush=True)
-        began = time.perf_counter()
-        Source(partial(sgtgeo.read), [texts_file]).scan()
-        reading = time.perf_counter() - began
-    served, waits = time_server(options.model, documents)
-    print(f"| The server, two threads, {_CLIENTS} clients | {words / served:,.0f} | {seconds[_BASE] / served:.2f}× | |")
+    texts = [document.text for document in sgtgeo.read(options.texts, text_only=True)]
+    served, seconds, waits = time_server(options.model, texts, options.seconds)
+    # An even number, so that two workers get equal shares, as they nearly do in a long job.
+    characters = batch_characters(False)
+    batches = 2 * max(1, round(sum(map(len, served)) / characters / 2))
+    documents = list(chain.from_iterable(islice(in_batches(map(Document, cycle(texts)), characters), batches)))
+    runs = {name: run for name, run in _RUNS.items() if not (options.without_ray and "--ray" in run[0])}
+    rates = {name: time_jobs(options.model, documents, *run) for name, run in runs.items()}
+    rates[serving := f"The server, two threads, {_CLIENTS} clients"] = len(" ".join(served).split()) / seconds
+    print(f"{len(documents):,} documents\n\n| Run | Words a second | Against one thread |\n|---|--:|--:|")
+    for name in sorted(rates, key=lambda name: name != _BASE):
+        print(f"| {name} | {rates[name]:,.0f} | {rates[name] / rates[_BASE]:.2f}× |")
     percentiles = quantiles(waits, n=100)
     print(
-        f"\nThe server reaches {seconds[_SERVER_BASE] / served:.2f} of predict's speed on two threads; "
-        f"p50 {percentiles[49]:.2f} s, p99 {percentiles[98]:.2f} s.\n"
-        f"A job's scan reads {words / reading:,.0f} words a second."
+        f"\nThe server reaches {rates[serving] / rates[_SERVER_BASE]:.2f} of a job's speed on two threads. Half of its "
+        f"requests are answered within {percentiles[49]:.2f} s, and 99% within {percentiles[98]:.2f} s. "
+        f"Two workers reach {rates[_WORKERS] / rates[_APART]:.2f} of two separate jobs' speed."
     )
 
 

@@ -1,6 +1,5 @@
 """The routes ``/tag`` and ``/health``, and the application that holds all routes."""
 
-import asyncio
 from typing import Any, Literal
 
 from fastapi import FastAPI, HTTPException, Request, Response
@@ -11,7 +10,7 @@ from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.serving.batches import Options
 from sgtgeo.serving.http import label_studio, page
-from sgtgeo.serving.http.service import Body, GuardedRoute, Service, all_tagged, answer
+from sgtgeo.serving.http.service import Body, GuardedRoute, Service, all_tagged, answer, aside
 
 
 class Record(BaseModel, extra="allow"):
@@ -66,13 +65,13 @@ def build_app(service: Service) -> FastAPI:
     async def tag(body: Records, request: Request) -> Response:
         """Find the entities of each document."""
         service.check_count(body.documents, "documents")
-        documents = await asyncio.to_thread(lambda: [_document(*pair) for pair in enumerate(body.documents, 1)])
+        documents = await aside(request, lambda: [_document(*pair) for pair in enumerate(body.documents, 1)])
         results = await service.tag(request, documents, Options())
-        return await answer(lambda: {"documents": [d.to_dict() for d in all_tagged(documents, results)]})
+        return await answer(request, lambda: {"documents": [d.to_dict() for d in all_tagged(documents, results)]})
 
     @app.get("/health")
     async def health() -> dict[str, str]:
-        """200 once the model is loaded. It needs no token."""
+        """200 while short documents can be tagged, whatever became of the long ones' worker. It needs no token."""
         if service.scheduler.is_broken:
             raise HTTPException(503, "the model could not be loaded again. The server's log says why.")
         return {"status": "UP"}

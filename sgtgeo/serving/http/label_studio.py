@@ -108,7 +108,7 @@ def routes(service: Service) -> APIRouter:
                 except HTTPException as error:
                     yield {"error": error.detail}
 
-        return await answer(lambda: {"results": list(predictions())})
+        return await answer(request, lambda: {"results": list(predictions())})
 
     @router.post("/webhook")
     async def webhook() -> dict[str, str]:

@@ -52,7 +52,7 @@ def routes(service: Service) -> APIRouter:
     async def view(body: _Text, request: Request) -> Response:
         documents = [Document(body.text)]
         results = await service.tag(request, documents, options)
-        return await answer(lambda: _drawn(*all_tagged(documents, results)))
+        return await answer(request, lambda: _drawn(*all_tagged(documents, results)))
 
     return router
 

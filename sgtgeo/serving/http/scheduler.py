@@ -135,6 +135,8 @@ class Scheduler:
 
     async def tag(self, documents: Sequence[Document], options: Options) -> Results:
         """A result for each document, in order. Cancelling this drops those that wait, and stops a long one."""
+        if not any(map(is_long, documents)):
+            return await self._short.tag(documents, options)
         shares = await asyncio.gather(
             self._short.tag([document for document in documents if not is_long(document)], options),
             self._long.tag(list(filter(is_long, documents)), options),

@@ -5,7 +5,7 @@ import json
 import logging
 from collections.abc import Callable, Coroutine, Sequence, Sized
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from fastapi import HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -24,6 +24,9 @@ from sgtgeo.serving.http.scheduler import Results, Scheduler
 
 logger = logging.getLogger(__name__)
 
+_QUICK_BYTES = 8_000
+
+T = TypeVar("T")
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
@@ -122,9 +125,14 @@ def all_tagged(documents: Sequence[Document], results: Results) -> list[Document
     return [tagged(f"record {number}", *pair) for number, pair in enumerate(zip(documents, results, strict=True), 1)]
 
 
-async def answer(make: Callable[[], object]) -> Response:
-    """In a thread, since a large answer takes a while. In ASCII, since a text may hold a lone surrogate."""
-    body = await asyncio.to_thread(lambda: json.dumps(make(), separators=(",", ":")))
+async def aside(request: Request, work: Callable[[], T]) -> T:
+    """In a thread for a large request, which would hold up the others. For a small one that costs more than it does."""
+    return await asyncio.to_thread(work) if len(await request.body()) > _QUICK_BYTES else work()
+
+
+async def answer(request: Request, make: Callable[[], object]) -> Response:
+    """In ASCII, since a text may hold a lone surrogate."""
+    body = await aside(request, lambda: json.dumps(make(), separators=(",", ":")))
     return Response(body, media_type="application/json")
 
 
