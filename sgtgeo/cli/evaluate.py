@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -29,6 +29,7 @@ from sgtgeo.cli.writing import Html, Overwrite
 from sgtgeo.corpus.labelled import gold_only
 from sgtgeo.corpus.offsets import scorable
 from sgtgeo.corpus.repeats import merged
+from sgtgeo.document import Document, number_groups
 from sgtgeo.entities.redaction import Redactor
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.metrics import compare, score, warn_of_unknown_types
@@ -36,6 +37,9 @@ from sgtgeo.metrics.analysis import THRESHOLDS, analyse
 from sgtgeo.metrics.comparable import check_types
 from sgtgeo.metrics.comparison import check_size
 from sgtgeo.metrics.listing import error_rows
+
+if TYPE_CHECKING:
+    from sgtgeo.tagger import Tagger
 
 
 @with_reader_options
@@ -101,9 +105,11 @@ def evaluate(
     check_types(gold, listed(files), labels)
     if as_redacted:
         tagged = tagger.stream(gold, threshold=redactor.thresholds(tagger.thresholds, settings))
-        predicted = [replace(guess, entities=redactor.hidden(guess)[0]) for guess in tagged]
+        predicted = proposed = [replace(guess, entities=redactor.hidden(guess)[0]) for guess in tagged]
+    elif errors:
+        predicted, proposed = _with_proposals(tagger, gold, has_lists=bool(names or patterns))
     else:
-        predicted = tagger.predict(gold)
+        predicted = proposed = tagger.predict(gold)
     report = score(gold, predicted, seen=mentions)
     warn_of_unknown_types(report, labels)
     comparison = analysis = None
@@ -112,10 +118,21 @@ def evaluate(
         comparison = compare(gold, predicted, other.predict(gold))
     if errors or html:
         rows = list(error_rows(gold, predicted))
-        proposed = tagger.predict(gold, threshold=THRESHOLDS[0]) if errors and not as_redacted else predicted
         analysis = analyse(rows, gold, proposed)
     if errors:
         write_errors(errors, rows)
     if html:
         write_comparison(html, report, gold, predicted, analysis=analysis, comparison=comparison)
     print_report(report, as_json=as_json, analysis=analysis if errors else None, comparison=comparison)
+
+
+def _with_proposals(
+    tagger: "Tagger", gold: list[Document], *, has_lists: bool
+) -> tuple[list[Document], list[Document]]:
+    """The predictions, and those from a low threshold. Decoding takes the best first, so one pass mostly gives both."""
+    proposed, (threshold, *others) = tagger.predict(gold, threshold=THRESHOLDS[0]), set(tagger.thresholds.values())
+    # A proposal under its own type's threshold may have displaced an entity of another, or lent it a listed id.
+    if others or has_lists or threshold < THRESHOLDS[0]:
+        return tagger.predict(gold), proposed
+    kept = (replace(guess, entities=[e for e in guess.entities if (e.score or 0) >= threshold]) for guess in proposed)
+    return list(map(number_groups, kept)), proposed

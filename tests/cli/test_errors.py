@@ -75,3 +75,12 @@ def test_evaluate_lists_compares_and_tries_other_thresholds(command, tiny_model,
     for row in (result["analysis"]["by_threshold"][end] for end in (0, -1)):
         report = sgtgeo.Tagger.from_pretrained(tiny_model, settings={"threshold": row["threshold"]}).evaluate(documents)
         assert (row["predicted"], row["correct"]) == (report.predicted, report.correct)
+
+
+@pytest.mark.parametrize("setting", ["threshold=0.9999", "threshold=0.001", "thresholds.PLACE=0.9999"])
+def test_listing_the_errors_changes_no_score(command, tiny_model, setting):
+    sgtgeo.write(corpus(8, seed=5), "test.jsonl")
+    line = ["evaluate", tiny_model, "test.jsonl", "--json", "--set", setting]
+    listed = json.loads(command(*line, "--errors", "e.jsonl")[1])
+    assert listed.pop("analysis")["by_threshold"]
+    assert listed == json.loads(command(*line)[1])
