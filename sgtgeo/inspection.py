@@ -13,7 +13,7 @@ from sgtgeo.graph import SpanGraphData, ToSpanGraph
 from sgtgeo.graph.edges import IDENTICAL, NESTED, SELF
 from sgtgeo.graph.gold import Miss
 from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
-from sgtgeo.metrics import score
+from sgtgeo.metrics.groups import mention_groups
 from sgtgeo.model.coverage import measure_coverage
 from sgtgeo.model.label_space import entity_types, infer_label_space
 from sgtgeo.settings import Settings
@@ -46,7 +46,7 @@ def inspect_corpus(
     coverage = measure_coverage(zip(documents, sections, strict=True), label_space)
     unparsed = sum(int(graph.sentence_unparsed.sum()) for graph in graphs)
     warn_of_unparsed(unparsed)
-    itself = score(labelled, labelled)
+    types = Counter(entity.label for document in labelled for entity in document.entities)
     return {
         "documents": len(documents),
         "unlabelled_documents": len(documents) - len(labelled),
@@ -56,8 +56,8 @@ def inspect_corpus(
         "subwords": sum(len(graph.piece_word) for graph in graphs),
         "encoder_passes": sum(len(graph.window_length) for graph in graphs),
         "entities": coverage.entities,
-        "types": {label: counts.gold for label, counts in itself.by_type.items()},
-        "overlapping_entities": itself.by_nesting["nested"].gold if "nested" in itself.by_nesting else 0,
+        "types": dict(sorted(types.items())),
+        "overlapping_entities": sum(mention_groups(d, None)["by_nesting"].count("nested") for d in labelled),
         "decoding": "nested" if label_space.nested else "flat",
         "max_width": label_space.max_width,
         "nodes": sum(graph.num_nodes for graph in graphs),

@@ -6,10 +6,10 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch_geometric.data.collate import collate
-from torch_geometric.data.separate import separate
 
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError, first_line
@@ -64,12 +64,16 @@ def load_graphs(path: Path, count: int) -> list[SpanGraphData] | None:
     try:
         tensors = load(path.read_bytes())
         slices = {name: tensors.pop(f"{name}.slices") for name in sorted(tensors) if not name.endswith(".slices")}
-        whole = SpanGraphData(**tensors)
-        # Views would each carry the whole corpus into a pickle.
-        graphs = [separate(SpanGraphData, whole, index, slices, decrement=False).clone() for index in range(count)]
-        for graph in graphs:
-            graph.num_nodes = len(graph["span_words"])
-    except (SafetensorError, LookupError, RuntimeError) as error:
+        graphs = [SpanGraphData() for _ in range(count)]
+        # PyG's `separate` takes several times as long. Views would each carry the whole corpus into a pickle.
+        columns = [
+            torch.split_with_sizes_copy(tensors[name], bounds.diff().tolist(), graphs[0].__cat_dim__(name, None))
+            for name, bounds in slices.items()
+        ]
+        for graph, *pieces in zip(graphs, *columns, strict=True):
+            own = dict(zip(slices, pieces, strict=True))
+            graph.stores[0].update(own, num_nodes=len(own["span_words"]))
+    except (SafetensorError, LookupError, RuntimeError, ValueError) as error:
         logger.warning("%s is damaged (%s), so the graphs are built again.", path, first_line(error))
         return None
     return graphs
