@@ -14,7 +14,8 @@ from tests.tiny import SMALL, corpus, save_encoder
 
 
 @torch.no_grad()
-def test_a_batch_gets_what_conv1d_gives_for_each_sentence_alone(tmp_path):
+def test_a_batch_gets_what_conv1d_gives_for_each_sentence_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("sgtgeo.model.encoder.convolutions._CPU_ROWS", 7)
     builder = ToSpanGraph(save_encoder(tmp_path, layers=0), settings={"context": "none"})
     encoder = WordEncoder.pretrained(str(tmp_path), builder.subwords, word_shapes=True, attention_dropout=False).eval()
     batch = collate([builder.compact(d) for d in (Document("Zyx met QUE-12."), Document("Dov"), *corpus(2))])

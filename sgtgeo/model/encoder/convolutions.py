@@ -14,6 +14,8 @@ from sgtgeo.text.segmentation import Ints
 CHANNELS = 128
 # The first convolution is over a window's pieces, and each of the others over its words, with this dilation.
 _DILATIONS = (1, 2, 1)
+# A CPU is quickest while a step's rows stay in its cache.
+_CPU_ROWS, _GPU_ROWS = 1024, 65536
 
 
 class Neighbours(NamedTuple):
@@ -86,4 +88,8 @@ class _Layer(nn.Module):
         self.norm = nn.LayerNorm(CHANNELS)
 
     def forward(self, x: Tensor, taps: Tensor) -> Tensor:
-        return self.norm(x + self.mix(functional.pad(x, (0, 0, 0, 1)).index_select(0, taps).view(-1, 3 * CHANNELS)))
+        padded, step = functional.pad(x, (0, 0, 0, 1)), _CPU_ROWS if x.is_cpu else _GPU_ROWS
+        parts = zip(x.split(step), taps.split(3 * step), strict=True)
+        return torch.cat(
+            [self.norm(rows + self.mix(padded.index_select(0, own).view(-1, 3 * CHANNELS))) for rows, own in parts]
+        )
