@@ -89,7 +89,7 @@ def _check_bucket(out: Url, inputs: Iterable[Path], *, overwrite: bool) -> None:
     if len(out.parts) < 3 or out.is_file() or not Url(*out.parts[:2]).is_dir():
         raise SgtgeoError(f"{out}: this is no folder in a bucket that exists. Give --out s3://BUCKET/FOLDER.")
     for path in inputs:
-        if path.is_relative_to(out) or out.is_relative_to(path):
+        if isinstance(path, Url) and (path.is_relative_to(out) or out.is_relative_to(path)):
             raise SgtgeoError(f"{out}: this and the input {path} lie one in the other. Choose another --out.")
     if any(out.iterdir()) and not overwrite:
         raise SgtgeoError(f"{out}: this exists. Choose another --out, or pass --overwrite to replace it.")

@@ -47,7 +47,7 @@ def s3_server(folder):
         "AWS_CONFIG_FILE": str(folder / "none"),
         "AWS_SHARED_CREDENTIALS_FILE": str(folder / "none"),
         "NO_PROXY": "127.0.0.1",
-        # A new server takes 15 seconds to make a second volume.
+        # One volume at a time. A new server waits 15 seconds before its second, which a copy needs.
         "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1",
     }
     line = ["weed", "server", "-s3", *(f"-{name}={value}" for name, value in flags.items())]
@@ -65,6 +65,7 @@ def s3_server(folder):
                 store.create_dir("corpus")
                 with store.open_output_stream("corpus/ready") as stream:
                     stream.write(b"yes")
+                store.copy_file("corpus/ready", "corpus/copy")
                 return True
             return False
 

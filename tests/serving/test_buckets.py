@@ -68,9 +68,11 @@ def test_wrong_keys_get_one_line(bucket, command, monkeypatch):
         ("s3://corpus/ready --ray local --out s3://typo/out", "Give --out s3://BUCKET/FOLDER"),
         ("s3://corpus/ready --ray local --out s3://corpus/ready --overwrite", "Give --out s3://BUCKET/FOLDER"),
         ("s3://corpus --ray local --out s3://corpus/out", "lie one in the other"),
+        (". --ray local --out s3://corpus/out", "no such model folder"),
     ],
 )
 def test_mistakes_are_refused_before_any_work(bucket, command, line, message):
+    Path("note.txt").write_text("Ada left.")
     status, _, messages = command("predict", "no-model", *line.split())
     assert (status, messages.count("\n")) == (1, 1)
     assert message in messages

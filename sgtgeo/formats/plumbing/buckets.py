@@ -44,7 +44,8 @@ class Url(_Path):  # type: ignore[valid-type, misc]
     """As much of ``Path`` as reading and jobs use. A fault of the network is never taken for one of a record."""
 
     def __str__(self) -> str:
-        return f"s3://{self.key}"
+        # Path makes one of these of any path that it compares with one.
+        return f"s3://{self.key}" if self.parts[:1] == ("s3:",) else super().__str__()
 
     @property
     def key(self) -> str:
