@@ -10,7 +10,7 @@ import transformers
 
 import sgtgeo
 from experiments.benchmarks.peers import token_classifier
-from experiments.benchmarks.tagging import Tag, count_words, fastest_pipeline, timed
+from experiments.benchmarks.tagging import Tag, fastest, timed
 from experiments.gpu.busy import watched
 from experiments.gpu.inputs import ENCODER
 from experiments.gpu.studies import STUDIES
@@ -19,6 +19,7 @@ from experiments.study import read_study
 from sgtgeo import Document
 from sgtgeo.device import choose_device
 from sgtgeo.model.encoder.precision import has_bfloat16
+from sgtgeo.text import segment
 
 _BASE = {"hidden_size": 768, "num_hidden_layers": 12, "num_attention_heads": 12, "intermediate_size": 3072}
 _BATCH_SIZES = (16, 64, 256, 512)
@@ -61,7 +62,7 @@ def classifier(setup: Setup, size: str) -> Iterator[Result]:
     sample, candidates = corpus.read("dev")[::10], {}
     for dtype in (torch.float32, torch.bfloat16) if has_bfloat16(device) else (torch.float32,):
         pipeline = token_classifier.Pipeline.load(folder / "model", dtype)
-        batch_size, tag = fastest_pipeline(pipeline, sample, True, _BATCH_SIZES)
+        batch_size, tag = fastest(pipeline, sample, _BATCH_SIZES)
         candidates[str(dtype), batch_size] = tag
     best = min(candidates, key=lambda choice: timed(candidates[choice], sample))
     yield _tagging(setup, candidates[best]) | {"dtype": best[0], "batch_size": best[1]}
@@ -76,7 +77,11 @@ def _tagging(setup: Setup, tag: Tag) -> Result:
         with watched(choose_device()) as cost:
             found = tag(texts)
         rounds.append(cost)
-    best, words, test = min(rounds, key=lambda cost: cost["seconds"]), count_words(texts), setup.bc5cdr.read("test")
+    best, words, test = (
+        min(rounds, key=lambda cost: cost["seconds"]),
+        sum(segment(t).num_words for t in texts),
+        setup.bc5cdr.read("test"),
+    )
     return {
         "what": "tagging",
         **best,

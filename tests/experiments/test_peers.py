@@ -10,7 +10,8 @@ from transformers import AutoModel, AutoModelForTokenClassification
 
 from experiments.benchmarks import tagging
 from experiments.benchmarks.peers import common, spanmarker, token_classifier, viterbi
-from experiments.corpora import Corpus
+from experiments.corpora import SPLITS, Corpus
+from experiments.systems import load_system
 from sgtgeo import Document, SgtgeoError, score, write
 from tests.tiny import corpus, marked, save_encoder
 
@@ -114,14 +115,38 @@ def test_spanmarker_without_its_environment(files, monkeypatch, tmp_path):
         spanmarker.tag(tmp_path, files, [Document("Dov left.")])
 
 
-def test_the_tagging_benchmark_has_a_row_for_each_system(train, files, tiny_model, capsys, monkeypatch):
-    arguments = [files.splits["dev"], tiny_model, "--token-classifier", train(token_classifier), "--rounds", 1]
-    monkeypatch.setattr(tagging.fastest_pipeline, "__defaults__", ((1, 4),))
+def test_spacy_is_not_taught_that_a_word_with_an_entity_inside_is_none():
+    spacy = pytest.importorskip("spacy")
+    from experiments.benchmarks.peers.spacy_ner import as_doc
+
+    doc = as_doc(spacy.blank("en"), marked("[Bank of [Arden]PLACE]ORG hired [Pell]PERSONs."))
+    assert [token.ent_iob_ for token in doc] == ["B", "I", "I", "O", "", "O"]
+
+
+def test_the_tagging_benchmark_scores_and_times_each_system(
+    files, tiny_model, tiny_encoder, tmp_path, capsys, monkeypatch
+):
+    pytest.importorskip("spacy")
+    spacy_ner, models = load_system("spacy"), tmp_path / "models/tiny"
+    spacy_ner.train(files, spacy_ner.resolve({"epochs": 25}, "test"), models / "spacy")
+    (models / "own").symlink_to(tiny_model)
+    (tmp_path / "tiny").mkdir()
+    for split in SPLITS:
+        write(corpus(3, seed=2), tmp_path / f"tiny/{split}.jsonl")
+    # Each start would take seconds.
+    monkeypatch.setattr(tagging, "to_first_line", lambda *_: None)
+    monkeypatch.setattr(tagging, "_STARTS", 1)
     capsys.readouterr()
+    arguments = [models.parent, "--data", tmp_path, "--encoder", tiny_encoder, "--plot", tmp_path / "plot.png"]
     assert tagging.main(list(map(str, arguments))) == 0
-    rows = [line.strip("|").split("|") for line in capsys.readouterr().out.splitlines()[4:]]
-    assert [name.split(",")[0].strip() for name, *_ in rows[-3:]] == ["sgtgeo", "pipeline", "pipeline"]
-    speeds = [float(speed.replace(",", "")) for _, speed, _, _ in rows]
-    ratios = [float(ratio.strip(" ×")) for _, _, ratio, _ in rows]
-    assert ratios == pytest.approx([speeds[0] / speed for speed in speeds], rel=0.05, abs=0.01)
-    assert 0 < int(rows[0][3].strip(" %")) < 100
+    rows = [[cell.strip() for cell in line.split("|")[1:]] for line in capsys.readouterr().out.splitlines()[4:]]
+    flat = [Document(d.text, common.outermost(d.entities)) for d in corpus(3, seed=2)]
+    at_best = f"{100 * score(corpus(3, seed=2), flat).f1:.1f}"
+    assert [(row[0], row[2]) for row in rows] == [
+        ("sgtgeo, own", "100.0"),
+        ("spaCy", at_best),
+        ("transformers pipeline", ""),
+    ]
+    speeds = [float(row[3].replace(",", "")) for row in rows]
+    assert [float(row[4]) for row in rows] == pytest.approx([s / speeds[1] for s in speeds], rel=0.05, abs=0.01)
+    assert (tmp_path / "plot.png").stat().st_size

@@ -3,8 +3,9 @@
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -29,7 +30,7 @@ resolve = Settings.resolve
 
 
 def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Keeps the model that is best on dev. A run with a draw has no dev data, and keeps the last."""
+    """Keeps the best on dev, which spaCy scores every 200 steps. A run with a draw has no dev data: the last."""
     nlp = spacy.blank(settings["language"])
     with TemporaryDirectory() as work:
         for name, split in (("train", "train"), ("dev", "train" if corpus.draw else "dev")):
@@ -46,10 +47,15 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
 
 
 def tag(folder: Path, corpus: Corpus, documents: Sequence[Document]) -> list[Document]:
-    return tag_with(spacy.load(folder), documents)
+    return load(folder)(documents)
 
 
-def tag_with(nlp: spacy.Language, documents: Sequence[Document], batch_size: int | None = None) -> list[Document]:
+def load(folder: Path) -> Callable[..., list[Document]]:
+    """A function of the documents, and perhaps of a ``batch_size``."""
+    return partial(_tag, spacy.load(folder))
+
+
+def _tag(nlp: spacy.Language, documents: Sequence[Document], batch_size: int | None = None) -> list[Document]:
     docs = nlp.pipe((document.text for document in documents), batch_size=batch_size)
     return [replace(d, entities=_entities(doc), label_source="model") for d, doc in zip(documents, docs, strict=True)]
 
@@ -65,7 +71,7 @@ def as_doc(nlp: spacy.Language, document: Document) -> Doc:
     return doc
 
 
-def _entities(doc: Doc) -> Iterable[Entity]:
+def _entities(doc: Doc) -> list[Entity]:
     return [Entity(span.start_char, span.end_char, span.label_) for span in doc.ents]
 
 

@@ -58,21 +58,13 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
 
 
 def tag(folder: Path, corpus: Corpus, documents: Sequence[Document]) -> list[Document]:
-    return timed_tag(folder, documents, batch_size=4)[0]
-
-
-def timed_tag(
-    folder: Path, documents: Sequence[Document], batch_size: int, device: str | None = None
-) -> tuple[list[Document], float]:
-    """The tagged documents, and the seconds that ``predict`` took once the model was loaded and warm."""
     sentences = [(index, words) for index, document in enumerate(documents) for words in _sentences(document)]
     tokens = [[documents[index].text[start:end] for start, end in words] for index, words in sentences]
-    result = _call("tag", folder=str(folder), tokens=tokens, batch_size=batch_size, device=str(choose_device(device)))
+    result = _call("tag", folder=str(folder), tokens=tokens, batch_size=4, device=str(choose_device()))
     found: list[list[Entity]] = [[] for _ in documents]
-    for (index, words), spans in zip(sentences, result["spans"], strict=True):
+    for (index, words), spans in zip(sentences, result, strict=True):
         found[index] += [Entity(words[a][0], words[b - 1][1], label, score=score) for a, b, label, score in spans]
-    tagged = [replace(d, entities=own, label_source="model") for d, own in zip(documents, found, strict=True)]
-    return tagged, result["seconds"]
+    return [replace(d, entities=own, label_source="model") for d, own in zip(documents, found, strict=True)]
 
 
 def _sentences(document: Document) -> list[list[Range]]:

@@ -5,7 +5,6 @@ python spanmarker_process.py train|tag FILE    # FILE holds the arguments as JSO
 
 import json
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
@@ -42,14 +41,11 @@ def train(
     trainer.save_model(folder)
 
 
-def tag(folder: str, tokens: list[list[str]], batch_size: int, device: str) -> dict[str, Any]:
+def tag(folder: str, tokens: list[list[str]], batch_size: int, device: str) -> list[Any]:
     model = SpanMarkerModel.from_pretrained(folder).to(device)
-    model.predict(tokens[:batch_size], batch_size=batch_size)
-    started = time.perf_counter()
     found = model.predict(tokens, batch_size=batch_size)
-    seconds = time.perf_counter() - started
     keys = ("word_start_index", "word_end_index", "label", "score")
-    return {"seconds": seconds, "spans": [[[span[key] for key in keys] for span in spans] for spans in found]}
+    return [[[span[key] for key in keys] for span in spans] for spans in found]
 
 
 if __name__ == "__main__":

@@ -119,11 +119,10 @@ class Pipeline:
         model.to(choose_device(device))
         return cls(model, transformers.AutoTokenizer.from_pretrained(folder), pipeline_class)
 
-    def __call__(self, documents: Sequence[Document], batch_size: int = 8, by_length: bool = True) -> list[Document]:
-        """The pipeline batches its inputs as they come; ``by_length`` sorts them first, which saves padding."""
+    def __call__(self, documents: Sequence[Document], batch_size: int = 8) -> list[Document]:
+        """The pipeline batches its inputs as they come, so they are sorted by length first, which saves padding."""
         pieces = [(index, *unit) for index, document in enumerate(documents) for unit in _units(document, self._unit)]
-        if by_length:
-            pieces.sort(key=lambda piece: piece[1] - piece[2])
+        pieces.sort(key=lambda piece: piece[1] - piece[2])
         texts = [documents[index].text[start:end] for index, start, end in pieces]
         found: list[list[Entity]] = [[] for _ in documents]
         results: Any = self._pipeline(texts, batch_size=batch_size) if texts else []
