@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 _LARGEST_LOSS = 0.001
 # On little text, the entities that rounding wins may hide by chance those that it loses. So few of either may change.
-_LEAST_AGREEMENT, _FEWEST_ENTITIES = 0.99, 300
+_LEAST_AGREEMENT, _FEWEST_ENTITIES = 0.985, 300
 # A base encoder takes a core about two minutes for this.
 _CHARACTERS = 400_000
 

@@ -44,16 +44,21 @@ def test_it_finds_the_same_entities_and_is_not_saved_with_the_model(tagger, tiny
     assert [entity for document in again for entity in document.entities] == exact
 
 
+@pytest.mark.parametrize("huge", ["token", "channel"])
 @torch.no_grad()
-def test_one_token_s_huge_activations_do_not_round_away_the_others(tmp_path):
+def test_a_few_huge_activations_do_not_round_away_the_others(tmp_path, huge):
     builder = ToSpanGraph(save_encoder(tmp_path, layers=1), settings={"context": "none"})
     encoder = WordEncoder.pretrained(str(tmp_path), builder.subwords, word_shapes=True, attention_dropout=False).eval()
     transformer, [layer] = encoder.transformer, encoder.transformer.encoder.layer
     for linear in (layer.intermediate.dense, layer.output.dense):
         linear.weight.normal_(std=0.2)
-    # As in RoBERTa: one channel of the feed-forward part answers to the opening marker alone, and with a huge value.
-    transformer.embeddings.position_embeddings.weight[0, 0] = 10
-    layer.intermediate.dense.weight[0], layer.intermediate.dense.bias[0] = 1000 * torch.eye(32)[0], -4500
+    if huge == "token":
+        # As in RoBERTa, a channel of the feed-forward part answers to the opening marker alone.
+        transformer.embeddings.position_embeddings.weight[0, 0] = 10
+        layer.intermediate.dense.weight[0], layer.intermediate.dense.bias[0] = 1000 * torch.eye(32)[0], -4500
+    else:
+        layer.attention.output.LayerNorm.bias[0], layer.output.dense.bias[0] = 400, -400
+        layer.intermediate.dense.weight[:, 0] = 0
     graph = builder.compact(corpus(1)[0])
     expected = encoder(encoder.prepare(graph))
     encoder.use_precision("int8")

@@ -4,6 +4,7 @@ All the layers of BERT and its kin run as one graph. Of any other architecture, 
 """
 
 import os
+from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.model.encoder.onnx_graph import OnnxGraph
-from sgtgeo.model.encoder.packing import positions
+from sgtgeo.model.encoder.packing import encode_packed, positions
 from sgtgeo.model.encoder.passes import Pass
 
 _LIKE_BERT = ("bert", "camembert", "roberta", "xlm-roberta")
@@ -24,22 +25,28 @@ _LARGEST_WEIGHT = 63
 # It scales the whole input to its range at each call.
 _PRODUCT = "com.microsoft.DynamicQuantizeMatMul"
 
+Peaks = dict[nn.Module, Tensor]
+
 
 class Int8Layers:
-    """The layers of a transformer like BERT. Its embeddings stay in PyTorch."""
+    """The layers of a transformer like BERT. Its embeddings stay in PyTorch.
 
-    def __init__(self, transformer: Any) -> None:
+    Args:
+        probe: The ids of any short text, with its markers.
+    """
+
+    def __init__(self, transformer: Any, probe: list[int]) -> None:
         graph = OnnxGraph(
             x="float32", row_of_cell="int64", cell_of_row="int64", is_token="int32", grid="int64", line="int64"
         )
-        x = "x"
+        x, peaks = "x", _input_peaks(transformer, torch.tensor([probe]))
         for layer in transformer.encoder.layer:
-            x = _feed_forward(graph, _attention(graph, x, layer.attention), layer)
-        self._transformer, self._session = transformer, _session(graph.model(x))
+            x = _feed_forward(graph, _attention(graph, x, layer.attention, peaks), layer, peaks)
+        self._arguments, self._session = (transformer, probe), _session(graph.model(x))
 
-    def __reduce__(self) -> tuple[type, tuple[Any]]:
+    def __reduce__(self) -> tuple[type, tuple[Any, list[int]]]:
         # A session can't be pickled.
-        return type(self), (self._transformer,)
+        return type(self), self._arguments
 
     def __call__(self, transformer: Any, embeddings: Tensor, call: Pass) -> Tensor:
         """As ``encode_packed``."""
@@ -56,9 +63,33 @@ class Int8Layers:
         return torch.from_numpy(y)
 
 
-def _attention(graph: OnnxGraph, x: str, part: Any) -> str:
+@torch.no_grad()
+def _input_peaks(transformer: Any, ids: Tensor) -> Peaks:
+    """For each linear layer, the largest value of each channel of its input, on ``[1, length]`` ids."""
+    peaks: Peaks = {}
+    rows = torch.arange(ids.size(1))
+    with ExitStack() as hooks:
+        for linear in (module for module in transformer.modules() if isinstance(module, nn.Linear)):
+            hooks.enter_context(
+                linear.register_forward_pre_hook(lambda own, x: peaks.update({own: x[0][0].abs().amax(0)}))
+            )
+        call = Pass(ids, ids, torch.ones_like(ids, dtype=torch.bool), rows, rows, rows, rows, recompute=False)
+        encode_packed(transformer, transformer.get_input_embeddings()(ids), call)
+    return peaks
+
+
+def _smoothed(graph: OnnxGraph, x: str, peaks: Peaks, *linears: nn.Linear) -> str:
+    """Their outputs, side by side.
+
+    A few channels of a layer norm's result are large in every text. As in SmoothQuant, the weights take a part.
+    """
+    factors = (peaks[linears[0]] / peaks[linears[0]].median()).clamp(min=1).sqrt()
+    return graph(_PRODUCT, graph("Mul", x, factors.reciprocal().numpy()), *_quantized(*linears, factors=factors))
+
+
+def _attention(graph: OnnxGraph, x: str, part: Any, peaks: Peaks) -> str:
     """The tokens lie end to end, ``[1, rows, channels]``, and are laid out in a grid only here."""
-    projected = graph(_PRODUCT, x, *_quantized(part.self.query, part.self.key, part.self.value))
+    projected = _smoothed(graph, x, peaks, part.self.query, part.self.key, part.self.value)
     grids = [
         graph("Reshape", graph("Gather", rows, "row_of_cell", axis=1), "grid")
         for rows in graph.several(3, "Split", projected, axis=2, num_outputs=3)
@@ -68,8 +99,8 @@ def _attention(graph: OnnxGraph, x: str, part: Any) -> str:
     return _normed(graph, x, graph(_PRODUCT, rows, *_quantized(part.output.dense)), part.output.LayerNorm)
 
 
-def _feed_forward(graph: OnnxGraph, x: str, layer: Any) -> str:
-    wide = graph("com.microsoft.Gelu", graph(_PRODUCT, x, *_quantized(layer.intermediate.dense)))
+def _feed_forward(graph: OnnxGraph, x: str, layer: Any, peaks: Peaks) -> str:
+    wide = graph("com.microsoft.Gelu", _smoothed(graph, x, peaks, layer.intermediate.dense))
     # A few tokens have values so large here that all others' would be rounded away, so each token gets its own scale.
     peak = graph("Max", graph("ReduceMax", wide, np.array([2], np.int64)), np.ones((), np.float32))
     weight, scale, _, bias = _quantized(layer.output.dense)
@@ -91,12 +122,12 @@ def _is_like_bert(config: Any) -> bool:
     return config.model_type in _LIKE_BERT and config.hidden_act == "gelu" and not getattr(config, "is_decoder", False)
 
 
-def quantize(transformer: Any) -> Int8Layers | None:
+def quantize(transformer: Any, probe: list[int]) -> Int8Layers | None:
     """What to run in place of it; or ``None``, if it is changed in place. Its float weights stay, to be saved."""
     if not next(transformer.parameters()).is_cpu:
         raise SgtgeoError("precision=int8 runs only on a CPU. Give device='cpu', or another precision.")
     if _is_like_bert(transformer.config):
-        return Int8Layers(transformer)
+        return Int8Layers(transformer, probe)
     # One for all layers, since each has a pool of threads.
     graph = OnnxGraph(x="float32", weight="int8", scale="float32", bias="float32")
     session = _session(graph.model(graph(_PRODUCT, "x", "weight", "scale", "", "bias")))
@@ -119,9 +150,11 @@ class _Int8Linear(nn.Module):
 
 
 @torch.no_grad()
-def _quantized(*linears: nn.Linear) -> tuple[NDArray[Any], NDArray[Any], str, NDArray[Any]]:
-    """The weight, scale, zero point and bias of one ``_PRODUCT``, whose output is theirs side by side."""
-    weight = torch.cat([linear.weight for linear in linears])
+def _quantized(
+    *linears: nn.Linear, factors: Tensor | float = 1.0
+) -> tuple[NDArray[Any], NDArray[Any], str, NDArray[Any]]:
+    """The weight, scale, zero point and bias of one ``_PRODUCT``, whose input is theirs over ``factors``."""
+    weight = torch.cat([linear.weight for linear in linears]).mul_(factors)
     scale = weight.abs().amax(dim=1).clamp(min=torch.finfo().tiny) / _LARGEST_WEIGHT
     bias = torch.cat([torch.zeros(part.out_features) if part.bias is None else part.bias for part in linears])
     return weight.div_(scale[:, None]).round_().to(torch.int8).T.contiguous().numpy(), scale.numpy(), "", bias.numpy()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import torch
@@ -24,6 +25,7 @@ from sgtgeo.pretrained import blank_transformer, load_transformer
 logger = logging.getLogger(__name__)
 
 _ATTENTION_DROPOUT_NAMES = ("attention_probs_dropout_prob", "attention_dropout")
+_PROBE = "It is a text."
 _USUAL_DROPOUT = 0.1
 _UNUSED_PARTS = ("pooler", "decoder")
 
@@ -48,6 +50,8 @@ class WordEncoder(nn.Module):
         self.precision = "fp32"
         self.legibility = subwords.legibility
         self._pad_id, self._max_tokens = subwords.pad_id, subwords.max_tokens
+        probe = subwords.tokenizer.backend_tokenizer.encode(_PROBE)
+        self._probe = list(compress(probe.ids, probe.attention_mask))[: subwords.max_tokens]
         self._packs = packing.can_pack(transformer.config)
         if self._packs:
             transformer.set_attn_implementation(packing.IMPLEMENTATION)
@@ -112,8 +116,8 @@ class WordEncoder(nn.Module):
         """
         if precision == "auto" and bears_int8 and self.has_quick_int8 and prefers_int8(self.device):
             precision = "int8"
-        self._int8 = int8.quantize(self.transformer) if precision == "int8" and self.depth else None
-        # The convolutions are a small part of the time, so they gain little from rounding.
+        self._int8 = int8.quantize(self.transformer, self._probe) if precision == "int8" and self.depth else None
+        # The convolutions have been measured only in fp32.
         in_bfloat16 = self.depth and has_bfloat16(self.device)
         self.precision = ("bf16" if in_bfloat16 else "fp32") if precision == "auto" else precision
         if self.precision != "bf16":
