@@ -67,7 +67,7 @@ def redact(
     to = to or ("text" if is_text else None)
     source = Source(reader, files, skip_bad_records, keep or ())
     check_job(source, model_files(model, trees, names, patterns), out, to, ray, overwrite=overwrite or resume)
-    redactor = Redactor(split_types(types), replacement, names=names, patterns=patterns)
+    redactor = Redactor(split_types(types), replacement, names=names, patterns=patterns, keep=keep or ())
     set_up = partial(_set_up, files)
     spec = ModelSpec.of(model, device=device, settings=assigned(assignments), trees=trees or (), set_up=set_up)
     _keep_out_of_log(files)

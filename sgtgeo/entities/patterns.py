@@ -40,9 +40,11 @@ def _emails(text: str) -> Iterator[Range]:
 def _urls(text: str) -> Iterator[Range]:
     from linkify_it import LinkifyIt
 
-    finder, addresses = LinkifyIt(options={"fuzzy_link": True, "fuzzy_email": False}), {b for _, b in _emails(text)}
+    finder, addresses = None, {b for _, b in _emails(text)}
     # A word at a time, since its search takes quadratic time over many links.
     for word in regex.finditer(r"(?<!\S)[^\s.:]*+(?:[.:]\S|://)\S*+", text):
+        # Slow to make, and it keeps state, so that a server's threads can't share one.
+        finder = finder or LinkifyIt(options={"fuzzy_link": True, "fuzzy_email": False})
         for link in finder.match(word[0]) or ():
             if link.schema or word.start() + link.last_index not in addresses:
                 yield word.start() + link.index, word.start() + link.last_index
@@ -51,6 +53,8 @@ def _urls(text: str) -> Iterator[Range]:
 def _phones(text: str) -> Iterator[Range]:
     from phonenumbers import Leniency, PhoneNumberMatcher
 
+    if "+" not in text and sum(map(str.isdigit, text)) < _PHONE_DIGITS:
+        return
     # German numbers have every length, so that this region admits the national numbers of the others.
     for match in PhoneNumberMatcher(text, "DE", leniency=Leniency.POSSIBLE, max_tries=len(text)):
         if match.raw_string.startswith("+") or sum(map(str.isdigit, match.raw_string)) >= _PHONE_DIGITS:

@@ -54,9 +54,10 @@ def redact(
         '[PERSON 1] left. Ask [PERSON 1].'
     """
     chosen, kept = ([given] if isinstance(given, str) else given for given in (types, keep))
-    redactor = Redactor(None if chosen is None else list(chosen), replacement, language=language)
+    kept = list(kept or ())
+    redactor = Redactor(None if chosen is None else list(chosen), replacement, language=language, keep=kept)
     labels, redacted = set[str](), list[Document]()
-    for document in with_only(list(kept or ()), each_document(documents, "redact")):
+    for document in with_only(kept, each_document(documents, "redact")):
         if not document.labelled:
             raise SgtgeoError(f"document {len(redacted) + 1} is not tagged. Pass it through Tagger.predict first.")
         labels.update(entity.label for entity in document.entities)
@@ -92,12 +93,15 @@ class Redactor:
         names: Entries | None = None,
         patterns: Patterns | None = None,
         language: str = "en",
+        keep: Collection[str] = (),
     ) -> None:
+        """``keep`` is what ``with_only`` was given."""
         if replacement not in get_args(Replacement):
             raise SgtgeoError(f"the replacement is one of {', '.join(get_args(Replacement))}, not {replacement!r}.")
         if types is not None and not types:
             raise SgtgeoError("no type is given, so nothing would be hidden. Give some, or leave the choice out.")
         self.types, self.language, self._replacement = types, language, replacement
+        self._keeps_id = "id" in keep
         entries = [] if names is None else entries_of(names, "names")
         forms = [] if patterns is None else patterns_of(patterns)
         self._labels = {entry.label for entry in entries} | {pattern.label for pattern in forms} | BUILT_IN.keys()
@@ -158,7 +162,9 @@ class Redactor:
             and (start := moved(entity.start)) is not None
             and (end := moved(entity.end)) is not None
         ]
-        id, meta = self._field(document.id, repeats), self._field(plain(document.meta), repeats)
+        # A running number stays, even if it reads like a hidden one.
+        id = self._field(document.id, repeats) if self._keeps_id else document.id
+        meta = self._field(plain(document.meta), repeats)
         return Document(text, [*placed, *others], id, meta=meta, label_source=document.label_source)
 
     def _hides(self, label: str) -> bool:

@@ -95,15 +95,16 @@ def _short_forms(words: list[str]) -> list[list[str]]:
 
 
 def whole_name(text: str, mention: Entity, language_code: str) -> Entity:
-    """A person's mention with the capitalised words beside it, since a model often finds half a name."""
+    """A proper name with the capitalised words beside it, since a model often finds half a name."""
     start, end, common = mention.start, mention.end, language(language_code).function_words | TITLES
-    if is_person(mention.label) and " " not in mention.text and (epithet := _EPITHET.match(text, end)):
+    is_full_name = is_person(mention.label) and " " in mention.text
+    if is_person(mention.label) and not is_full_name and (epithet := _EPITHET.match(text, end)):
         end = epithet.end()
-    for _ in range(_MOST_ADDED if is_person(mention.label) else 0):
+    for _ in range(_MOST_ADDED if is_person(mention.label) or mention.text[:1].isupper() else 0):
         if (after := _WORD_AFTER.match(text, end)) and after[1].lower() not in common:
             end = after.end()
         before = _WORD_BEFORE.match(text, max(start - _REACH, 0), start)
-        if before and " " not in mention.text and before[1].lower() not in common:
+        if before and not is_full_name and before[1].lower() not in common:
             start = before.start()
     return Entity(start, end, mention.label, text[start:end], mention.score)
 

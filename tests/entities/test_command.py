@@ -51,6 +51,11 @@ def test_names_patterns_and_kept_fields(redact):
     assert (record["id"], record["year"], "by" in record) == ("[PERSON]-1", 1999, False)
 
 
+def test_a_pattern_leaves_the_running_number(redact):
+    Path("patterns").write_text("NUMBER\t[0-9]+\n")
+    assert json.loads(redact("--patterns=patterns")[1])["id"] == "1"
+
+
 def test_a_txt_file_gets_the_text_and_a_finished_job_is_not_taken_for_another(redact):
     assert redact("--types=PERSON", "--with=mask", "--out=a.txt", "--resume")[0] == 0
     assert Path("a.txt").read_text() == "█" * 9 + TEXT[9:] + "\n"

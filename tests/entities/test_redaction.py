@@ -36,6 +36,11 @@ def test_every_repeat_and_part_of_a_name_is_hidden(text, expected):
     assert document.text.replace("[PER]", "#") == expected
 
 
+def test_half_a_proper_name_takes_the_other_half_along():
+    [document] = sgtgeo.redact(tagged("at Old [Arden]ORG Mills, aged [9]AGE Years"))
+    assert document.text == "at [ORG], aged [AGE] Years"
+
+
 def test_a_part_of_another_name_is_hidden_only_with_its_capital():
     [document] = sgtgeo.redact(
         tagged("The [Bank of Arden]ORG is a bank. Arden is old. [No. 28 20943]ID is 20943, not 28.")
