@@ -60,8 +60,8 @@ def main() -> None:
     timed("all", tagger.predict)(documents)
     others = seconds["batching"] + seconds["model and decoding"] + seconds["documents"]
     rows = [
-        ("Splitting text and finding candidates", "Workers", seconds["all"] - others),
-        ("Batching, with every index", "Workers", seconds["batching"]),
+        ("Splitting text", "Workers", seconds["all"] - others),
+        ("Building graphs, with every index", "Workers", seconds["batching"]),
         ("Building the graph of proposals", "Main process", seconds["refiner"] - seconds["layers"]),
         ("Decoding, and making documents", "Main process", seconds["decoding"] + seconds["documents"]),
     ]

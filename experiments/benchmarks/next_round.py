@@ -1,10 +1,12 @@
-"""What ``--init`` and ``review`` give on BC5CDR.
+"""What ``--init``, ``--pseudo-labels`` and ``review`` give on BC5CDR.
 
-python -m experiments.benchmarks.next_round {init,mistakes,choice} --data CORPORA --models DIR [--seeds N...]
+python -m experiments.benchmarks.next_round {init,pseudo,mistakes,choice} --data CORPORA --models DIR [--seeds N...]
 """
 
 import argparse
+import json
 import random
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,9 +24,11 @@ from sgtgeo.text import segment
 _ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # The models of the whole corpus are only where a measurement starts, so they train briefly.
 _BRIEF = {"epochs": 3, "holdout": 0, "small_data": False}
-_OF_DISEASES, _OF_CHEMICALS = 350, 50
+_OF_ANATOMY = 50
 _SPOILED_SHARE, _MISTAKES = 0.05, 50
 _ROUND = 20
+# Of a document's names, as a language model lists them.
+_ANSWERED, _MISSED, _LOOSE, _SPURIOUS = 200, 0.25, 0.1, 0.1
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Bench:
     """A model that is in ``models`` already is not trained again."""
 
     corpus: Corpus
+    other: Corpus
     split: str
     models: Path
     settings: dict[str, Any]
@@ -46,14 +51,44 @@ class Bench:
 
 
 def init(bench: Bench, seed: int) -> str:
-    """A model of diseases goes on with other abstracts, which mark only chemicals."""
-    documents = bench.corpus.read("train")
-    first = bench.train("diseases", _only("Disease", documents[:_OF_DISEASES]), 0, settings=_BRIEF)
-    new = _only("Chemical", random.Random(seed).sample(documents[_OF_DISEASES:], _OF_CHEMICALS))
-    before, after = bench.f1(first), bench.f1(bench.train(f"both-{seed}", new, seed, init=bench.models / "diseases"))
+    """A model of BC5CDR goes on with abstracts from AnatEM, whose types are joined into one."""
+    first, other = bench.train("bc5cdr", bench.corpus.read("train"), 0, settings=_BRIEF), bench.other
+    new = _as_anatomy(random.Random(seed).sample(other.read("train"), _OF_ANATOMY))
+    both = bench.train(f"both-{seed}", new, seed, init=bench.models / "bc5cdr")
+    scored, anatomy = bench.corpus.read(bench.split), _as_anatomy(other.read(bench.split))
+    before, after = (_f1_of_their_types(tagger, scored) for tagger in (first, both))
     return (
-        f"diseases {before['Disease']:.1f} before and {after['Disease']:.1f} after; chemicals {after['Chemical']:.1f}"
+        f"the old types {before:.1f} before and {after:.1f} after; the new one {_f1_of_their_types(both, anatomy):.1f}"
     )
+
+
+def pseudo(bench: Bench, seed: int) -> str:
+    """From the right labels, and from spoiled ones that are taken as they are or as pseudo-labels."""
+    generator = random.Random(seed)
+    right = generator.sample(bench.corpus.read("train"), _ANSWERED)
+    bench.models.mkdir(parents=True, exist_ok=True)
+    (path := bench.models / f"answers-{seed}.json").write_text(json.dumps([answer(d, generator) for d in right]))
+    answers = list(sgtgeo.read(path))
+    taggers = {
+        "right labels": bench.train(f"right-{seed}", right, seed),
+        "spoiled, as gold": bench.train(f"as-gold-{seed}", [replace(d, label_source="people") for d in answers], seed),
+        "as pseudo-labels": bench.train(f"pseudo-{seed}", [], seed, pseudo_labels=answers),
+    }
+    scores = [f"{name} {bench.f1(tagger)['all']:.1f}" for name, tagger in taggers.items()]
+    return "; ".join([f"the spoiled labels themselves {100 * sgtgeo.score(right, answers).f1:.1f}", *scores])
+
+
+def answer(document: Document, generator: random.Random) -> dict[str, Any]:
+    """Names without offsets. Some are missed, take in the word before, or are any word; and one is made up."""
+    text, names = document.text, [["an invented name", "Disease"]]
+    for (name, label), start in {(e.text, e.label): e.start for e in document.entities}.items():
+        chance = generator.random()
+        if chance > _MISSED:
+            looser = text[text.rfind(" ", 0, max(start - 1, 0)) + 1 : start] + name
+            names.append([looser if chance < _MISSED + _LOOSE else name, label])
+        if generator.random() < _SPURIOUS:
+            names.append([generator.choice(re.findall(r"\b[a-z]{6,}\b", text)), label])
+    return {"text": text, "entities": names}
 
 
 def mistakes(bench: Bench, seed: int) -> str:
@@ -103,25 +138,36 @@ def spoil(document: Document, generator: random.Random) -> Document:
     return replace(document, entities=entities)
 
 
-def _only(label: str, documents: Sequence[Document]) -> list[Document]:
-    return [replace(d, entities=[entity for entity in d.entities if entity.label == label]) for d in documents]
+def _as_anatomy(documents: Sequence[Document]) -> list[Document]:
+    return [replace(d, entities=[replace(entity, label="Anatomy") for entity in d.entities]) for d in documents]
 
 
-_MEASURES: dict[str, Callable[[Bench, int], str]] = {"init": init, "mistakes": mistakes, "choice": choice}
+def _f1_of_their_types(tagger: Tagger, gold: Sequence[Document]) -> float:
+    types = {entity.label for document in gold for entity in document.entities}
+    found = [replace(d, entities=[e for e in d.entities if e.label in types]) for d in tagger.stream(gold)]
+    return 100 * sgtgeo.score(gold, found).f1
+
+
+_MEASURES: dict[str, Callable[[Bench, int], str]] = {
+    "init": init,
+    "pseudo": pseudo,
+    "mistakes": mistakes,
+    "choice": choice,
+}
 
 
 @exit_on_mistake
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=_MEASURES)
-    parser.add_argument("--data", type=Path, required=True, help="has the folder bc5cdr")
+    parser.add_argument("--data", type=Path, required=True, help="has the folders bc5cdr and anatem")
     parser.add_argument("--models", type=Path, required=True, help="those that are there are used again")
     parser.add_argument("--split", choices=("dev", "test"), default="test")
     add_override_options(parser)
     options = parser.parse_args(arguments)
     quiet_libraries()
-    corpus = find_corpus(options.data, "bc5cdr", trees=False, dictionary=False)
-    bench = Bench(corpus, options.split, options.models, assigned(options.set))
+    corpus, other = (find_corpus(options.data, name, trees=False, dictionary=False) for name in ("bc5cdr", "anatem"))
+    bench = Bench(corpus, other, options.split, options.models, assigned(options.set))
     for seed in options.seeds or (0, 1, 2):
         print(f"draw {seed}: {_MEASURES[options.measure](bench, seed)}", flush=True)
     return 0

@@ -38,7 +38,7 @@ def demo(
         logger.info("%s holds the demo's model already; --overwrite trains it again", out)
     else:
         # Only a run of the demo's own data and settings can be resumed.
-        is_stopped = bool(Destination(out, None, resume=True, overwrite=False).stopped_stages()) and not config.exists()
+        is_stopped = bool(Destination(out, (), resume=True, overwrite=False).stopped_stages()) and not config.exists()
         sgtgeo.train(
             sample.TRAIN,
             dev=sample.DEV,

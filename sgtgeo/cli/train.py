@@ -9,15 +9,18 @@ import typer
 import sgtgeo
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.cli.options import Assignments, Config, Device, Encoder, Trees, assigned
-from sgtgeo.cli.reading import Files, Reader, with_reader_options
+from sgtgeo.cli.reading import Reader, with_reader_options
 from sgtgeo.cli.writing import Overwrite
 from sgtgeo.formats.dictionary import read_dictionary
 
 
 @with_reader_options
 def train(
-    files: Files,
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The model folder to write.")],
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE", help="Files or folders; - is standard input.", show_default=False),
+    ] = None,
     dev: Annotated[
         list[Path] | None,
         typer.Option(
@@ -36,6 +39,13 @@ def train(
     unlabelled: Annotated[
         list[Path] | None, typer.Option("--unlabelled", metavar="FILE", help="Bare text to learn from. Repeatable.")
     ] = None,
+    teacher: Annotated[
+        str | None, typer.Option("--teacher", metavar="MODEL", help="Distil this model, which labels the bare text.")
+    ] = None,
+    pseudo_labels: Annotated[
+        list[Path] | None,
+        typer.Option("--pseudo-labels", metavar="FILE", help="Another system's output to learn from. Repeatable."),
+    ] = None,
     partial: Annotated[bool, typer.Option("--partial", help="What FILE does not mark is unknown.")] = False,
     init: Annotated[
         str | None, typer.Option("--init", metavar="MODEL", help="Go on from this model or token classifier.")
@@ -50,11 +60,16 @@ def train(
     *,
     reader: Reader,
 ) -> None:
-    """Train a model on annotated files, or on bare text with a dictionary."""
+    """Train a model on annotated files, or on bare text with a dictionary or a teacher."""
+    if not (files or pseudo_labels or (teacher and unlabelled)):
+        raise typer.BadParameter("give the files to learn from.", param_hint="FILE")
     # A dictionary takes the place of the files' own labels, so no fault in those is a reason to stop.
     lenient: dict[str, Any] = {"skip_bad_mentions": True, "empty_documents": "unlabelled"}
     lenient = lenient if dictionary and not unlabelled else {}
-    settings, data, dev_data = assigned(assignments), reader(files, **lenient), reader(dev) if dev else None
+    settings, dev_data = assigned(assignments), reader(dev) if dev else None
+    data = reader(files, **lenient) if files else ()
+    # A system's answers may not fit the text, and an empty one is an answer too.
+    answers = reader(pseudo_labels, skip_bad_mentions=True, empty_documents="labelled") if pseudo_labels else None
     entries = None if dictionary is None else read_dictionary(dictionary, reader.keywords.get("encoding"))
     quiet_libraries()
     result = sgtgeo.train(
@@ -68,6 +83,8 @@ def train(
         trees=trees or (),
         dictionary=entries,
         unlabelled=reader(unlabelled, text_only=True) if unlabelled else None,
+        teacher=teacher,
+        pseudo_labels=answers,
         partial=partial,
         init=init,
         log_to=log_to or (),

@@ -32,6 +32,15 @@ class LabelSpace:
     nested: bool
     multi_label: bool
 
+    def joined(self, other: LabelSpace) -> LabelSpace:
+        """With these types, and all that either allows."""
+        return LabelSpace(
+            self.labels,
+            max(self.max_width, other.max_width),
+            self.nested or other.nested,
+            self.multi_label or other.multi_label,
+        )
+
 
 def entity_types(documents: Iterable[Document]) -> tuple[str, ...]:
     return tuple(sorted({entity.label for document in documents for entity in document.entities}))

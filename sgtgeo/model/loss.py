@@ -8,6 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch_geometric.data import Batch
 
+from sgtgeo.graph.arrays import expand_ranges
+
 
 class Gold(NamedTuple):
     """The gold entities among a batch's scored spans.
@@ -61,9 +63,10 @@ def span_loss(logits: Tensor, gold: Gold) -> Tensor:
 
 
 class WordTargets(NamedTuple):
-    """How well "in no entity" and each type fit each word, ``[num_words, 1 + num_labels]``, and the words' weights.
+    """How well "in no entity" and each type fit each word, ``[2, num_words, 1 + num_labels]``, and their weights.
 
     A word within gold entities fits their types. Any other fits "in no entity", and a type as far as labels may lack.
+    The two ``weights``, ``[2, num_words]``, share a word between those cases as a soft target says.
     """
 
     log_fit: Tensor
@@ -72,18 +75,19 @@ class WordTargets(NamedTuple):
     @classmethod
     def of(cls, batch: Batch) -> "WordTargets":
         """On the host."""
-        steps = torch.zeros(len(batch.word_offsets) + 1, batch.labelled_share.size(1), dtype=torch.long)
-        for words, step in ((batch.gold_words[:, 0], 1), (batch.gold_words[:, 1] + 1, -1)):
-            steps.index_put_((words, batch.gold_label), torch.tensor(step), accumulate=True)
-        is_inside = steps.cumsum(0)[:-1] > 0
-        is_marked = is_inside.any(dim=1, keepdim=True)
-        lacking = 1 - batch.labelled_share[batch.word_offsets_batch]
-        fit = torch.cat([~is_marked, torch.where(is_marked, is_inside, lacking)], dim=1)
-        return cls(fit.log().float(), batch.loss_weight[batch.word_offsets_batch])
+        entity, word = map(torch.from_numpy, expand_ranges(*(batch.gold_words + torch.tensor([0, 1])).T.numpy()))
+        chances = torch.zeros(len(batch.word_offsets), batch.labelled_share.size(1))
+        cells = word * chances.size(1) + batch.gold_label[entity]
+        chances.view(-1).scatter_reduce_(0, cells, batch.gold_target[entity], "amax")
+        marked = chances.amax(dim=1, keepdim=True)
+        outside = functional.pad(1 - batch.labelled_share[batch.word_offsets_batch], (1, 0), value=1.0)
+        inside = torch.where(marked > 0, functional.pad(chances / marked, (1, 0)), outside)
+        weights = torch.cat([marked, 1 - marked], dim=1).T * batch.loss_weight[batch.word_offsets_batch]
+        return cls(torch.stack([inside, outside]).log().float(), weights)
 
 
 def word_loss(logits: Tensor, targets: WordTargets) -> Tensor:
     """Cross-entropy summed over words, from ``[num_words, num_labels]``. "In no entity" has the logit 0."""
     return -(
-        (functional.pad(logits, (1, 0)).log_softmax(dim=1) + targets.log_fit).logsumexp(dim=1) * targets.weights
+        (functional.pad(logits, (1, 0)).log_softmax(dim=1) + targets.log_fit).logsumexp(dim=-1) * targets.weights
     ).sum()

@@ -7,11 +7,13 @@ import random
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from typing import NamedTuple
 
 from sgtgeo.document import Document, Entity, Range
+from sgtgeo.training.texts import is_likely
 
 
 class _Name(NamedTuple):
@@ -62,7 +64,7 @@ def _by_type(names: Iterable[_Name], generator: random.Random) -> dict[str, list
 
 
 def _outermost(document: Document) -> Iterator[tuple[list[Entity], _Name | None]]:
-    """Each group of entities that overlap, and its name if the first holds all the others and none has a gap."""
+    """Each group of entities that overlap, and its name if the first holds the others, all likely and without gaps."""
     groups: list[list[Entity]] = []
     end = 0
     for entity in document.entities:
@@ -73,7 +75,7 @@ def _outermost(document: Document) -> Iterator[tuple[list[Entity], _Name | None]
     for group in groups:
         first = group[0]
         marks = tuple((entity.start - first.start, entity.end - first.start, entity.label) for entity in group)
-        is_whole = all(entity.end <= first.end and not entity.fragments for entity in group)
+        is_whole = all(entity.end <= first.end and is_likely(entity) and not entity.fragments for entity in group)
         yield group, _Name(first.text, marks) if is_whole else None
 
 
@@ -87,7 +89,7 @@ def _renamed(document: Document, turns: Mapping[str, Iterator[_Name]]) -> Docume
         if name is None:
             for entity in group:
                 gaps = tuple((start + shift, end + shift) for start, end in entity.fragments)
-                entities.append(Entity(entity.start + shift, entity.end + shift, entity.label, fragments=gaps))
+                entities.append(replace(entity, start=entity.start + shift, end=entity.end + shift, fragments=gaps))
             continue
         if not first.text.isupper() and first.label in turns:
             key = first.label, first.text.casefold()

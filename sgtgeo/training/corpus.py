@@ -37,11 +37,13 @@ class Corpus:
         gold: Texts in which people have marked every entity.
         partial: Texts in which they have marked some.
         bare: Texts without labels, for ``names`` or else a teacher to label.
+        pseudo: Texts that another system has labelled.
         names: A dictionary.
         keys: The ``text_key`` of each document of the training files, in their order.
         has_few_labels: The setting ``small_data``, decided.
         is_dev_held_out: ``dev`` is a part of the training files.
-        learnt_before: The keys of the texts that the model of ``--init`` has learnt, or ``None`` if they are not known.
+        is_dev_taught: ``dev`` has the teacher's labels, so its scores show only agreement with that.
+        learnt_before: The keys of the texts that an earlier model has learnt, or ``None`` if they are not known.
     """
 
     keys: list[bytes]
@@ -49,9 +51,11 @@ class Corpus:
     gold: Texts = field(default_factory=Texts)
     partial: Texts = field(default_factory=Texts)
     bare: Texts = field(default_factory=Texts)
+    pseudo: Texts = field(default_factory=Texts)
     names: list[Entry] = field(default_factory=list)
     has_few_labels: bool = False
     is_dev_held_out: bool = False
+    is_dev_taught: bool = False
     learnt_before: frozenset[bytes] | None = frozenset()
 
     @property
@@ -61,7 +65,18 @@ class Corpus:
 
     @property
     def supervision(self) -> str:
-        return "full" if self.gold else "partial" if self.partial else "distant"
+        return "full" if self.gold else "partial" if self.partial else "distant" if self.names else "pseudo"
+
+    @property
+    def is_taught(self) -> bool:
+        """Whether a teacher is to label its bare text."""
+        return bool(self.bare) and not self.names
+
+    @property
+    def holds_out_taught_text(self) -> bool:
+        """Whether the teacher's labels must stand in for dev data, since people's are absent or it knows them."""
+        has_new_gold = self.learnt_before is not None and any(d.entities for d in filter(self.is_new, self.gold))
+        return self.is_taught and not (self.dev or has_new_gold)
 
     def is_new(self, document: Document) -> bool:
         """Whether no scorer has learnt it yet, so that it can be held out."""
@@ -70,7 +85,7 @@ class Corpus:
     def digest(self) -> str:
         """It changes with any text, label or name."""
         digest = hashlib.sha256(json.dumps([entry[:2] for entry in self.names]).encode())
-        for part, documents in enumerate((self.gold, self.partial, self.bare, self.dev)):
+        for part, documents in enumerate((self.gold, self.partial, self.bare, self.dev, self.pseudo)):
             for d in documents:
                 digest.update(
                     json.dumps([part, d.text, d.sentences, d.words, [e.key for e in d.entities]], default=int).encode()
@@ -83,11 +98,15 @@ def read_corpus(
     dev: Files | None,
     unlabelled: Files | None,
     dictionary: Entries | None,
+    pseudo_labels: Files | None,
     settings: Settings,
     *,
     partial: bool,
+    has_teacher: bool,
 ) -> Corpus:
     """The arguments are those of ``train``. Nothing here reads the encoder's files."""
+    if dictionary is not None and (has_teacher or (pseudo_labels is not None and unlabelled is None)):
+        raise SgtgeoError("--dictionary would label the same text as --teacher or --pseudo-labels. Leave one out.")
     keys: list[bytes] = []
     dev_texts = Texts() if dev is None else _checked("dev data", gold_only(iter_corpus(dev), "dev data"))
     corpus = Corpus(keys, dev_texts, names=[] if dictionary is None else entries_of(dictionary, "dictionary"))
@@ -96,24 +115,41 @@ def read_corpus(
         return replace(corpus, bare=_for_a_dictionary(outside(corpus.dev, documents), partial))
 
     left_out, others = LeftOut("training data", keep_partial=True), Texts()
-    labelled = _checked("training data", outside(corpus.dev, _by_people(documents, left_out, others, partial)))
+    labelled = Texts(outside(corpus.dev, _by_people(documents, left_out, others, partial)))
+    if labelled or not (has_teacher or pseudo_labels is not None):
+        left_out.refuse_if_all()
+        labelled = _checked("training data", labelled)
+    pseudo = Texts() if pseudo_labels is None else _pseudo_labelled(pseudo_labels, chain(labelled, corpus.dev))
     has_few_labels = labelled.entities < FEW_ENTITIES if settings.small_data is None else settings.small_data
+    is_asked_for = has_teacher or unlabelled is not None
     # Beside many labels, self-training takes long, so it must be asked for.
-    uses_bare_text = (
-        settings.unlabelled_words != 0 and not settings.freeze_scorer and (has_few_labels or unlabelled is not None)
-    )
-    left_out.report(as_bare_text=uses_bare_text)
+    uses_bare_text = settings.unlabelled_words != 0 and not settings.freeze_scorer and (has_few_labels or is_asked_for)
+    left_out.warn(as_bare_text=uses_bare_text)
     offered = chain(others, () if unlabelled is None else iter_corpus(unlabelled)) if uses_bare_text else ()
-    bare_texts = Texts(_within_limit(_new(offered, chain(labelled, corpus.dev)), settings))
-    if unlabelled is not None and not bare_texts:
+    bare_texts = Texts(map(bare, _within_limit(_new(offered, chain(labelled, corpus.dev, pseudo)), settings)))
+    if is_asked_for and not bare_texts:
         raise SgtgeoError(
             "--unlabelled: it has no text that is not training or dev data, or unlabelled_words or freeze_scorer "
-            "rules bare text out. Give other text, or leave it out."
+            f"rules bare text out. Give other text, or leave {'--teacher' if has_teacher else 'it'} out."
         )
     if bare_texts:
         logger.info("bare text: %s documents", f"{len(bare_texts):,}")
     gold, partly = Texts(filter(is_gold, labelled)), Texts(d for d in labelled if not is_gold(d))
-    return replace(corpus, gold=gold, partial=partly, bare=bare_texts, has_few_labels=has_few_labels)
+    return replace(corpus, gold=gold, partial=partly, bare=bare_texts, pseudo=pseudo, has_few_labels=has_few_labels)
+
+
+def _pseudo_labelled(files: Files, labelled: Iterable[Document]) -> Texts:
+    """The texts that have an answer, whoever gave it. People's labels for the same text overrule it."""
+    documents = Texts(iter_corpus(files))
+    texts = Texts(_new(_checked("--pseudo-labels", (d for d in documents if d.labelled)), labelled))
+    if not texts.entities:
+        raise SgtgeoError("--pseudo-labels: all its entities are in texts that are training or dev data. Give others.")
+    if len(texts) < len(documents):
+        logger.warning(
+            "--pseudo-labels: documents left out as not labelled, repeated, or also training or dev data: %d of %d",
+            *(len(documents) - len(texts), len(documents)),
+        )
+    return texts
 
 
 def _noting_keys(documents: Iterable[Document], keys: list[bytes]) -> Iterator[Document]:
@@ -140,7 +176,6 @@ def _by_people(documents: Iterable[Document], left_out: LeftOut, others: Texts, 
             yield replace(document, label_source="partial") if partial else document
         else:
             others.append(bare(document))
-    left_out.refuse_if_all()
 
 
 def _checked(name: str, documents: Iterable[Document]) -> Texts:
@@ -165,12 +200,12 @@ def _checked(name: str, documents: Iterable[Document]) -> Texts:
 
 
 def _new(documents: Iterable[Document], labelled: Iterable[Document]) -> Iterator[Document]:
-    """Each text once and without its labels, unless it is blank or is among ``labelled``."""
+    """Each text once, unless it is blank or is among ``labelled``."""
     known, seen = KnownTexts(labelled), set[bytes]()
     for document in documents:
         if document.text.strip() and document not in known and (key := text_key(document.text)) not in seen:
             seen.add(key)
-            yield bare(document)
+            yield document
 
 
 def _within_limit(documents: Iterable[Document], settings: Settings) -> Iterator[Document]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import logging
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import combinations
 from typing import NamedTuple
 
 from sgtgeo.document import Document
@@ -14,19 +16,18 @@ from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
 from sgtgeo.model.coverage import warn_of_misses
 from sgtgeo.model.label_space import LabelSpace, infer_label_space
 from sgtgeo.settings import check_thresholds
+from sgtgeo.tagger import Tagger
 from sgtgeo.training.corpus import Corpus
 from sgtgeo.training.engine.batches import PackedGraph
 from sgtgeo.training.engine.processes import Process, on_main_process
 from sgtgeo.training.examples import Example, graphs_of, repeats_beside
 from sgtgeo.training.fine_tuning import Initial
 from sgtgeo.training.labellers import LABELLERS, Targets
+from sgtgeo.training.labellers.teacher import taught
 from sgtgeo.training.plan import Plan
-from sgtgeo.training.splits import split_dev
+from sgtgeo.training.splits import FEW_DEV_ENTITIES, split_dev, split_taught
 
 logger = logging.getLogger(__name__)
-
-# Below this, one entity is over a point of recall.
-_FEW_DEV_ENTITIES = 100
 
 
 class Source(NamedTuple):
@@ -59,8 +60,9 @@ class TrainingData:
 
     @property
     def unscored(self) -> set[str]:
-        """The types that people have marked nowhere, so that no score can count them."""
-        return set(self.label_space.labels) - self.corpus.marked_types - self.corpus.dev.types
+        """The types of which the held-out labels say nothing, so that no score can count them."""
+        marked = set() if self.corpus.is_dev_taught else self.corpus.marked_types
+        return set(self.label_space.labels) - marked - self.corpus.dev.types
 
     def epoch(self) -> list[PackedGraph]:
         """All that one epoch reads: the examples, their augmented copies, and any labelled bare text."""
@@ -72,25 +74,30 @@ class TrainingData:
             )
         return labelled * repeats_beside(*(sum(graph.tokens for graph in part) for part in (labelled, bare))) + bare
 
-    def with_targets(self, targets: Targets) -> TrainingData:
-        return replace(
-            self, sources=[*self.sources, Source(targets, _examples(targets.documents, targets, self.builder))]
-        )
-
     def without(self, keys: Container[bytes]) -> TrainingData:
         """For a fold: without the texts of those ``text_key``, and without dev data."""
         sources = [Source(targets, [e for e in examples if e.key not in keys]) for targets, examples in self.sources]
         return replace(self, sources=sources, dev=[])
 
 
-def label(corpus: Corpus, plan: Plan, initial: Initial | None, trees: TreePaths, process: Process) -> TrainingData:
+def label(
+    corpus: Corpus, plan: Plan, initial: Initial | None, teacher: Tagger | None, trees: TreePaths, process: Process
+) -> TrainingData:
     """Hold out dev data, run each labeller, and build the graphs."""
     settings = plan.settings
     corpus = split_dev(corpus, settings)
     labelled = [targets for labeller in LABELLERS if (targets := labeller(corpus, settings))]
+    # A model's output differs a little between devices, and all processes must have the same.
+    if teacher:
+        # In a self-training under --init, the earlier model knows its own types better than the first model does.
+        types = corpus.marked_types | corpus.pseudo.types if plan.teacher else teacher.labels
+        labelled.append(on_main_process(process, lambda: taught(teacher, corpus, types, settings)))
+    if corpus.holds_out_taught_text:
+        learnt, held = split_taught(labelled[-1].documents, settings)
+        labelled[-1] = replace(labelled[-1], documents=learnt)
+        corpus = replace(corpus, dev=held, is_dev_taught=bool(held))
     if initial:
-        # A model's output differs a little between devices, and all processes must have the same.
-        labelled = on_main_process(process, lambda: initial.keeping_types(labelled, settings))
+        labelled = on_main_process(process, lambda: initial.keeping_types(labelled, corpus, settings))
     labels = initial.labels(labelled, settings) if initial else sorted({label for t in labelled for label in t.shares})
     check_thresholds(settings.thresholds, labels)
     # Only a graph on span vectors is trained together with the scorer.
@@ -100,9 +107,18 @@ def label(corpus: Corpus, plan: Plan, initial: Initial | None, trees: TreePaths,
     dev = [Example(document, builder, settings.section_words, {}) for document in corpus.dev]
     examples = [example for targets, own in sources if not targets.is_bare_text for example in own]
     if not any(graph.gold for graph in graphs_of(examples)):
+        if not corpus.marked_types and teacher:
+            raise SgtgeoError(
+                "--teacher: it finds no entity in the bare text. Check the model and the text's language."
+            )
         raise SgtgeoError("training data: no entity is whole words of one sentence. `sgtgeo inspect` gives the causes.")
-    graphs = map(PackedGraph.open, graphs_of(examples))
-    label_space = infer_label_space(graphs, labels, max_width=settings.max_width, decoding=settings.decoding)
+    spaces = (
+        infer_label_space(
+            map(PackedGraph.open, graphs_of(own)), labels, max_width=settings.max_width, decoding=settings.decoding
+        )
+        for _, own in sources
+    )
+    label_space = reduce(LabelSpace.joined, spaces)
     data = TrainingData(
         corpus, builder, initial.widened(label_space, settings) if initial else label_space, sources, dev
     )
@@ -117,12 +133,20 @@ def _examples(documents: Iterable[Document], targets: Targets, builder: ToSpanGr
 
 def _warn(data: TrainingData, has_folds: bool) -> None:
     corpus = data.corpus
-    if corpus.is_dev_held_out:
+    for one, other in combinations(data.label_space.labels, 2):
+        if one.casefold().strip(".") == other.casefold().strip("."):
+            logger.warning("%r and %r are learnt as two types. --rename-type joins them", one, other)
+    if corpus.is_dev_taught:
+        logger.info(
+            "%d texts with the teacher's labels are held out. Scores on them show only agreement with it",
+            len(corpus.dev),
+        )
+    elif corpus.is_dev_held_out:
         logger.info("no dev data, so %d of %d texts are held out", len(corpus.dev), len(corpus.dev) + len(corpus.gold))
     warn_of_unparsed(sum(graph.unparsed for graph in graphs_of(data.examples + data.dev)))
     for name, examples in (("training data", data.examples), ("dev data", data.dev)):
         warn_of_misses(name, ((e.document(), list(e.open_graphs())) for e in examples), data.label_space)
-    if 0 < corpus.dev.entities < _FEW_DEV_ENTITIES and not has_folds:
+    if 0 < corpus.dev.entities < FEW_DEV_ENTITIES and not has_folds:
         logger.warning(
             "dev data: only %d entities, so the dev scores, and the epoch, calibration and threshold that they choose, "
             "are unreliable. Give a larger --dev, or set folds=3",

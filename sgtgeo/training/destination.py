@@ -21,7 +21,7 @@ from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import Settings
 from sgtgeo.training.engine.checkpoint import START_AGAIN, Checkpoint
 from sgtgeo.training.engine.processes import Process, on_main_process
-from sgtgeo.training.schedule import Schedule
+from sgtgeo.training.plan import PLANNED
 
 logger = logging.getLogger(__name__)
 
@@ -34,18 +34,22 @@ DIGEST = "the data's digest"
 class Destination:
     """The folder ``out``, with a checkpoint ``OUT{stage}.checkpoint`` for each stage.
 
+    Args:
+        sources: The models of ``--init`` and ``--teacher``.
+
     Raises:
         SgtgeoError: The flags do not fit together.
     """
 
     def __init__(
-        self, out: str | PathLike[str], init: str | PathLike[str] | None, *, resume: bool, overwrite: bool
+        self, out: str | PathLike[str], sources: Iterable[str | PathLike[str] | None], *, resume: bool, overwrite: bool
     ) -> None:
         self.folder, self._resume, self._overwrite = Path(out).expanduser(), resume, overwrite
-        if init is not None and Path(init).expanduser().resolve().is_relative_to(self.folder.resolve()):
-            raise SgtgeoError(
-                f"{out}: the model of --init is here, and no copy of it would be left. Choose another --out."
-            )
+        for source in filter(None, sources):
+            if Path(source).expanduser().resolve().is_relative_to(self.folder.resolve()):
+                raise SgtgeoError(
+                    f"{out}: the model to learn from is here, and no copy of it would be left. Choose another --out."
+                )
         self._replacing = self._beside(".replacing")
 
     def _beside(self, suffix: str) -> Path:
@@ -105,19 +109,20 @@ class Destination:
         return {stage: self.checkpoint(stage).stored_run() for stage in self.stopped_stages()} if self._resume else {}
 
     def as_begun(self, asked: Settings) -> Settings:
-        """With a stopped run's values for the settings that are not set, so that it goes on as it began."""
+        """With a stopped run's values for the settings that are not set, so that it goes on as it began.
+
+        Those that the plan chose for one of its models come from ``plans``.
+        """
         earlier = next(iter(self._stopped_runs().values()), {})
         given = {name for name in asked.model_fields_set if getattr(asked, name) is not None}
-        kept = (earlier.keys() & Settings.model_fields.keys()) - given - set(Schedule._fields)
+        kept = (earlier.keys() & Settings.model_fields.keys()) - given - set(PLANNED)
         return Settings(**asked.model_dump(include=asked.model_fields_set) | {name: earlier[name] for name in kept})
 
-    def schedules(self) -> dict[str, dict[str, Any]]:
-        """Those of a stopped run's ``scorer`` and ``teacher``."""
-        runs, roles = self._stopped_runs(), {"": "scorer", TEACHER: "teacher"}
+    def plans(self) -> dict[str, dict[str, Any]]:
+        """What a stopped run's plan had chosen for its ``scorer`` and for its ``teacher``."""
         return {
-            role: {name: runs[stage][name] for name in Schedule._fields}
-            for stage, role in roles.items()
-            if stage in runs
+            "teacher" if stage.endswith(TEACHER) else "scorer": {name: run[name] for name in PLANNED if name in run}
+            for stage, run in self._stopped_runs().items()
         }
 
     def begin(self, scorer: Mapping[str, Any], teacher: Mapping[str, Any] | None) -> None:

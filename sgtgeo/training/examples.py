@@ -8,7 +8,7 @@ from sgtgeo.corpus.repeats import text_key
 from sgtgeo.document import Document
 from sgtgeo.graph import SpanGraphData, ToSpanGraph
 from sgtgeo.training.engine.batches import PackedGraph
-from sgtgeo.training.texts import pack, unpack
+from sgtgeo.training.texts import is_likely, pack, unpack
 
 _LABELLED_TO_BARE = 0.15
 
@@ -32,7 +32,7 @@ class Example:
     ) -> None:
         self._document, self.entities, self.key = (
             pack(replace(document, meta={})),
-            len(document.entities),
+            sum(map(is_likely, document.entities)),
             text_key(document.text),
         )
         by_label = [shares.get(label, 0.0) for label in builder.labels]

@@ -4,25 +4,22 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
+from itertools import chain
 
 import torch
 from torch import Tensor
 
 from sgtgeo.errors import SgtgeoError
-from sgtgeo.graph.transform import TreePaths
+from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.network import SpanModel
-from sgtgeo.model.storage import loading
-from sgtgeo.model.storage.checksums import fingerprint
-from sgtgeo.model.storage.folder import is_classifier, locate
-from sgtgeo.model.storage.held_out import load_learnt
 from sgtgeo.settings import Settings, make_settings
-from sgtgeo.tagger import Tagger
 from sgtgeo.training.corpus import Corpus
+from sgtgeo.training.earlier import EarlierModel
 from sgtgeo.training.labellers import Targets
+from sgtgeo.training.labellers.rehearsal import scrambled
 from sgtgeo.training.labellers.teacher import with_types_of
-from sgtgeo.training.texts import Texts
+from sgtgeo.training.texts import Texts, is_likely
 
 logger = logging.getLogger(__name__)
 
@@ -48,29 +45,8 @@ _OF_A_RUN = {
 _MENTIONS_TO_KEEP = 10
 
 
-class Initial:
-    """The model of ``--init``, on the device.
-
-    Attributes:
-        fingerprint: Tells it from any other model.
-    """
-
-    def __init__(self, source: str | PathLike[str], device: torch.device, trees: TreePaths) -> None:
-        folder = locate(source)
-        self.model, self.fingerprint = loading.load(source), fingerprint(folder)[:16]
-        self._device, self._trees = device, trees
-        self._is_foreign = is_classifier(folder)
-        # Someone else's tagger has hardly learnt the user's labels.
-        self._learnt = frozenset[bytes]() if self._is_foreign else load_learnt(folder)
-
-    def seeing(self, corpus: Corpus, settings: Settings) -> Corpus:
-        """Without the texts that would be scored as held out, though this model has learnt them."""
-        marked = replace(corpus, learnt_before=self._learnt)
-        gold = Texts(filter(marked.is_new, corpus.gold)) if settings.freeze_scorer else corpus.gold
-        dev = Texts(filter(marked.is_new, corpus.dev))
-        if left_out := len(corpus.gold) - len(gold) + len(corpus.dev) - len(dev):
-            logger.warning("documents left out because the model of --init has learnt them: %d", left_out)
-        return replace(marked, gold=gold, dev=dev)
+class Initial(EarlierModel):
+    """The model of ``--init``."""
 
     def inherited(self, asked: Settings) -> Settings:
         """The model's settings, but for those of its run and those that are set in ``asked``.
@@ -117,50 +93,53 @@ class Initial:
             )
         return list(old) if settings.freeze_scorer else sorted(types)
 
-    def keeping_types(self, labelled: list[Targets], settings: Settings) -> list[Targets]:
-        """The model marks those of its types that the labellers do not, so that the new model learns them again.
+    def keeping_types(self, labelled: list[Targets], corpus: Corpus, settings: Settings) -> list[Targets]:
+        """The model teaches those of its types that the new labels lack, on the new text and on made-up text.
 
         Raises:
-            SgtgeoError: The texts have too few mentions for that.
+            SgtgeoError: Even so, a type has too few mentions.
         """
-        marked = {label for targets in labelled for label in targets.shares}
-        types = sorted(set(self.model.label_space.labels) - marked)
-        for old in types:
-            for new in (label for label in marked if label.casefold() == old.casefold()):
-                logger.warning(
-                    "%r and the model's %r are two types. To join them: --rename-type %s=%s", new, old, new, old
-                )
         if settings.freeze_scorer or not settings.keep_types:
             return labelled
-        if types:
+        # The new scorer starts as this one. So its own raw scores are the targets that ask no change of it.
+        plain = (
+            self.model.with_settings({"refine": "none"}) if "none" in self.model.settings.refine_choices else self.model
+        )
+        teacher, space = self.tagger(replace(plain, calibration=Calibration())), self.model.label_space
+        documents = chain.from_iterable([targets.documents for targets in labelled if not targets.is_bare_text])
+        if types := sorted(set(space.labels).difference(*(targets.shares for targets in labelled))):
             logger.info("the files do not mark %s, so the earlier model does", ", ".join(types))
-            teacher = Tagger.on_device(self.model, self._device, self._trees)
-            labelled = [with_types_of(teacher, targets, types, self.model.label_space) for targets in labelled]
-        counts = Counter(e.label for targets in labelled for document in targets.documents for e in document.entities)
+            labelled = [with_types_of(teacher, targets, types, space) for targets in labelled]
+        if types := self.types_to_rehearse(corpus):
+            made_up = Texts(
+                scrambled(documents, self.model.subwords, 1 + (settings.swapped_copies or 0), settings.seed)
+            )
+            labelled = [*labelled, with_types_of(teacher, Targets(made_up, {}, is_bare_text=True), types, space)]
+        counts = Counter(e.label for t in labelled for d in t.documents for e in filter(is_likely, d.entities))
         # As many as it was learnt from are enough.
         before = self.model.training.get("entities_by_type", {})
-        needed = {
-            old: min(before.get(old, _MENTIONS_TO_KEEP), _MENTIONS_TO_KEEP) for old in self.model.label_space.labels
-        }
+        needed = {old: min(before.get(old, _MENTIONS_TO_KEEP), _MENTIONS_TO_KEEP) for old in space.labels}
         if rare := [f"{counts[old]} {old}" for old in needed if counts[old] < needed[old]]:
             raise SgtgeoError(
                 f"--init: the training text has only {', '.join(rare)}, and the model would forget a type with under "
-                f"{_MENTIONS_TO_KEEP} mentions. Add labelled documents that have more, such as its own training files, "
+                f"{_MENTIONS_TO_KEEP} mentions. Add text that has more, such as its own training files, "
                 "or accept that with --set keep_types=false."
             )
         return labelled
+
+    def types_to_rehearse(self, corpus: Corpus) -> list[str]:
+        """Those of the model's of which the new labels have too few mentions."""
+        counts = Counter(e.label for d in chain(corpus.gold, corpus.partial, corpus.pseudo) for e in d.entities)
+        counts.update(entry.label for entry in corpus.names)
+        return [label for label in self.model.label_space.labels if counts[label] < _MENTIONS_TO_KEEP]
 
     def widened(self, label_space: LabelSpace, settings: Settings) -> LabelSpace:
         """``label_space``, which a few new documents gave, with all that the model's allows."""
         if settings.freeze_scorer:
             return self.model.label_space
         old = label_space if self.model.is_token_classifier else self.model.label_space
-        return LabelSpace(
-            label_space.labels,
-            settings.max_width or max(label_space.max_width, old.max_width),
-            label_space.nested or (old.nested and settings.decoding == "auto"),
-            label_space.multi_label or old.multi_label,
-        )
+        joined = label_space.joined(replace(old, nested=old.nested and settings.decoding == "auto"))
+        return replace(joined, max_width=settings.max_width or joined.max_width)
 
 
 @torch.no_grad()

@@ -2,8 +2,9 @@
 
 import json
 import logging
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -15,14 +16,18 @@ from sgtgeo.graph.edge_kinds import edge_kinds
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.encoder.packing import can_pack
 from sgtgeo.model.trained import TrainedModel
-from sgtgeo.settings import Settings, usual_encoder
+from sgtgeo.settings import Settings
 from sgtgeo.text import segment
 from sgtgeo.training.augmentation import swapped_copies
 from sgtgeo.training.corpus import FEW_ENTITIES, Corpus
+from sgtgeo.training.earlier import EarlierModel
+from sgtgeo.training.encoders import Encoder, encoder_options, teacher_settings
 from sgtgeo.training.engine.processes import Process
 from sgtgeo.training.examples import repeats_beside
-from sgtgeo.training.schedule import Sizes, choose_schedule, largest_batch, passes_over_few_labels
-from sgtgeo.training.splits import folds_of, split_dev
+from sgtgeo.training.fine_tuning import Initial
+from sgtgeo.training.schedule import Schedule, Sizes, choose_schedule, largest_batch, passes_over_few_labels
+from sgtgeo.training.splits import folds_of, for_student, split_dev
+from sgtgeo.training.texts import Texts
 
 logger = logging.getLogger(__name__)
 
@@ -34,10 +39,22 @@ _MOST_COPIES = 19
 _DROPPED_LAYERS, _FEWEST_LAYERS = 2, 4
 # A section is at least one step, and a few long ones would make too few steps.
 _SECTIONS, _SHORTEST_SECTION, _SHORTEST_WITH_CONTEXT = 15, 100, 250
-# Each fold trains another scorer, on all the bare text too.
-_FOLDS, _FOLDS_WITH_BARE_TEXT, _ENOUGH_DEV_ENTITIES = 3, 2, 500
+# Each fold trains another scorer, on all the bare text too, and a base encoder's is slow on a CPU.
+_FOLDS, _COSTLY_FOLDS, _ENOUGH_DEV_ENTITIES = 3, 2, 500
 # For a token, a layer and a squared channel, measured with MiniLM on one Zen 3 core in fp32.
-_CORE_SECONDS = 1.3e-9
+_CORE_SECONDS, _TAGGING_SHARE = 1.3e-9, 0.3
+# Half an hour of two cores, which are not twice as fast as one.
+_BUDGET_SECONDS = 3000
+_CONVOLUTIONS_AS_LAYERS = 0.3
+# Layers times squared channels: from half of a base encoder.
+_SLOW_SIZE = 6 * 768**2
+
+# What may differ between the two models of a self-training, and is kept for each when a run is resumed.
+PLANNED = (
+    *("encoder", "encoder_layers", "context", "swapped_copies", "train_section_words", "holdout", "folds"),
+    *Schedule._fields,
+)
+Begun = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -46,14 +63,14 @@ class Plan:
 
     Attributes:
         settings: As the model's folder records them.
-        teacher: Under self-training, those of the first model, which labels the bare text.
+        teacher: Under self-training, the plan for the first model, which labels the bare text.
         subwords: The encoder's tokenizer and configuration.
         reasons: For each setting that was left open, why it has its value.
-        core_seconds: About how long the training takes on one core.
+        core_seconds: About how long the training takes on one core, the teacher's too.
     """
 
     settings: Settings
-    teacher: Settings | None
+    teacher: "Plan | None"
     subwords: Subwords
     reasons: Mapping[str, str]
     core_seconds: float
@@ -63,7 +80,7 @@ class Plan:
         width = max(map(len, chosen), default=0)
         lines = [f"{value:{width}}  # {why}" for value, why in chosen.items()]
         if self.teacher:
-            lines.append(f"# Self-training: a first model, with epochs = {self.teacher.epochs}, labels the bare text.")
+            lines.append(f"# Self-training: a first model, on {self.teacher.settings.encoder}, labels the bare text.")
         minutes = max(round(self.core_seconds / 60), 1)
         return "\n".join(
             [*lines, f"# Expected time: about {minutes} min on one CPU core; less with more cores or a GPU."]
@@ -88,63 +105,112 @@ class _Choices:
 def make_plan(
     asked: Settings,
     corpus: Corpus,
-    initial: TrainedModel | None,
+    initial: Initial | None,
+    teacher: EarlierModel | None,
     process: Process,
-    begun: Mapping[str, Mapping[str, Any]],
+    begun: Begun,
 ) -> Plan:
     """It depends on the settings, the data's size and the kind of device, and loads no weights.
 
     Args:
-        initial: The model to go on from.
-        begun: The schedules that a stopped run had for its ``scorer`` and its ``teacher``. They are kept.
+        begun: What a stopped run had chosen for its ``scorer`` and its ``teacher``. That is kept.
     """
     if asked.precision == "int8":
         raise SgtgeoError("settings: precision=int8 is for tagging. Leave it out, and set it on the trained model.")
-    if asked.freeze_scorer and not (initial and corpus.gold):
+    if asked.freeze_scorer and not (initial and corpus.gold and not corpus.pseudo):
         raise SgtgeoError(
-            "settings: freeze_scorer needs --init, and fully labelled documents that its model has not seen."
+            "settings: freeze_scorer needs --init, and only fully labelled documents that its model has not seen."
         )
     edge_kinds(asked)
+
+    model = partial(_one_model, initial=initial, process=process)
+    encoders = encoder_options(asked, corpus, process.device.type, has_teacher=teacher is not None)
+    plans: Iterator[Plan]
+    if teacher or not corpus.is_taught:
+        size = _size(teacher.model.network.encoder.depth, teacher.model.subwords) if teacher else 0
+        plans = (model(asked, encoder, corpus, begun.get("scorer", {}), size) for encoder in encoders)
+    else:
+        plans = _self_trainings(model, asked, encoders, corpus, process.device.type, begun)
+    for plan in plans:
+        if plan.core_seconds <= _BUDGET_SECONDS:
+            break
+    if "encoder" in plan.reasons:
+        logger.info("encoder: %s, since %s", plan.settings.encoder, plan.reasons["encoder"])
+    if plan.settings.graph != asked.graph:
+        logger.warning("no graph is trained, since no text with full labels is held out. --dev would give it some")
+    return plan
+
+
+def _self_trainings(
+    model: Callable[..., Plan], asked: Settings, encoders: list[Encoder], corpus: Corpus, device_type: str, begun: Begun
+) -> Iterator[Plan]:
+    """The most accurate first. No student has a larger encoder than its teacher."""
+    of_teacher = teacher_settings(asked)
+    for place, first in enumerate(encoder_options(of_teacher, corpus, device_type)):
+        alone = model(of_teacher, first, replace(corpus, bare=Texts()), begun.get("teacher", {}), 0)
+        size, known = _size(alone.settings.encoder_layers, alone.subwords), for_student(corpus, alone.settings)
+        for encoder in encoders[place:] or encoders:
+            plan = model(asked, encoder, known, begun.get("scorer", {}), size)
+            yield replace(plan, teacher=alone, core_seconds=plan.core_seconds + alone.core_seconds)
+
+
+def _one_model(
+    asked: Settings,
+    encoder: Encoder,
+    corpus: Corpus,
+    begun: Mapping[str, Any],
+    teacher_size: float,
+    *,
+    initial: Initial | None,
+    process: Process,
+) -> Plan:
+    """``teacher_size`` is the layers times the squared channels of the model that labels the bare text."""
     choices = _Choices(asked)
-    subwords = _choose_encoder(choices, corpus, initial, process)
+    if encoder:
+        choices.set("encoder", *encoder)
+    for name, value in begun.items():
+        if name not in asked.model_fields_set or getattr(asked, name) is None:
+            choices.set(name, value, "as in the stopped run")
+    subwords = _choose_layers(choices, corpus, initial.model if initial else None)
     if asked.freeze_scorer:
         _without_held_out_text(choices, "the scorer is frozen, so all the text is new to it")
         return Plan(choices.settings, None, subwords, choices.reasons, 0.0)
+    size = _size(choices.settings.encoder_layers, subwords)
+    rehearses = bool(initial and asked.keep_types and initial.types_to_rehearse(corpus))
+    is_slow = process.device.type == "cpu" and (size >= _SLOW_SIZE or rehearses)
+    if rehearses:
+        for name, off in (("subword_masking", 0.0), ("word_loss", False)):
+            choices.fill(name, off, "it would change the types that the earlier model has")
     _choose_regularisation(choices, corpus)
-    _choose_held_out_text(choices, corpus)
+    _choose_held_out_text(choices, corpus, is_slow)
     # Only to measure what is left. ``label`` splits it again, in the same way.
     corpus = split_dev(corpus, choices.settings)
-    if asked.node_features == "scores" and asked.graph != "none" and not (corpus.dev or choices.settings.folds):
+    has_held_out_text = corpus.dev or choices.settings.folds or choices.settings.holdout
+    if asked.node_features == "scores" and asked.graph != "none" and not has_held_out_text:
         if asked.refine == "graph":
             raise SgtgeoError("settings: refine=graph needs a graph, which learns on held-out labels. Pass --dev.")
         choices.set("graph", "none", "the graph learns on held-out text with full labels, and there is none")
-        logger.warning("no graph is trained, since no text with full labels is held out. --dev would give it some")
 
-    alone, with_bare_text = _measure(choices, corpus, subwords, initial, process)
-    teacher = None
-    if corpus.bare and not corpus.names:
-        schedule = choose_schedule(choices.settings, alone)._asdict()
-        teacher = choices.settings.model_copy(update={**schedule, **begun.get("teacher", {})})
-    size = f"{sum(with_bare_text.graphs):,} tokens an epoch on {process.device.type}"
-    for name, value in choose_schedule(choices.settings, with_bare_text)._asdict().items():
-        if name in begun.get("scorer", {}):
-            choices.fill(name, begun["scorer"][name], "as in the stopped run")
-        choices.fill(name, value, f"from the encoder's size, and {size}" if "encoder" in name else f"from {size}")
-
-    settings, config = choices.settings, subwords.config
-    tokens = sum(
-        (s.epochs or 1) * sum(sizes.graphs) for s, sizes in ((settings, with_bare_text), (teacher, alone)) if s
+    sizes, bare_tokens = _measure(choices, corpus, subwords, process, is_slow)
+    sizes = sizes._replace(keeps_types=rehearses)
+    data = f"{sum(sizes.graphs):,} tokens an epoch on {process.device.type}"
+    for name, value in choose_schedule(choices.settings, sizes)._asdict().items():
+        choices.fill(name, value, f"from the encoder's size, and {data}" if "encoder" in name else f"from {data}")
+    settings = choices.settings
+    # The folds together read the labelled text one time fewer than there are folds, and each reads all the bare text.
+    tokens = (settings.epochs or 1) * (
+        max(settings.folds or 1, 1) * sum(sizes.graphs) + bool(settings.folds) * sizes.bare
     )
-    # The folds together read the labelled text one time fewer than there are folds.
-    seconds = _CORE_SECONDS * tokens * alone.encoder * config.hidden_size * max(settings.folds or 1, 1)
-    return Plan(settings, teacher, subwords, choices.reasons, seconds)
+    work = tokens * size * (2 if rehearses else 1) + _TAGGING_SHARE * bare_tokens * teacher_size
+    return Plan(settings, None, subwords, choices.reasons, _CORE_SECONDS * work)
 
 
-def _choose_encoder(choices: _Choices, corpus: Corpus, initial: TrainedModel | None, process: Process) -> Subwords:
+def _size(layers: int | None, subwords: Subwords) -> float:
+    return (layers or _CONVOLUTIONS_AS_LAYERS) * subwords.config.hidden_size**2
+
+
+def _choose_layers(choices: _Choices, corpus: Corpus, initial: TrainedModel | None) -> Subwords:
     asked, entities = choices.settings, corpus.gold.entities + corpus.partial.entities
-    if usual := usual_encoder(asked, process.device.type):
-        choices.set("encoder", *usual)
-        logger.info("encoder: %s, since %s", *usual)
     is_frozen = bool(initial and asked.freeze_scorer)
     is_ours = initial is not None and (is_frozen or not initial.is_token_classifier)
     subwords = initial.subwords if initial and is_ours else Subwords.from_pretrained(choices.settings.encoder)
@@ -177,23 +243,28 @@ def _choose_regularisation(choices: _Choices, corpus: Corpus) -> None:
     if not is_few:
         choices.fill("swapped_copies", 0, why)
     elif "train_section_words" not in settings.model_fields_set:
-        words = sum(segment(document, settings).num_words for document in chain(corpus.gold, corpus.partial))
+        texts = chain(corpus.gold, corpus.partial) if corpus.marked_types else chain(corpus.pseudo, corpus.bare)
+        words = sum(segment(document, settings).num_words for document in texts)
         short = max(words // _SECTIONS, _SHORTEST_SECTION if settings.context == "none" else _SHORTEST_WITH_CONTEXT)
         choices.set(
             "train_section_words", min(settings.train_section_words or short, short), "so that there are enough steps"
         )
 
 
-def _choose_held_out_text(choices: _Choices, corpus: Corpus) -> None:
+def _choose_held_out_text(choices: _Choices, corpus: Corpus, is_slow: bool) -> None:
+    if corpus.holds_out_taught_text:
+        choices.fill("holdout", _HOLDOUT, "of the bare text, since people's labels can't be held out")
+        choices.set("folds", 0, "no text that people have labelled is new to the teacher")
+        return
     if not corpus.gold.entities:
         _without_held_out_text(choices, "no training text is fully labelled")
     elif corpus.dev:
         choices.set("holdout", 0.0, "there is dev data")
     if corpus.learnt_before is None:
         for name, none in (("holdout", 0.0), ("folds", 0)):
-            choices.fill(name, none, "it is not known which of the texts the model of --init has learnt")
+            choices.fill(name, none, "it is not known which of the texts the earlier model has learnt")
     elif corpus.learnt_before and sum(bool(d.entities) for d in filter(corpus.is_new, corpus.gold)) < 2:
-        choices.fill("holdout", 0.0, "the model of --init has learnt these texts")
+        choices.fill("holdout", 0.0, "the earlier model has learnt these texts")
     choices.fill(
         "holdout",
         *(
@@ -208,7 +279,9 @@ def _choose_held_out_text(choices: _Choices, corpus: Corpus) -> None:
             0,
             "dev data shows the scorer's mistakes" if corpus.dev or choices.settings.holdout else "only for few labels",
         )
-    choices.fill("folds", _FOLDS_WITH_BARE_TEXT if corpus.bare else _FOLDS, "there is little or no dev data")
+    choices.fill(
+        "folds", _COSTLY_FOLDS if is_slow or corpus.bare or corpus.pseudo else _FOLDS, "there is little or no dev data"
+    )
     settings = choices.settings
     if (folds := len(folds_of(split_dev(corpus, settings), settings.folds or 0, settings.seed))) != settings.folds:
         choices.set("folds", folds, "too few new texts have entities for more")
@@ -220,9 +293,9 @@ def _without_held_out_text(choices: _Choices, reason: str) -> None:
 
 
 def _measure(
-    choices: _Choices, corpus: Corpus, subwords: Subwords, initial: TrainedModel | None, process: Process
-) -> tuple[Sizes, Sizes]:
-    """The sizes without the bare text, and with it. On the way it chooses ``swapped_copies``."""
+    choices: _Choices, corpus: Corpus, subwords: Subwords, process: Process, is_slow: bool
+) -> tuple[Sizes, int]:
+    """With the tokens of the bare text itself. On the way it chooses ``swapped_copies``."""
     settings = choices.settings
     # Neither edges nor a parser nor a context encoder would change the number of tokens much.
     cheap = {"candidates": "runs", "context": settings.context.replace("embedding", "distance")}
@@ -231,31 +304,30 @@ def _measure(
     def tokens(documents: Iterable[Document]) -> list[int]:
         return [len(graph.token_ids) for d in documents for graph in builder.sections(d, settings.train_section_words)]
 
-    gold, partial = tokens(corpus.gold), tokens(corpus.partial)
-    if own := sum(gold + partial):
-        passes = passes_over_few_labels(own)
+    gold, partly = tokens(corpus.gold), tokens(corpus.partial)
+    if own := sum(gold + partly):
+        passes = passes_over_few_labels(own, is_slow)
         copies = min(max(round(passes / (settings.epochs or 1)) - 1, 1), _MOST_COPIES)
         choices.fill("swapped_copies", copies, f"with the epochs, that makes about {passes} passes over few labels")
+    choices.fill("swapped_copies", 1, "of the text that a model labels")
     count = choices.settings.swapped_copies or 0
-    for documents, graphs in ((corpus.gold, gold), (corpus.partial, partial)):
-        graphs += tokens(swapped_copies(list(documents), count, settings.seed)) if count else []
-    bare = tokens(corpus.bare) * (1 + (settings.renamed_copies if corpus.names else min(count, 1)))
-    repeats = repeats_beside(sum(gold + partial), sum(bare))
-
-    def sizes(repeats: int, bare: list[int]) -> Sizes:
-        incomplete = repeats * sum(partial) + (sum(bare) if corpus.names else 0)
-        graphs = (gold + partial) * repeats + bare
-        keeps = initial and not initial.is_token_classifier and settings.keep_types
-        marked = corpus.marked_types | {entry.label for entry in corpus.names}
-        return Sizes(
-            graphs,
-            own,
-            sum(bare),
-            is_mostly_partial=settings.matched_share < 1 and 2 * incomplete > sum(graphs),
-            encoder=(settings.encoder_layers or 1) * subwords.config.hidden_size,
-            largest_batch=largest_batch(process.device),
-            processes=process.count,
-            keeps_types=bool(initial and keeps and set(initial.label_space.labels) - marked),
-        )
-
-    return sizes(1, []), sizes(repeats, bare)
+    for documents, graphs in ((corpus.gold, gold), (corpus.partial, partly)):
+        # The copies are about equally long, and their graphs take longer to build than all else here.
+        graphs += tokens(swapped_copies(list(documents), 1, settings.seed)) * count if count else []
+    own_bare = tokens(corpus.bare)
+    bare = own_bare * (1 + (settings.renamed_copies if corpus.names else min(count, 1)))
+    bare += tokens(corpus.pseudo) * (1 + min(count, 1))
+    repeats = repeats_beside(sum(gold + partly), sum(bare))
+    incomplete = repeats * sum(partly) + (sum(bare) if corpus.names or corpus.pseudo else 0)
+    graphs = (gold + partly) * repeats + bare
+    sizes = Sizes(
+        graphs,
+        own,
+        sum(bare),
+        is_mostly_partial=settings.matched_share < 1 and 2 * incomplete > sum(graphs),
+        encoder=(settings.encoder_layers or 1) * subwords.config.hidden_size,
+        largest_batch=largest_batch(process.device),
+        processes=process.count,
+        is_slow=is_slow,
+    )
+    return sizes, sum(own_bare)

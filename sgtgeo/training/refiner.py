@@ -48,7 +48,9 @@ def fit_refiner(scorer: TrainedModel, held_out: HeldOut, process: Process) -> tu
         graphs = [refiner.graph_of(section.proposals) for section in held_out.sections]
         logits = cross_fit(refiner.correctors, graphs, held_out, settings.seed)
         refiner.is_refined[held_out.gold.unscored] = False
-        return refiner.state_dict(), np.where(held_out.gold.speaks_of(held_out.mentions), logits, held_out.logits())
+        return refiner.state_dict(), np.where(
+            held_out.gold.speaks_of(held_out.mentions), logits, held_out.logits(voted=True)
+        )
 
     torch.manual_seed(settings.seed)
     refiner = StackedRefiner(settings, len(scorer.label_space.labels))

@@ -4,36 +4,44 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
+from itertools import chain
 from os import PathLike
-from typing import Any, Literal, overload
+from typing import Any, Literal, NamedTuple, overload
 
 from sgtgeo.device import DeviceName
+from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.dictionary import Entries
 from sgtgeo.graph.transform import TreePaths
+from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import choose_settings
 from sgtgeo.tagger import Tagger
 from sgtgeo.training.corpus import Corpus, Files, read_corpus
-from sgtgeo.training.data import label
-from sgtgeo.training.destination import Destination
+from sgtgeo.training.data import TrainingData, label
+from sgtgeo.training.destination import TEACHER, Destination
+from sgtgeo.training.earlier import EarlierModel
 from sgtgeo.training.engine import processes
 from sgtgeo.training.engine.tracking import checked_trackers, tracking
 from sgtgeo.training.fine_tuning import Initial
 from sgtgeo.training.held_out import score_held_out
 from sgtgeo.training.plan import Plan, make_plan
 from sgtgeo.training.refiner import fit_refiner
-from sgtgeo.training.scorer import Run, fit_scorer
+from sgtgeo.training.rounding import check_int8
+from sgtgeo.training.scorer import Run, best_f1, fit_scorer
 from sgtgeo.training.selection import calibrate
+from sgtgeo.training.splits import for_student
+from sgtgeo.training.texts import Texts
 
 logger = logging.getLogger(__name__)
 
 
 @overload
-def train(data: Files, *, dry_run: Literal[False] = False, **options: Any) -> Tagger: ...
+def train(data: Files = (), *, dry_run: Literal[False] = False, **options: Any) -> Tagger: ...
 @overload
-def train(data: Files, *, dry_run: bool, **options: Any) -> Tagger | Plan: ...
+def train(data: Files = (), *, dry_run: bool, **options: Any) -> Tagger | Plan: ...
 def train(  # type: ignore[misc]
-    data: Files,
+    data: Files = (),
     *,
     dev: Files | None = None,
     out: str | PathLike[str] | None = None,
@@ -44,6 +52,8 @@ def train(  # type: ignore[misc]
     trees: TreePaths = (),
     dictionary: Entries | None = None,
     unlabelled: Files | None = None,
+    teacher: str | PathLike[str] | None = None,
+    pseudo_labels: Files | None = None,
     partial: bool = False,
     init: str | PathLike[str] | None = None,
     log_to: str | Sequence[str] = (),
@@ -63,13 +73,15 @@ def train(  # type: ignore[misc]
             ``data``. Without it, a part of ``data`` is held out, or with few labels each of several folds in turn.
         out: The model folder. It is written when training has ended, so a failed run leaves it as it was.
             Until then ``OUT.checkpoint`` lies beside it.
-        encoder: A Hugging Face name or folder. By default one that suits the device and the language.
+        encoder: A Hugging Face name or folder. By default one that suits the data, the device and the language.
         config: A TOML or JSON file of settings, which ``settings``, ``encoder`` and ``seed`` overrule.
         settings: Values by name, such as ``{"preset": "paper", "graph": "same"}``.
         trees: Files of bracketed trees for ``data`` and ``dev``, under ``candidates=trees``.
         dictionary: A file of names with their types, or pairs of a type and a name. Its matches in the text of
             ``unlabelled``, or without that of ``data``, take the place of any entities there.
-        unlabelled: Bare text for self-training.
+        unlabelled: Bare text, for ``teacher`` to label, or else a first model that learns from ``data``.
+        teacher: An sgtgeo model or a token classifier to distil. ``data`` then needs no labels.
+        pseudo_labels: Another system's output, with or without offsets, which may be wrong or incomplete.
         partial: What ``data`` does not mark is unknown.
         init: An sgtgeo model or a token classifier to fine-tune. It keeps the types that ``data`` does not mark.
         log_to: Experiment trackers, by their names in accelerate, such as ``tensorboard``.
@@ -89,7 +101,7 @@ def train(  # type: ignore[misc]
     asked = choose_settings(config, settings, encoder=encoder, seed=seed)
     if resume and out is None:
         raise SgtgeoError("resume needs out, since the checkpoint lies beside that folder. Give the out of the run.")
-    destination = None if out is None else Destination(out, init, resume=resume, overwrite=overwrite)
+    destination = None if out is None else Destination(out, [init, teacher], resume=resume, overwrite=overwrite)
     folder = destination.folder if destination else None
     trackers = checked_trackers(log_to, folder)
     with ExitStack() as stack:
@@ -100,29 +112,63 @@ def train(  # type: ignore[misc]
                 return Tagger.from_pretrained(destination.folder, device=process.device, trees=trees)
             stack.enter_context(destination.claimed(process))
         initial = None if init is None else Initial(init, process.device, trees)
+        given = None if teacher is None else EarlierModel(teacher, process.device, trees)
         asked = initial.inherited(asked) if initial else asked
+        asked = given.inherited(asked) if given else asked
         asked = destination.as_begun(asked) if destination else asked
 
-        corpus = read_corpus(data, dev, unlabelled, dictionary, asked, partial=partial)
-        corpus = initial.seeing(corpus, asked) if initial else corpus
-        plan = make_plan(
-            asked, corpus, initial.model if initial else None, process, destination.schedules() if destination else {}
+        corpus = read_corpus(
+            data, dev, unlabelled, dictionary, pseudo_labels, asked, partial=partial, has_teacher=given is not None
         )
+        corpus = initial.seeing(corpus, is_all_held_out=asked.freeze_scorer) if initial else corpus
+        corpus = given.seeing(corpus) if given else corpus
+        plan = make_plan(asked, corpus, initial, given, process, destination.plans() if destination else {})
         if dry_run:
             return plan
         log = stack.enter_context(tracking(trackers if process.is_main else (), folder, plan.settings))
-        return _follow(corpus, Run(plan, process, initial, destination, corpus.digest(), log), trees)
+        run = Run(plan, process, initial, destination, corpus.digest(), log, given.fingerprint if given else None)
+        return _carry_out(corpus, run, given, trees)
 
 
-def _follow(corpus: Corpus, run: Run, trees: TreePaths) -> Tagger:
-    """The stages that follow the plan."""
+def _carry_out(corpus: Corpus, run: Run, teacher: EarlierModel | None, trees: TreePaths) -> Tagger:
     started = time.monotonic()
-    data = label(corpus, run.plan, run.initial, trees, run.process)
     run.begin()
-    scorer = fit_scorer(data, run)
-    held_out = score_held_out(scorer, data, run)  # It trains a scorer for each fold.
-    model, refined = fit_refiner(scorer, held_out, run.process)
-    model, proposed = calibrate(model, held_out, refined)
+    if run.plan.teacher:
+        model, proposed, data = _self_train(corpus, run, run.plan.teacher, trees)
+    else:
+        model, proposed, data = _follow(corpus, run, teacher.tagger() if teacher else None, trees)
+    unseen = chain(data.corpus.dev, data.corpus.gold if model.settings.freeze_scorer else ())
+    check_int8(model, unseen, data.builder, run.process)
     model.training["seconds"] = round(time.monotonic() - started + sum(run.earlier_seconds), 1)
     run.finish(model, proposed, corpus, data)
     return Tagger(model, data.builder)
+
+
+class _Trained(NamedTuple):
+    """``proposed`` is the held-out documents with people's labels, with all that the model proposes there."""
+
+    model: TrainedModel
+    proposed: list[Document]
+    data: TrainingData
+
+
+def _follow(corpus: Corpus, run: Run, teacher: Tagger | None, trees: TreePaths) -> _Trained:
+    """The stages that follow the plan."""
+    data = label(corpus, run.plan, run.initial, teacher, trees, run.process)
+    scorer = fit_scorer(data, run)
+    held_out = score_held_out(scorer, data, run)  # It trains a scorer for each fold.
+    model, refined = fit_refiner(scorer, held_out, run.process)
+    return _Trained(*calibrate(model, held_out, refined), data)
+
+
+def _self_train(corpus: Corpus, run: Run, plan: Plan, trees: TreePaths) -> _Trained:
+    """A first model follows ``plan``, and then teaches. Dev data may prefer it to a student of its size."""
+    logger.info("self-training: first a teacher, to label the bare text")
+    first = _follow(replace(corpus, bare=Texts()), replace(run, plan=plan, role=TEACHER), None, trees)
+    logger.info("now the student")
+    student = _follow(for_student(corpus, plan.settings), run, Tagger(first.model, first.data.builder), trees)
+    sizes = {(own.encoder, own.encoder_layers) for own in (plan.settings, run.plan.settings)}
+    if student.proposed and len(sizes) == 1 and best_f1(first.model) > best_f1(student.model):
+        logger.warning("the teacher scores higher on dev, so it is kept as the model, and the bare text is not used")
+        return first
+    return student._replace(proposed=[*first.proposed, *student.proposed])

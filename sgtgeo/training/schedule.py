@@ -57,6 +57,7 @@ class Sizes(NamedTuple):
         encoder: Its layers times its channels.
         largest_batch: From ``largest_batch``.
         keeps_types: The run goes on from a model with types that the data does not mark.
+        is_slow: A pass is slow for the device, as a base encoder's is on a CPU.
     """
 
     graphs: list[int]
@@ -67,6 +68,7 @@ class Sizes(NamedTuple):
     largest_batch: int
     processes: int = 1
     keeps_types: bool = False
+    is_slow: bool = False
 
 
 def largest_batch(device: torch.device) -> int:
@@ -89,16 +91,18 @@ def choose_schedule(settings: Settings, sizes: Sizes) -> Schedule:
     )
 
 
-def passes_over_few_labels(tokens: int) -> int:
-    """How often labelled text of this size, or a copy of it, is read."""
-    wanted = min(max(_SMALL_PASSES * tokens, _SMALL_FEWEST_TOKENS), _SMALL_MOST_TOKENS)
-    return min(max(round(wanted / tokens), _MIN_EPOCHS), _SMALL_MOST_PASSES)
+def passes_over_few_labels(tokens: int, is_slow: bool = False) -> int:
+    """How often labelled text of this size, or a copy of it, is read. Slow passes are half as many."""
+    wanted = min(max(_SMALL_PASSES // (2 if is_slow else 1) * tokens, _SMALL_FEWEST_TOKENS), _SMALL_MOST_TOKENS)
+    return min(max(round(wanted / max(tokens, 1)), _MIN_EPOCHS), _SMALL_MOST_PASSES)
 
 
 def _with_few_labels(settings: Settings, sizes: Sizes) -> tuple[int, int, float]:
     """The batch, the epochs, and the factor by which the rates grow."""
     tokens = sum(sizes.graphs)
-    wanted = passes_over_few_labels(sizes.labelled) * sizes.labelled + min(_BARE_PASSES * sizes.bare, _BARE_MOST_TOKENS)
+    wanted = passes_over_few_labels(sizes.labelled, sizes.is_slow) * sizes.labelled + min(
+        _BARE_PASSES * sizes.bare, _BARE_MOST_TOKENS
+    )
     epochs = settings.epochs or max(round(wanted / tokens), 1)
     in_step = min(max(epochs * tokens // _SMALL_STEPS, _SMALLEST_BATCH), _CPU_BATCH_TOKENS)
     return max(in_step // sizes.processes, 1), epochs, 1.0

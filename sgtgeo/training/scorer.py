@@ -1,4 +1,4 @@
-"""The fourth stage of a training: fitting the scorer, with self-training if there is bare text."""
+"""The fourth stage of a training: fitting the scorer."""
 
 import logging
 import time
@@ -20,10 +20,9 @@ from sgtgeo.model.network import SpanModel
 from sgtgeo.model.refiners import Refiner
 from sgtgeo.model.trained import USUAL_THRESHOLD, TrainedModel
 from sgtgeo.settings import SECOND_STAGE_SETTINGS, Settings
-from sgtgeo.tagger import Tagger
 from sgtgeo.training.corpus import Corpus
 from sgtgeo.training.data import TrainingData
-from sgtgeo.training.destination import DIGEST, TEACHER, Destination
+from sgtgeo.training.destination import DIGEST, Destination
 from sgtgeo.training.dev import DevScorer
 from sgtgeo.training.engine.checkpoint import Progress
 from sgtgeo.training.engine.loop import fit
@@ -31,7 +30,6 @@ from sgtgeo.training.engine.processes import Process, on_main_process
 from sgtgeo.training.engine.tracking import Log
 from sgtgeo.training.examples import graphs_of
 from sgtgeo.training.fine_tuning import Initial, copy_weights
-from sgtgeo.training.labellers.teacher import pseudo_labels
 from sgtgeo.training.plan import Plan
 
 logger = logging.getLogger(__name__)
@@ -46,6 +44,8 @@ class Run:
 
     Attributes:
         digest: Of the corpus.
+        teacher: The fingerprint of the model of ``--teacher``.
+        role: ``TEACHER`` while the first model of a self-training is trained.
         earlier_seconds: For each stage that went on from a checkpoint, the time that it had taken before.
     """
 
@@ -55,6 +55,8 @@ class Run:
     destination: Destination | None
     digest: str
     log: Log
+    teacher: str | None
+    role: str = ""
     earlier_seconds: list[float] = field(default_factory=list)
 
     def described(self, settings: Settings) -> dict[str, Any]:
@@ -63,14 +65,15 @@ class Run:
         return settings.model_dump(mode="json", exclude=free) | {
             "the number of processes": self.process.count,
             "the model of --init": self.initial and self.initial.fingerprint,
+            "the model of --teacher": self.teacher,
             DIGEST: self.digest,
         }
 
     def begin(self) -> None:
         """Refuse another run's checkpoints, or clear them away."""
         if destination := self.destination:
-            runs = self.described(self.plan.settings), self.described(self.plan.teacher) if self.plan.teacher else None
-            on_main_process(self.process, lambda: destination.begin(*runs))
+            teacher = self.described(self.plan.teacher.settings) if self.plan.teacher else None
+            on_main_process(self.process, lambda: destination.begin(self.described(self.plan.settings), teacher))
 
     def finish(self, model: TrainedModel, proposed: Sequence[Document], corpus: Corpus, data: TrainingData) -> None:
         """Save the model, and beside it which of the texts of ``corpus`` it has learnt."""
@@ -82,37 +85,12 @@ class Run:
 
 
 def fit_scorer(data: TrainingData, run: Run, stage: str = "") -> TrainedModel:
-    """A model with no second stage and no calibration yet. ``stage`` names its checkpoint.
-
-    Under self-training a teacher learns from the labels, and a student afresh from those and from the teacher's
-    pseudo-labels for the bare text. Dev data may prefer the teacher.
-    """
-    plan = run.plan
-    if run.initial and plan.settings.freeze_scorer:
+    """A model with no second stage and no calibration yet. ``stage`` names its checkpoint."""
+    settings, stage = run.plan.settings, stage + run.role
+    if run.initial and settings.freeze_scorer:
         network = SpanModel(run.initial.model.network.scorer, Refiner()).to(run.process.device).eval()
-        network.encoder.use_precision(plan.settings.precision)
-        return _model(network, data, plan.settings, run, Progress())
-    if plan.teacher is None:
-        return _fit(data, plan.settings, run, stage)
-    logger.info("self-training: first a teacher, to label the bare text")
-    teacher = _fit(data, plan.teacher, run, stage + TEACHER)
-    tagger = Tagger(teacher, data.builder)
-    targets = on_main_process(
-        run.process, lambda: pseudo_labels(tagger, data.corpus.bare, data.label_space, plan.settings)
-    )
-    if not targets.documents.entities:
-        logger.warning("the teacher finds no entity in the bare text, so it is kept as the model")
-        return teacher
-    logger.info("now a student, which also learns from %d pseudo-labels", targets.documents.entities)
-    student = _fit(data.with_targets(targets), plan.settings, run, stage)
-    if _best_f1(student) < _best_f1(teacher):
-        logger.warning("the teacher scores higher on dev, so it is kept as the model, and the bare text is not used")
-        return teacher
-    student.training["bare_documents"] = len(targets.documents)
-    return student
-
-
-def _fit(data: TrainingData, settings: Settings, run: Run, stage: str) -> TrainedModel:
+        network.encoder.use_precision(settings.precision)
+        return _model(network, data, settings, run, Progress())
     process, network, started = run.process, _network(data, settings, run), time.monotonic()
     logger.info(
         "training on %d %s entities of %d types, on %s in %s, with up to %d tokens a step",
@@ -137,7 +115,11 @@ def _fit(data: TrainingData, settings: Settings, run: Run, stage: str) -> Traine
     run.earlier_seconds.append(max(progress.seconds - (time.monotonic() - started), 0))
     model = _model(network, data, settings, run, progress)
     if data.dev:
-        logger.info("kept epoch %d, with dev F1 %.2f", progress.best_epoch, 100 * _best_f1(model))
+        logger.info(
+            "kept epoch %d, with dev F1 %.2f",
+            progress.best_epoch,
+            100 * progress.history[progress.best_epoch - 1]["f1"],
+        )
     return model
 
 
@@ -179,8 +161,10 @@ def _model(network: SpanModel, data: TrainingData, settings: Settings, run: Run,
         "supervision": corpus.supervision,
         "continued": run.initial is not None,
         "with_dictionary": bool(corpus.names and corpus.marked_types),
+        "bare_documents": len(corpus.pseudo) + corpus.is_taught * len(corpus.bare),
+        "held_out_taught": corpus.is_dev_taught,
         "dev": None,
-        "unscored": sorted(data.unscored) if run.initial else [],
+        "unscored": sorted(data.unscored) if run.initial or corpus.is_taught or corpus.pseudo else [],
         # Until held-out text says otherwise. The vote gains where entities are flat, and can lose where they nest.
         "best_refine": "graph" if network.refiner.is_learnt else "none" if data.label_space.nested else "vote",
     }
@@ -189,5 +173,6 @@ def _model(network: SpanModel, data: TrainingData, settings: Settings, run: Run,
     return TrainedModel(network, run.plan.subwords, settings, data.label_space, Calibration(), USUAL_THRESHOLD, record)
 
 
-def _best_f1(model: TrainedModel) -> float:
-    return model.training["epochs"][model.training["best_epoch"] - 1].get("f1", 0.0)
+def best_f1(model: TrainedModel) -> float:
+    """Of the first pass on dev, at the epoch that was kept."""
+    return model.training["epochs"][model.training["best_epoch"] - 1]["f1"]

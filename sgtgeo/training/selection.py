@@ -39,20 +39,29 @@ def calibrate(model: TrainedModel, held_out: HeldOut, refined: Floats | None) ->
         training["refine"] = {refine: fit.summary() for refine, (_, fit) in results.items()}
         # On a single short text, nothing is left to check a graph on.
         is_checked = refined is None or len(set(fold_of(held_out.gold.rows))) > 1
+        # The types that were not scored are not to lose their vote for the sake of the others.
+        keeps_vote = bool(training["unscored"]) and "vote" in results and not model.label_space.nested
+        barred = {"graph": not is_checked, "none": keeps_vote}
         training["best_refine"] = max(
-            (refine for refine in results if is_checked or refine != "graph"),
-            key=lambda refine: results[refine][1].counts.f1,
+            (refine for refine in results if not barred.get(refine)), key=lambda refine: results[refine][1].counts.f1
         )
         mentions, fit = results[settings.refine or training["best_refine"]]
-        training["dev"] = score(held_out.documents, _tagged(held_out, mentions, fit, fit.is_kept)).to_dict()
-        proposed = _tagged(held_out, mentions, fit, np.ones_like(fit.is_kept))
-        scores = ", ".join(f"{refine} {100 * row['f1']:.2f}" for refine, row in training["refine"].items())
+        if not training["held_out_taught"]:
+            training["dev"] = score(held_out.documents, _tagged(held_out, mentions, fit, fit.is_kept)).to_dict()
+            proposed = _tagged(held_out, mentions, fit, np.ones_like(fit.is_kept))
         logger.info(
-            "F1 on held-out text, by refine: %s. The default is %s", scores, settings.refine or training["best_refine"]
+            "%s on held-out text, by refine: %s. The default is %s",
+            "agreement with the teacher's labels" if training["held_out_taught"] else "F1",
+            ", ".join(f"{refine} {100 * row['f1']:.2f}" for refine, row in training["refine"].items()),
+            settings.refine or training["best_refine"],
         )
         if not fit.counts.correct:
             logger.warning("the model found no held-out entity. It needs more data or epochs, or other learning rates")
-    elif training["supervision"] != "full" and settings.calibration and settings.node_features == "scores":
+    elif (
+        training["supervision"] in ("partial", "distant")
+        and settings.calibration
+        and settings.node_features == "scores"
+    ):
         training["refine"] = dict.fromkeys(settings.refine_choices, _FOR_INCOMPLETE_LABELS)
     model = replace(model, training=training)
     calibration, threshold = model.fitted(model.refine)

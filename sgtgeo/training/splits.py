@@ -11,7 +11,10 @@ from sgtgeo.errors import SgtgeoError
 from sgtgeo.settings import Settings
 from sgtgeo.text import segment
 from sgtgeo.training.corpus import Corpus
-from sgtgeo.training.texts import Texts, excerpt
+from sgtgeo.training.texts import Texts, excerpt, is_likely
+
+# Below this, one entity is over a point of recall.
+FEW_DEV_ENTITIES = 100
 
 
 def split_dev(corpus: Corpus, settings: Settings) -> Corpus:
@@ -20,6 +23,8 @@ def split_dev(corpus: Corpus, settings: Settings) -> Corpus:
     Both sides get entities, and no text is on both.
     """
     share, count = settings.holdout or 0, len(_shuffled(corpus, settings.seed)[0])
+    if corpus.holds_out_taught_text:
+        return corpus
     if 0 < count * share < 1 or count < (settings.folds or 0):
         parts = (_sections(document, settings) if corpus.is_new(document) else [document] for document in corpus.gold)
         corpus = replace(corpus, gold=Texts(chain.from_iterable(parts)))
@@ -33,6 +38,29 @@ def split_dev(corpus: Corpus, settings: Settings) -> Corpus:
     held = {*marked[: min(max(round(len(marked) * share), 1), len(marked) - 1)], *blank[: round(len(blank) * share)]}
     gold, dev = (Texts(d for d in corpus.gold if (text_key(d.text) in held) == is_dev) for is_dev in (False, True))
     return replace(corpus, gold=gold, dev=dev, is_dev_held_out=True)
+
+
+def for_student(corpus: Corpus, teacher: Settings) -> Corpus:
+    """As it is once a teacher with those settings has learnt it. Both have the same dev data."""
+    split = split_dev(replace(corpus, bare=Texts()), teacher)
+    learnt = frozenset(text_key(document.text) for document in split.gold)
+    return replace(split, bare=corpus.bare, learnt_before=learnt)
+
+
+def split_taught(documents: Texts, settings: Settings) -> tuple[Texts, Texts]:
+    """The documents to learn from, and as dev data the share ``holdout``, unless that has too few entities."""
+    if len(documents) * (settings.holdout or 0) < 1:
+        documents = Texts(chain.from_iterable(_sections(document, settings) for document in documents))
+    count = round(len(documents) * (settings.holdout or 0))
+    held = set(random.Random(settings.seed).sample(range(len(documents)), count))
+    dev = Texts(
+        replace(d, entities=[replace(e, score=None) for e in d.entities if is_likely(e)], label_source="people")
+        for place, d in enumerate(documents)
+        if place in held
+    )
+    if dev.entities < FEW_DEV_ENTITIES:
+        return documents, Texts()
+    return Texts(document for place, document in enumerate(documents) if place not in held), dev
 
 
 def folds_of(corpus: Corpus, folds: int, seed: int) -> list[set[bytes]]:

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from sgtgeo.document import Document
+from sgtgeo.document import Document, Entity
+
+_LIKELY = 0.4
 
 
 def pack(value: Any) -> bytes:
@@ -45,6 +47,11 @@ class Texts:
 
     def __len__(self) -> int:
         return len(self._packed)
+
+
+def is_likely(entity: Entity) -> bool:
+    """Whether a soft target counts as an entity, where only yes or no will do."""
+    return entity.score is None or entity.score >= _LIKELY
 
 
 def excerpt(document: Document, start: int, end: int) -> Document:

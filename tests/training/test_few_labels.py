@@ -17,7 +17,6 @@ from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.loss import Gold, WordTargets, span_loss, word_loss
 from sgtgeo.model.network import collate
 from sgtgeo.model.storage import loading
-from sgtgeo.settings import Settings
 from sgtgeo.text import SplitBy
 from sgtgeo.training.augmentation import swapped_copies
 from sgtgeo.training.engine.batches import PackedGraph
@@ -27,7 +26,6 @@ from sgtgeo.training.examples import Example
 from sgtgeo.training.labellers import LABELLERS, Targets
 from sgtgeo.training.labellers.agreement import agree
 from sgtgeo.training.labellers.people import with_marked_twins
-from sgtgeo.training.labellers.teacher import pseudo_labels
 from sgtgeo.training.texts import Texts
 from tests.tiny import PEOPLE, corpus, marked, save_encoder
 
@@ -259,12 +257,6 @@ def test_few_labels_at_their_defaults_are_all_trained_on_and_scored_out_of_fold(
     assert date.fromisoformat(record["date"])
     assert tagger.evaluate(corpus(10, seed=2)).f1 > 0.85
     assert Tagger.from_pretrained(tmp_path / "model", device="cpu").predict(corpus(3)) == tagger.predict(corpus(3))
-
-
-def test_a_type_that_the_teacher_never_finds_is_not_taken_to_be_absent(tagger):
-    flat = LabelSpace(tagger.labels, 8, nested=False, multi_label=False)
-    targets = pseudo_labels(tagger, [Document("It rained in Arden all day.")], flat, Settings())
-    assert targets.shares == {"PLACE": 1.0}
 
 
 def test_one_sentence_over_the_limit_of_bare_text_gives_its_first_part(train_few, caplog):

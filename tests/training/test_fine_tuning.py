@@ -1,6 +1,7 @@
 """Going on from a model: all of it, or only its graph."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from sgtgeo.graph import ToSpanGraph
 from sgtgeo.model.build import build_model
 from sgtgeo.model.storage import loading
 from sgtgeo.training.fine_tuning import copy_weights
+from sgtgeo.training.labellers.rehearsal import scrambled
 from tests.tiny import corpus, marked
 from tests.training.test_few_labels import only
 
@@ -55,9 +57,22 @@ def test_init_takes_a_token_classifier_s_encoder_and_types(train_few, classifier
 
 def test_a_type_that_the_new_texts_can_t_keep_alive_is_not_forgotten_unasked(train_few, tiny_model):
     texts = [marked(f"It [rained]WEATHER in Arden all day {number}.") for number in range(12)]
-    with pytest.raises(SgtgeoError, match=r"has only 0 ORG, \d PERSON, and.*keep_types=false"):
+    with pytest.raises(SgtgeoError, match=r"has only \d ORG,.*keep_types=false"):
         train_few(texts, init=tiny_model)
     assert train_few(texts, {"keep_types": False, "epochs": 1}, init=tiny_model)[0].labels == ("WEATHER",)
+
+
+def test_made_up_text_keeps_a_type_of_which_the_new_text_has_no_mention(train_few, tiny_model):
+    texts = [marked(f"It [rained]WEATHER all day {number}. Then nobody left the Arden Museum.") for number in range(30)]
+    tagger, _ = train_few(texts, {"swapped_copies": 9, "epochs": 2, "learning_rate": 2e-3}, init=tiny_model)
+    assert [e.label for e in tagger.predict(texts[0].text)[0].entities if e.text == "rained"] == ["WEATHER"]
+    assert tagger.evaluate(corpus(10, seed=2)).by_type["PERSON"].recall > 0.8
+
+
+def test_made_up_text_has_no_word_of_the_new_entities_in_their_place(make_builder):
+    copies = list(scrambled([marked("It [fog]WEATHER, as 12 do.")], make_builder().subwords, 20, seed=0))
+    assert len(copies) == 20
+    assert all(re.fullmatch(r"It (?!fog,)\w+, as 12 do\.", copy.text) for copy in copies)
 
 
 def test_a_model_is_not_trained_over_itself(train_few, tiny_model, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import tomllib
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -50,7 +51,8 @@ def test_the_preset_only_chooses_values(plan):
 
 def test_folds_stand_in_for_dev_data_that_is_small_or_absent(plan):
     assert [plan(dev=dev).settings.folds for dev in (None, corpus(3, seed=1), corpus(100, seed=1))] == [3, 3, 0]
-    assert plan(unlabelled=corpus(3, seed=1)).settings.folds == 2
+    self_training = plan(unlabelled=corpus(3, seed=1))
+    assert (self_training.teacher.settings.folds, self_training.settings.folds) == (3, 0)
     assert (plan(partial=True).settings.folds, plan(partial=True).settings.graph) == (0, "none")
     assert (plan(corpus(1)).settings.folds, plan(corpus(2)).settings.folds) == (0, 2)
 
@@ -99,6 +101,32 @@ def test_the_encoder_follows_the_device_and_the_language_unless_it_is_set(values
     assert part in usual_encoder(Settings(**values), device)[0]
     assert usual_encoder(Settings(**values, preset="paper"), device) is None
     assert usual_encoder(Settings(**values, encoder="FacebookAI/roberta-base"), device) is None
+
+
+@pytest.mark.parametrize(
+    ("budget", "options", "teacher", "student"),
+    [
+        (1e9, {}, None, "base"),
+        (0, {}, None, "small"),
+        (1e9, {"settings": {"small_data": False}}, None, "small"),
+        (1e9, {"unlabelled": corpus(200, seed=1)}, "base", "base"),
+        ("just under", {"unlabelled": corpus(200, seed=1)}, "base", "small"),
+        (0, {"unlabelled": corpus(200, seed=1)}, "small", "small"),
+        (1e9, {"unlabelled": corpus(200, seed=1), "settings": {"preset": "fast"}}, "base", "small"),
+    ],
+)
+def test_few_labels_get_the_largest_encoders_that_fit_the_time(
+    deep_encoder, tiny_encoder, monkeypatch, budget, options, teacher, student
+):
+    names = {str(deep_encoder): "base", str(tiny_encoder): "small"}
+    encoders = {(True, True): str(tiny_encoder), (False, True): str(deep_encoder)}
+    monkeypatch.setattr("sgtgeo.settings._USUAL_ENCODERS", encoders)
+    make = partial(sgtgeo.train, corpus(12), dry_run=True, device="cpu", **options)
+    budget = make().core_seconds * 0.99 if budget == "just under" else budget
+    monkeypatch.setattr("sgtgeo.training.plan._BUDGET_SECONDS", budget)
+    plan = make()
+    assert (plan.teacher and names[plan.teacher.settings.encoder], names[plan.settings.encoder]) == (teacher, student)
+    assert not plan.teacher or plan.teacher.settings.encoder_layers > 0
 
 
 @pytest.mark.parametrize("copies", [1, 3])

@@ -64,7 +64,7 @@ class StackedRefiner(Refiner):
     """Corrects the logits of the proposals by the mean of its ``members``, and leaves all others as they are.
 
     Attributes:
-        is_refined: ``[num_labels]``. A type that the held-out text did not mark keeps its first pass.
+        is_refined: ``[num_labels]``. A type that the held-out text did not mark gets only the vote.
     """
 
     is_learnt = True
@@ -104,7 +104,7 @@ class StackedRefiner(Refiner):
         graph, (rows, labels) = TensorBuffer((self.graph_of(proposals), cells)).open(device)
         with torch.autocast(device.type, enabled=False):
             corrected = torch.stack([member(graph) for member in self.members]).mean(dim=0)
-        corrected = torch.where(self.is_refined[labels], corrected, first_pass.logits[rows, labels])
+        corrected = torch.where(self.is_refined[labels], corrected, graph.logits)
         logits = first_pass.logits.index_put((rows, labels), corrected)
         return Scores(
             logits,

@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
 
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.settings import Settings
@@ -31,9 +30,6 @@ def matches(corpus: Corpus, settings: Settings) -> Targets | None:
         )
     if unmatched := sorted({entry.label for entry in corpus.names} - texts.types):
         logger.warning("dictionary: types with no match, which the model will not know: %s", ", ".join(unmatched))
-    for one, other in combinations(sorted(texts.types), 2):
-        if one.casefold().strip(".") == other.casefold().strip("."):
-            logger.warning("dictionary: %r and %r are learnt as two types", one, other)
     counts = Counter(entity.label for document in texts for entity in document.entities)
     logger.info("dictionary matches: %s", ", ".join(f"{count} {label}" for label, count in counts.most_common()))
     augment = partial(renamed_copies, types=matcher.names, copies=settings.renamed_copies, seed=settings.seed)
