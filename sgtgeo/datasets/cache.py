@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -66,8 +67,8 @@ def load_graphs(path: Path, count: int) -> list[SpanGraphData] | None:
         slices = {name: tensors.pop(f"{name}.slices") for name in sorted(tensors) if not name.endswith(".slices")}
         graphs = [SpanGraphData() for _ in range(count)]
         # PyG's `separate` takes several times as long. Views would each carry the whole corpus into a pickle.
-        columns = [
-            torch.split_with_sizes_copy(tensors[name], bounds.diff().tolist(), graphs[0].__cat_dim__(name, None))
+        columns: list[Any] = [
+            torch.split_with_sizes_copy(tensors[name], bounds.diff().tolist(), graphs[0].__cat_dim__(name, None))  # type: ignore[func-returns-value]
             for name, bounds in slices.items()
         ]
         for graph, *pieces in zip(graphs, *columns, strict=True):
