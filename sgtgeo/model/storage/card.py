@@ -52,6 +52,7 @@ def model_card(model: TrainedModel) -> str:
 def _of_int8(check: dict[str, Any]) -> str:
     return (
         f"On {check['documents']:,} held-out documents int8 moves F1 by {100 * check['f1_change']:+.2f}, and "
+        f"{check['agreement']:.1%} of the entities stay the same. "
         f"`precision=auto` {'takes it on a CPU' if check['is_safe'] else 'does not take it'}."
     )
 
