@@ -91,5 +91,7 @@ def whole_graph(sections: Sequence[SpanGraphData], rules: EdgeRules) -> SpanGrap
         offsets = edge_offsets(nodes, nodes.words.sentence_start, edge_index)
         section.stores[0].update(edges, edge_attr=offsets, span_phrase=section.span_phrase + phrases)
         phrases += len(nodes)
+    if len(sections) == 1:
+        return sections[0]
     joined = Batch.from_data_list(list(sections)).to_dict()
     return SpanGraphData(**{name: value for name, value in joined.items() if name not in ("batch", "ptr")})

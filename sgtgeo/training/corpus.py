@@ -26,6 +26,8 @@ Files = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Document]
 
 # A tenth of fewer is too few to choose an epoch or a threshold on.
 FEW_ENTITIES = 3000
+# Below this, one entity is over a point of recall.
+FEW_DEV_ENTITIES = 100
 _USUAL_BLANK_SHARE = 0.05
 
 
@@ -40,6 +42,7 @@ class Corpus:
         pseudo: Texts that another system has labelled.
         names: A dictionary.
         keys: The ``text_key`` of each document of the training files, in their order.
+        is_bare_text_unasked: ``bare`` is only the documents of the training files that are not labelled.
         has_few_labels: The setting ``small_data``, decided.
         is_dev_held_out: ``dev`` is a part of the training files.
         is_dev_taught: ``dev`` has the teacher's labels, so its scores show only agreement with that.
@@ -53,6 +56,7 @@ class Corpus:
     bare: Texts = field(default_factory=Texts)
     pseudo: Texts = field(default_factory=Texts)
     names: list[Entry] = field(default_factory=list)
+    is_bare_text_unasked: bool = False
     has_few_labels: bool = False
     is_dev_held_out: bool = False
     is_dev_taught: bool = False
@@ -75,8 +79,8 @@ class Corpus:
     @property
     def holds_out_taught_text(self) -> bool:
         """Whether the teacher's labels must stand in for dev data, since people's are absent or it knows them."""
-        has_new_gold = self.learnt_before is not None and any(d.entities for d in filter(self.is_new, self.gold))
-        return self.is_taught and not (self.dev or has_new_gold)
+        new = 0 if self.learnt_before is None else sum(len(d.entities) for d in filter(self.is_new, self.gold))
+        return self.is_taught and not self.dev and new <= min(FEW_DEV_ENTITIES, self.gold.entities / 2)
 
     def is_new(self, document: Document) -> bool:
         """Whether no scorer has learnt it yet, so that it can be held out."""
@@ -129,13 +133,14 @@ def read_corpus(
     bare_texts = Texts(map(bare, _within_limit(_new(offered, chain(labelled, corpus.dev, pseudo)), settings)))
     if is_asked_for and not bare_texts:
         raise SgtgeoError(
-            "--unlabelled: it has no text that is not training or dev data, or unlabelled_words or freeze_scorer "
-            f"rules bare text out. Give other text, or leave {'--teacher' if has_teacher else 'it'} out."
+            f"{'--teacher' if has_teacher else '--unlabelled'}: there is no text that is not training or dev data, or "
+            "unlabelled_words or freeze_scorer rules bare text out. Give other text by --unlabelled."
         )
     if bare_texts:
         logger.info("bare text: %s documents", f"{len(bare_texts):,}")
     gold, partly = Texts(filter(is_gold, labelled)), Texts(d for d in labelled if not is_gold(d))
-    return replace(corpus, gold=gold, partial=partly, bare=bare_texts, pseudo=pseudo, has_few_labels=has_few_labels)
+    corpus = replace(corpus, gold=gold, partial=partly, pseudo=pseudo, has_few_labels=has_few_labels)
+    return replace(corpus, bare=bare_texts, is_bare_text_unasked=not is_asked_for)
 
 
 def _pseudo_labelled(files: Files, labelled: Iterable[Document]) -> Texts:

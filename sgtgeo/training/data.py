@@ -17,7 +17,7 @@ from sgtgeo.model.coverage import warn_of_misses
 from sgtgeo.model.label_space import LabelSpace, infer_label_space
 from sgtgeo.settings import check_thresholds
 from sgtgeo.tagger import Tagger
-from sgtgeo.training.corpus import Corpus
+from sgtgeo.training.corpus import FEW_DEV_ENTITIES, Corpus
 from sgtgeo.training.engine.batches import PackedGraph
 from sgtgeo.training.engine.processes import Process, on_main_process
 from sgtgeo.training.examples import Example, graphs_of, repeats_beside
@@ -25,7 +25,7 @@ from sgtgeo.training.fine_tuning import Initial
 from sgtgeo.training.labellers import LABELLERS, Targets
 from sgtgeo.training.labellers.teacher import taught
 from sgtgeo.training.plan import Plan
-from sgtgeo.training.splits import FEW_DEV_ENTITIES, split_dev, split_taught
+from sgtgeo.training.splits import split_dev, split_taught
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ class TrainingData:
 def label(
     corpus: Corpus, plan: Plan, initial: Initial | None, teacher: Tagger | None, trees: TreePaths, process: Process
 ) -> TrainingData:
-    """Hold out dev data, run each labeller, and build the graphs."""
+    """Hold out dev data, run each labeller and the teacher, and build the graphs."""
     settings = plan.settings
     corpus = split_dev(corpus, settings)
     labelled = [targets for labeller in LABELLERS if (targets := labeller(corpus, settings))]
@@ -92,6 +92,10 @@ def label(
         # In a self-training under --init, the earlier model knows its own types better than the first model does.
         types = corpus.marked_types | corpus.pseudo.types if plan.teacher else teacher.labels
         labelled.append(on_main_process(process, lambda: taught(teacher, corpus, types, settings)))
+        if not (labelled[-1].shares or plan.teacher):
+            raise SgtgeoError(
+                "--teacher: it finds no entity in the bare text. Check the model and the text's language."
+            )
     if corpus.holds_out_taught_text:
         learnt, held = split_taught(labelled[-1].documents, settings)
         labelled[-1] = replace(labelled[-1], documents=learnt)
@@ -107,10 +111,6 @@ def label(
     dev = [Example(document, builder, settings.section_words, {}) for document in corpus.dev]
     examples = [example for targets, own in sources if not targets.is_bare_text for example in own]
     if not any(graph.gold for graph in graphs_of(examples)):
-        if not corpus.marked_types and teacher:
-            raise SgtgeoError(
-                "--teacher: it finds no entity in the bare text. Check the model and the text's language."
-            )
         raise SgtgeoError("training data: no entity is whole words of one sentence. `sgtgeo inspect` gives the causes.")
     spaces = (
         infer_label_space(
@@ -122,6 +122,8 @@ def label(
     data = TrainingData(
         corpus, builder, initial.widened(label_space, settings) if initial else label_space, sources, dev
     )
+    if lost := sorted({*(teacher.labels if teacher else ()), *corpus.pseudo.types} - set(labels)):
+        logger.warning("types that the model will not know, for lack of sure mentions: %s", ", ".join(lost))
     _warn(data, has_folds=bool(settings.folds or settings.freeze_scorer))
     return data
 
@@ -146,7 +148,7 @@ def _warn(data: TrainingData, has_folds: bool) -> None:
     warn_of_unparsed(sum(graph.unparsed for graph in graphs_of(data.examples + data.dev)))
     for name, examples in (("training data", data.examples), ("dev data", data.dev)):
         warn_of_misses(name, ((e.document(), list(e.open_graphs())) for e in examples), data.label_space)
-    if 0 < corpus.dev.entities < FEW_DEV_ENTITIES and not has_folds:
+    if 0 < corpus.dev.entities < FEW_DEV_ENTITIES and not (has_folds or corpus.is_dev_taught):
         logger.warning(
             "dev data: only %d entities, so the dev scores, and the epoch, calibration and threshold that they choose, "
             "are unreliable. Give a larger --dev, or set folds=3",

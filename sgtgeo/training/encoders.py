@@ -13,7 +13,7 @@ def encoder_options(asked: Settings, corpus: Corpus, device_type: str, *, has_te
     if not (small and base) or small == base:
         return [small]
     if has_teacher:
-        return [(small[0], "a teacher's student is to be small. --encoder names another")]
+        return [(small[0], f"a student is to be small, and the setting language is {asked.language}")]
     if device_type != "cpu":
         return [base]
     if not (corpus.has_few_labels and corpus.marked_types):

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -94,11 +94,7 @@ class Initial(EarlierModel):
         return list(old) if settings.freeze_scorer else sorted(types)
 
     def keeping_types(self, labelled: list[Targets], corpus: Corpus, settings: Settings) -> list[Targets]:
-        """The model teaches those of its types that the new labels lack, on the new text and on made-up text.
-
-        Raises:
-            SgtgeoError: Even so, a type has too few mentions.
-        """
+        """The model teaches those of its types that the new labels lack, on the new text and on made-up text."""
         if settings.freeze_scorer or not settings.keep_types:
             return labelled
         # The new scorer starts as this one. So its own raw scores are the targets that ask no change of it.
@@ -115,17 +111,24 @@ class Initial(EarlierModel):
                 scrambled(documents, self.model.subwords, 1 + (settings.swapped_copies or 0), settings.seed)
             )
             labelled = [*labelled, with_types_of(teacher, Targets(made_up, {}, is_bare_text=True), types, space)]
+        return labelled
+
+    def refuse_to_forget(self, labelled: Iterable[Targets], settings: Settings) -> None:
+        """Stop if one of the model's types has too few mentions to be learnt again."""
+        if settings.freeze_scorer or not settings.keep_types:
+            return
         counts = Counter(e.label for t in labelled for d in t.documents for e in filter(is_likely, d.entities))
         # As many as it was learnt from are enough.
         before = self.model.training.get("entities_by_type", {})
-        needed = {old: min(before.get(old, _MENTIONS_TO_KEEP), _MENTIONS_TO_KEEP) for old in space.labels}
+        needed = {
+            old: min(before.get(old, _MENTIONS_TO_KEEP), _MENTIONS_TO_KEEP) for old in self.model.label_space.labels
+        }
         if rare := [f"{counts[old]} {old}" for old in needed if counts[old] < needed[old]]:
             raise SgtgeoError(
                 f"--init: the training text has only {', '.join(rare)}, and the model would forget a type with under "
                 f"{_MENTIONS_TO_KEEP} mentions. Add text that has more, such as its own training files, "
                 "or accept that with --set keep_types=false."
             )
-        return labelled
 
     def types_to_rehearse(self, corpus: Corpus) -> list[str]:
         """Those of the model's of which the new labels have too few mentions."""

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -125,15 +125,14 @@ def make_plan(
 
     model = partial(_one_model, initial=initial, process=process)
     encoders = encoder_options(asked, corpus, process.device.type, has_teacher=teacher is not None)
-    plans: Iterator[Plan]
-    if teacher or not corpus.is_taught:
-        size = _size(teacher.model.network.encoder.depth, teacher.model.subwords) if teacher else 0
-        plans = (model(asked, encoder, corpus, begun.get("scorer", {}), size) for encoder in encoders)
-    else:
-        plans = _self_trainings(model, asked, encoders, corpus, process.device.type, begun)
-    for plan in plans:
-        if plan.core_seconds <= _BUDGET_SECONDS:
-            break
+    plan = None
+    if corpus.is_taught and not teacher:
+        plan = _self_training(model, asked, encoders, corpus, process.device.type, begun)
+        if not plan:
+            logger.warning("the documents that are not labelled are left out. --unlabelled would learn from them")
+            corpus = replace(corpus, bare=Texts())
+    size = _size(teacher.model.network.encoder.depth, teacher.model.subwords) if teacher else 0
+    plan = plan or _first_in_budget(model(asked, e, corpus, begun.get("scorer", {}), size) for e in encoders)
     if "encoder" in plan.reasons:
         logger.info("encoder: %s, since %s", plan.settings.encoder, plan.reasons["encoder"])
     if plan.settings.graph != asked.graph:
@@ -141,17 +140,33 @@ def make_plan(
     return plan
 
 
-def _self_trainings(
+def _first_in_budget(plans: Iterable[Plan]) -> Plan:
+    """Or else the last."""
+    for plan in plans:
+        if plan.core_seconds <= _BUDGET_SECONDS:
+            break
+    return plan
+
+
+def _self_training(
     model: Callable[..., Plan], asked: Settings, encoders: list[Encoder], corpus: Corpus, device_type: str, begun: Begun
-) -> Iterator[Plan]:
-    """The most accurate first. No student has a larger encoder than its teacher."""
-    of_teacher = teacher_settings(asked)
-    for place, first in enumerate(encoder_options(of_teacher, corpus, device_type)):
-        alone = model(of_teacher, first, replace(corpus, bare=Texts()), begun.get("teacher", {}), 0)
-        size, known = _size(alone.settings.encoder_layers, alone.subwords), for_student(corpus, alone.settings)
-        for encoder in encoders[place:] or encoders:
-            plan = model(asked, encoder, known, begun.get("scorer", {}), size)
-            yield replace(plan, teacher=alone, core_seconds=plan.core_seconds + alone.core_seconds)
+) -> Plan | None:
+    """``None`` if nobody asked for it, and the bare text is too little or would cost the model its larger encoder."""
+    is_optional = corpus.is_bare_text_unasked and "teacher" not in begun
+    bare, labelled = (sum(len(d.text) for d in own) for own in (corpus.bare, chain(corpus.gold, corpus.partial)))
+    if is_optional and (begun or bare < labelled):
+        return None
+    of_teacher, without = teacher_settings(asked), replace(corpus, bare=Texts())
+    options = encoder_options(of_teacher, corpus, device_type)
+    first = _first_in_budget(model(of_teacher, e, without, begun.get("teacher", {}), 0) for e in options)
+    size, known = _size(first.settings.encoder_layers, first.subwords), for_student(corpus, first.settings)
+    # No student has a larger encoder than its teacher.
+    own = [e for e in encoders[:-1] if e and e[0] == first.settings.encoder] + encoders[-1:]
+    students = (model(asked, encoder, known, begun.get("scorer", {}), size) for encoder in own)
+    plan = _first_in_budget(
+        replace(p, teacher=first, core_seconds=p.core_seconds + first.core_seconds) for p in students
+    )
+    return None if is_optional and own[1:] and plan.settings.encoder != first.settings.encoder else plan
 
 
 def _one_model(
@@ -213,7 +228,12 @@ def _choose_layers(choices: _Choices, corpus: Corpus, initial: TrainedModel | No
     asked, entities = choices.settings, corpus.gold.entities + corpus.partial.entities
     is_frozen = bool(initial and asked.freeze_scorer)
     is_ours = initial is not None and (is_frozen or not initial.is_token_classifier)
-    subwords = initial.subwords if initial and is_ours else Subwords.from_pretrained(choices.settings.encoder)
+    try:
+        subwords = initial.subwords if initial and is_ours else Subwords.from_pretrained(asked.encoder)
+    except SgtgeoError as error:
+        if "encoder" not in choices.reasons:
+            raise
+        raise SgtgeoError(f"{error} It was chosen since {choices.reasons['encoder']}.") from error
     config, depth = subwords.config, subwords.config.num_hidden_layers
     if asked.context == "auto":
         choices.set("context", usual_context(config), f"the encoder has {config.hidden_size} channels")
@@ -329,5 +349,6 @@ def _measure(
         largest_batch=largest_batch(process.device),
         processes=process.count,
         is_slow=is_slow,
+        family=subwords.config.model_type,
     )
     return sizes, sum(own_bare)

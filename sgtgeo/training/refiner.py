@@ -1,5 +1,6 @@
 """The sixth stage of a training: fitting the stacked refiner to the scorer's held-out mistakes."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, islice, repeat
@@ -22,6 +23,8 @@ from sgtgeo.training.engine.learner import rate_share
 from sgtgeo.training.engine.processes import Process, on_main_process
 from sgtgeo.training.held_out import HeldOut
 
+logger = logging.getLogger(__name__)
+
 # A few hundred mistakes are soon learnt by heart, so both parts are held close to where they start.
 _RIDGE, _NEWTON_STEPS = 50.0, 10
 # The slope on the logits, which comes first among the features, and the bias are nearly free.
@@ -43,6 +46,10 @@ def fit_refiner(scorer: TrainedModel, held_out: HeldOut, process: Process) -> tu
     settings = scorer.settings
     if scorer.network.refiner.is_learnt or settings.graph == "none":
         return scorer, None
+    if not held_out.documents:
+        logger.warning("no graph is trained, since the teacher finds too few entities to hold some out")
+        refine = None if settings.refine == "graph" else settings.refine
+        return replace(scorer, settings=settings.without_edges().model_copy(update={"refine": refine})), None
 
     def fitted() -> tuple[dict[str, Tensor], Floats]:
         graphs = [refiner.graph_of(section.proposals) for section in held_out.sections]

@@ -92,7 +92,8 @@ def train(  # type: ignore[misc]
         device: ``cpu``, ``cuda`` or ``cuda:N``. By default CUDA where there is one, else the CPU.
 
     Raises:
-        SgtgeoError: The data, settings, encoder or ``out`` are at fault; all are checked before the first step.
+        SgtgeoError: The data, settings, encoder or ``out`` are at fault. That is checked before the first step,
+            but for what depends on a self-training's teacher.
 
     Example::
 
@@ -125,6 +126,8 @@ def train(  # type: ignore[misc]
         plan = make_plan(asked, corpus, initial, given, process, destination.plans() if destination else {})
         if dry_run:
             return plan
+        if corpus.is_taught and not (given or plan.teacher):
+            corpus = replace(corpus, bare=Texts())
         log = stack.enter_context(tracking(trackers if process.is_main else (), folder, plan.settings))
         run = Run(plan, process, initial, destination, corpus.digest(), log, given.fingerprint if given else None)
         return _carry_out(corpus, run, given, trees)
@@ -136,7 +139,7 @@ def _carry_out(corpus: Corpus, run: Run, teacher: EarlierModel | None, trees: Tr
     if run.plan.teacher:
         model, proposed, data = _self_train(corpus, run, run.plan.teacher, trees)
     else:
-        model, proposed, data = _follow(corpus, run, teacher.tagger() if teacher else None, trees)
+        model, proposed, data = _fit(_label(corpus, run, teacher.tagger() if teacher else None, trees), run)
     unseen = chain(data.corpus.dev, data.corpus.gold if model.settings.freeze_scorer else ())
     check_int8(model, unseen, data.builder, run.process)
     model.training["seconds"] = round(time.monotonic() - started + sum(run.earlier_seconds), 1)
@@ -152,9 +155,15 @@ class _Trained(NamedTuple):
     data: TrainingData
 
 
-def _follow(corpus: Corpus, run: Run, teacher: Tagger | None, trees: TreePaths) -> _Trained:
-    """The stages that follow the plan."""
+def _label(corpus: Corpus, run: Run, teacher: Tagger | None, trees: TreePaths) -> TrainingData:
     data = label(corpus, run.plan, run.initial, teacher, trees, run.process)
+    if run.initial and run.role != TEACHER:
+        run.initial.refuse_to_forget((source.targets for source in data.sources), run.plan.settings)
+    return data
+
+
+def _fit(data: TrainingData, run: Run) -> _Trained:
+    """The stages that follow the labelling."""
     scorer = fit_scorer(data, run)
     held_out = score_held_out(scorer, data, run)  # It trains a scorer for each fold.
     model, refined = fit_refiner(scorer, held_out, run.process)
@@ -164,11 +173,18 @@ def _follow(corpus: Corpus, run: Run, teacher: Tagger | None, trees: TreePaths) 
 def _self_train(corpus: Corpus, run: Run, plan: Plan, trees: TreePaths) -> _Trained:
     """A first model follows ``plan``, and then teaches. Dev data may prefer it to a student of its size."""
     logger.info("self-training: first a teacher, to label the bare text")
-    first = _follow(replace(corpus, bare=Texts()), replace(run, plan=plan, role=TEACHER), None, trees)
+    of_teacher = replace(run, plan=plan, role=TEACHER)
+    first = _fit(_label(replace(corpus, bare=Texts()), of_teacher, None, trees), of_teacher)
+    data = _label(for_student(corpus, plan.settings), run, Tagger(first.model, first.data.builder), trees)
+    may_stay = len({(own.encoder, own.encoder_layers) for own in (plan.settings, run.plan.settings)}) == 1
+    # Under --init, only the student is sure to keep the earlier model's types.
+    may_stay &= not (run.initial and run.initial.types_to_rehearse(corpus))
+    if may_stay and first.proposed and not data.dev:
+        logger.warning("the bare text has too few entities to calibrate a student, so the teacher is kept as the model")
+        return first
     logger.info("now the student")
-    student = _follow(for_student(corpus, plan.settings), run, Tagger(first.model, first.data.builder), trees)
-    sizes = {(own.encoder, own.encoder_layers) for own in (plan.settings, run.plan.settings)}
-    if student.proposed and len(sizes) == 1 and best_f1(first.model) > best_f1(student.model):
+    student = _fit(data, run)
+    if may_stay and student.proposed and best_f1(first.model) > best_f1(student.model):
         logger.warning("the teacher scores higher on dev, so it is kept as the model, and the bare text is not used")
         return first
     return student._replace(proposed=[*first.proposed, *student.proposed])

@@ -17,6 +17,8 @@ _STEPS_ON_PARTIAL_LABELS = 1300
 _LEARNING_RATE = 2e-3
 # The rate that suits 6 layers of 384 channels. It gives 5e-5 for a base model and 2e-5 for a large one.
 _RATE_TIMES_SIZE = 2e-4 * 6 * 384
+# With its many thin layers, ModernBERT would get so low a rate that few labels hardly move it.
+_FAMILY_FACTORS = {"modernbert": 5.0}
 _MAX_ENCODER_RATE = 1e-3
 # The encoder moves less, so that it keeps what it knows of an earlier model's types beyond the new texts.
 _RATE_SHARE_TO_KEEP = 0.25
@@ -55,6 +57,7 @@ class Sizes(NamedTuple):
         bare: Those of the bare text, with its copies.
         is_mostly_partial: Most of the text may have entities that lack their labels.
         encoder: Its layers times its channels.
+        family: Its ``model_type``.
         largest_batch: From ``largest_batch``.
         keeps_types: The run goes on from a model with types that the data does not mark.
         is_slow: A pass is slow for the device, as a base encoder's is on a CPU.
@@ -69,6 +72,7 @@ class Sizes(NamedTuple):
     processes: int = 1
     keeps_types: bool = False
     is_slow: bool = False
+    family: str = ""
 
 
 def largest_batch(device: torch.device) -> int:
@@ -82,7 +86,9 @@ def choose_schedule(settings: Settings, sizes: Sizes) -> Schedule:
     """The settings' own values, and for those left open what suits the data and the device."""
     batch, epochs, factor = (_with_few_labels if settings.small_data else _with_many_labels)(settings, sizes)
     share = _RATE_SHARE_TO_KEEP if sizes.keeps_types else _SMALL_RATE_SHARE if settings.small_data else 1.0
-    encoder_rate = min(factor * _RATE_TIMES_SIZE / sizes.encoder, _MAX_ENCODER_RATE)
+    encoder_rate = min(
+        factor * _FAMILY_FACTORS.get(sizes.family, 1) * _RATE_TIMES_SIZE / sizes.encoder, _MAX_ENCODER_RATE
+    )
     return Schedule(
         settings.batch_tokens or batch,
         settings.epochs or epochs,

@@ -31,6 +31,7 @@ from sgtgeo.training.engine.tracking import Log
 from sgtgeo.training.examples import graphs_of
 from sgtgeo.training.fine_tuning import Initial, copy_weights
 from sgtgeo.training.plan import Plan
+from sgtgeo.training.texts import is_likely
 
 logger = logging.getLogger(__name__)
 
@@ -102,12 +103,14 @@ def fit_scorer(data: TrainingData, run: Run, stage: str = "") -> TrainedModel:
         settings.batch_tokens,
     )
     prefix = "".join(f"{part}/" for part in stage.split(".")[1:])
+    dev_name = "agreement" if data.corpus.is_dev_taught else "dev"
     progress = fit(
         network,
         data.epoch(),
         settings,
         process,
         score_dev=DevScorer(network, data, process) if data.dev else None,
+        dev_name=dev_name,
         checkpoint=run.destination.checkpoint(stage, run.described(settings)) if run.destination else None,
         log=lambda values, step: run.log({prefix + name: value for name, value in values.items()}, step),
         mask_id=run.plan.subwords.mask_id,
@@ -115,11 +118,7 @@ def fit_scorer(data: TrainingData, run: Run, stage: str = "") -> TrainedModel:
     run.earlier_seconds.append(max(progress.seconds - (time.monotonic() - started), 0))
     model = _model(network, data, settings, run, progress)
     if data.dev:
-        logger.info(
-            "kept epoch %d, with dev F1 %.2f",
-            progress.best_epoch,
-            100 * progress.history[progress.best_epoch - 1]["f1"],
-        )
+        logger.info("kept epoch %d, with %s F1 %.2f", progress.best_epoch, dev_name, 100 * best_f1(model))
     return model
 
 
@@ -148,7 +147,9 @@ def _model(network: SpanModel, data: TrainingData, settings: Settings, run: Run,
         "documents": len({example.key for example in data.examples}),
         "words": sum(graph.words for graph in graphs),
         "entities": sum(example.entities for example in data.examples),
-        "entities_by_type": Counter(e.label for example in data.examples for e in example.document().entities),
+        "entities_by_type": Counter(
+            e.label for example in data.examples for e in filter(is_likely, example.document().entities)
+        ),
         "nodes": sum(graph.nodes for graph in graphs),
         "edges": sum(graph.nodes**2 if data.builder.settings.graph == "full" else graph.edges for graph in graphs),
         "device": run.process.device.type,

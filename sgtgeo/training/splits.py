@@ -10,11 +10,10 @@ from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.settings import Settings
 from sgtgeo.text import segment
-from sgtgeo.training.corpus import Corpus
+from sgtgeo.training.corpus import FEW_DEV_ENTITIES, Corpus
 from sgtgeo.training.texts import Texts, excerpt, is_likely
 
-# Below this, one entity is over a point of recall.
-FEW_DEV_ENTITIES = 100
+_MOST_TAUGHT_HELD_OUT = 0.3
 
 
 def split_dev(corpus: Corpus, settings: Settings) -> Corpus:
@@ -35,7 +34,11 @@ def split_dev(corpus: Corpus, settings: Settings) -> Corpus:
         raise SgtgeoError(
             "training data: under two new texts have entities, so none can be held out. Add more, or pass --dev."
         )
-    held = {*marked[: min(max(round(len(marked) * share), 1), len(marked) - 1)], *blank[: round(len(blank) * share)]}
+    # The texts that are new to a teacher are mostly those that its own training held out.
+    count = max(
+        round((len(corpus.gold) - len(blank) if corpus.is_taught and corpus.learnt_before else len(marked)) * share), 1
+    )
+    held = {*marked[: min(count, len(marked) - 1)], *blank[: round(len(blank) * share)]}
     gold, dev = (Texts(d for d in corpus.gold if (text_key(d.text) in held) == is_dev) for is_dev in (False, True))
     return replace(corpus, gold=gold, dev=dev, is_dev_held_out=True)
 
@@ -48,18 +51,23 @@ def for_student(corpus: Corpus, teacher: Settings) -> Corpus:
 
 
 def split_taught(documents: Texts, settings: Settings) -> tuple[Texts, Texts]:
-    """The documents to learn from, and as dev data the share ``holdout``, unless that has too few entities."""
-    if len(documents) * (settings.holdout or 0) < 1:
+    """The documents to learn from, and as dev data the share ``holdout``, or more if that has too few entities.
+
+    There is no dev data if it would take too large a part.
+    """
+    needed = FEW_DEV_ENTITIES / max(sum(is_likely(e) for document in documents for e in document.entities), 1)
+    if not settings.holdout or needed > max(settings.holdout, _MOST_TAUGHT_HELD_OUT):
+        return documents, Texts()
+    share = max(settings.holdout, needed)
+    if len(documents) * share < 1:
         documents = Texts(chain.from_iterable(_sections(document, settings) for document in documents))
-    count = round(len(documents) * (settings.holdout or 0))
+    count = int(len(documents) * share)
     held = set(random.Random(settings.seed).sample(range(len(documents)), count))
     dev = Texts(
         replace(d, entities=[replace(e, score=None) for e in d.entities if is_likely(e)], label_source="people")
         for place, d in enumerate(documents)
         if place in held
     )
-    if dev.entities < FEW_DEV_ENTITIES:
-        return documents, Texts()
     return Texts(document for place, document in enumerate(documents) if place not in held), dev
 
 

@@ -1,6 +1,6 @@
 """Documents as training holds them: compressed, and opened only while they are used.
 
-The pickles never leave this process's memory.
+The pickles never leave the memory of the training's own processes.
 """
 
 import pickle

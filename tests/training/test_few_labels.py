@@ -135,9 +135,9 @@ def test_pseudo_labels_agree_within_and_across_documents():
 
 
 def test_tasks_that_are_still_to_do_are_bare_text_but_labelled_and_dev_texts_are_not(train_few, tmp_path):
-    dev, todo = corpus(2, seed=1), corpus(5, seed=2)
+    dev, todo = corpus(2, seed=1), corpus(25, seed=2)
     _, record = train_few(corpus(20) + bare(todo + todo + corpus(3)), {"epochs": 6})
-    assert (record["bare_documents"], record["documents"]) == (5, 20)
+    assert (record["bare_documents"], record["documents"]) == (25, 20)
     assert not list(tmp_path.glob("*.checkpoint"))
     with pytest.raises(SgtgeoError, match="no text that is not training or dev data"):
         train_few(corpus(4), out="other", dev=dev, unlabelled=dev + corpus(2))

@@ -13,6 +13,7 @@ from sgtgeo.training.corpus import Corpus
 from sgtgeo.training.splits import folds_of, split_dev
 from sgtgeo.training.texts import Texts
 from tests.tiny import corpus, marked, save_encoder
+from tests.training.test_few_labels import bare
 
 TECHNIQUES = {"swapped_copies": 19, "subword_masking": 0.15, "word_loss": True, "encoder_layers": 4, "folds": 3}
 
@@ -40,6 +41,12 @@ def techniques(plan):
 def test_each_technique_for_few_labels_is_a_setting_of_its_own(plan, name, off):
     off = 6 if name == "encoder_layers" else off
     assert techniques(plan(settings={name: off})) == TECHNIQUES | {name: off}
+
+
+def test_modernbert_gets_a_higher_rate_than_its_depth_would_give(tmp_path):
+    encoders = (save_encoder(tmp_path / family, family, layers=96) for family in ("bert", "modernbert"))
+    bert, modern = (sgtgeo.train(corpus(4), encoder=e, settings={"encoder_layers": 96}, dry_run=True) for e in encoders)
+    assert modern.settings.encoder_learning_rate == pytest.approx(5 * bert.settings.encoder_learning_rate)
 
 
 def test_the_preset_only_chooses_values(plan):
@@ -111,6 +118,9 @@ def test_the_encoder_follows_the_device_and_the_language_unless_it_is_set(values
         (1e9, {"settings": {"small_data": False}}, None, "small"),
         (1e9, {"unlabelled": corpus(200, seed=1)}, "base", "base"),
         ("just under", {"unlabelled": corpus(200, seed=1)}, "base", "small"),
+        ("just under", {"data": corpus(12) + bare(corpus(200, seed=1))}, None, "base"),
+        (1e9, {"data": corpus(12) + bare(corpus(200, seed=1))}, "base", "base"),
+        (1e9, {"data": corpus(12) + bare(corpus(2, seed=1))}, None, "base"),
         (0, {"unlabelled": corpus(200, seed=1)}, "small", "small"),
         (1e9, {"unlabelled": corpus(200, seed=1), "settings": {"preset": "fast"}}, "base", "small"),
     ],
@@ -121,7 +131,7 @@ def test_few_labels_get_the_largest_encoders_that_fit_the_time(
     names = {str(deep_encoder): "base", str(tiny_encoder): "small"}
     encoders = {(True, True): str(tiny_encoder), (False, True): str(deep_encoder)}
     monkeypatch.setattr("sgtgeo.settings._USUAL_ENCODERS", encoders)
-    make = partial(sgtgeo.train, corpus(12), dry_run=True, device="cpu", **options)
+    make = partial(sgtgeo.train, dry_run=True, device="cpu", **{"data": corpus(12)} | options)
     budget = make().core_seconds * 0.99 if budget == "just under" else budget
     monkeypatch.setattr("sgtgeo.training.plan._BUDGET_SECONDS", budget)
     plan = make()

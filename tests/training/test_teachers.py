@@ -10,6 +10,7 @@ import torch
 import sgtgeo
 from sgtgeo import Document, Entity, SgtgeoError, Tagger
 from sgtgeo.cli import main
+from sgtgeo.corpus.repeats import text_key
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.loss import WordTargets, word_loss
 from sgtgeo.model.network import collate
@@ -19,9 +20,10 @@ from sgtgeo.training.augmentation import swapped_copies
 from sgtgeo.training.corpus import Corpus
 from sgtgeo.training.engine.learner import Learner
 from sgtgeo.training.examples import Example
-from sgtgeo.training.labellers import pseudo
+from sgtgeo.training.labellers import Targets, pseudo
 from sgtgeo.training.labellers.agreement import smoothed
-from sgtgeo.training.labellers.teacher import taught
+from sgtgeo.training.labellers.teacher import taught, with_types_of
+from sgtgeo.training.splits import split_dev
 from sgtgeo.training.texts import Texts
 from tests.tiny import corpus, edit_json, marked
 from tests.training.conftest import FEW
@@ -68,6 +70,26 @@ def test_only_text_that_is_new_to_the_teacher_is_held_out(tiny_model, tiny_encod
         return sgtgeo.train(gold, **options).settings.folds
 
     assert (folds(corpus(40)[:12]), folds(corpus(12, seed=7))) == (0, 2)
+
+
+def test_all_that_a_teacher_held_out_is_held_out_from_its_student_too():
+    gold = corpus(300)
+    learnt = frozenset(text_key(document.text) for document in gold[30:])
+    whole = Corpus([], Texts(), Texts(gold), bare=Texts(corpus(1, seed=5)), learnt_before=learnt)
+    assert len(split_dev(whole, Settings(holdout=0.1)).dev) >= 28
+
+
+def test_too_little_bare_text_costs_no_model_its_graph_and_feigns_none(train_few, tiny_model):
+    little = {"unlabelled": corpus(2, seed=5)}
+    tagger, record = train_few(corpus(12), {"epochs": 4, "folds": 2}, **little)
+    assert (record["dev"]["documents"], record["bare_documents"], tagger.settings.graph) == (12, 0, "sparse")
+    assert train_few([], {"epochs": 1}, "student", teacher=tiny_model, **little)[0].settings.graph == "none"
+
+
+def test_an_earlier_model_s_entity_displaces_a_doubtful_one(tagger):
+    doubtful = Targets(Texts([proposed("It rained in [Arden all]TIME day.", 0.2)]), {"TIME": 1.0})
+    [joined] = with_types_of(tagger, doubtful, ["PLACE"], FLAT).documents
+    assert [e.text for e in joined.entities] == ["Arden"]
 
 
 def test_a_student_has_its_teacher_s_language(tiny_model, tiny_encoder, tmp_path):

@@ -42,12 +42,14 @@ def fit(
     checkpoint: Checkpoint | None,
     log: Log,
     mask_id: int | None,
+    dev_name: str = "dev",
 ) -> Progress:
     """Train ``model``, already on the device, and leave it in evaluation mode at its best dev epoch, or its last.
 
     Args:
         settings: Those of a plan, in which none is open.
         score_dev: Gives the model's ``precision``, ``recall`` and ``f1`` as it is now.
+        dev_name: What messages and trackers call those scores.
         checkpoint: Where to save. If it exists, training goes on from it.
     """
 
@@ -82,8 +84,8 @@ def fit(
                     learner.keep_as_best()
                 if epoch < len(lengths):
                     saver.end_epoch()
-            log({f"{'train' if name == 'loss' else 'dev'}/{name}": row[name] for name in row}, progress.step)
-            display.end_epoch(epoch, row)
+            log({f"{'train' if name == 'loss' else dev_name}/{name}": row[name] for name in row}, progress.step)
+            display.end_epoch(epoch, row, dev_name)
         with saver.stepping():
             model.eval()
             learner.finish()
@@ -134,8 +136,8 @@ class _Display(bars.Progress):
         if self.disable and time.monotonic() - self._told >= _SECONDS_BETWEEN_LINES:
             self._tell(f"step {self._progress.step}/{self._steps}")
 
-    def end_epoch(self, epoch: int, row: dict[str, float]) -> None:
-        names = {"precision": "dev P", "recall": "R", "f1": "F1"}
+    def end_epoch(self, epoch: int, row: dict[str, float], dev_name: str) -> None:
+        names = {"precision": f"{dev_name} P", "recall": "R", "f1": "F1"}
         scores = "".join(f" {short} {100 * row[name]:.2f}" for name, short in names.items() if name in row)
         self._tell(f"epoch {epoch}/{self._epochs}  loss {row['loss']:.3f} {scores}".rstrip())
 

@@ -43,10 +43,9 @@ def with_types_of(teacher: Tagger, targets: Targets, types: Collection[str], lab
     """With the teacher's scores for ``types`` wherever they do not clash with the documents' own entities."""
 
     def joined(document: Document, tagged: Document) -> Document:
-        own = [entity for entity in document.entities if is_likely(entity)]
+        own, doubtful = ([e for e in document.entities if is_likely(e) == is_so] for is_so in (True, False))
         found = [Entity(e.start, e.end, e.label, score=e.score) for e in tagged.entities if e.label in types]
-        added = [e for e in unclashing([*own, *found], label_space) if e.label in types]
-        return replace(document, entities=[*document.entities, *added])
+        return replace(document, entities=[*own, *unclashing([*own, *found, *doubtful], label_space)])
 
     texts = Texts(map(joined, targets.documents, teacher.stream(targets.documents, threshold=_LOWEST_SCORE)))
     return replace(targets, documents=texts, shares={**targets.shares, **dict.fromkeys(types, 1.0)})
