@@ -31,6 +31,7 @@ from sgtgeo.cli.libraries import quiet_libraries
 
 _CPU = torch.device("cpu")
 _RUNS = Path(__file__).parents[1] / "results/runs.csv"
+_TITLES = {"bc5cdr": "BC5CDR", "redocred": "Re-DocRED"}
 _SPACY, _PIPELINE = "spaCy", "transformers pipeline"
 # A quick system has more rounds than a slow one. The pipeline has no F1 to measure, so a part of the text will do.
 _SECONDS, _MOST_ROUNDS, _PIPELINE_DOCUMENTS = 6, 5, 40
@@ -93,7 +94,7 @@ def rows_of(models: Path, data: Path, pipeline: Path, sentence: Path | None) -> 
     warm_up = dev[:_WARM_UP_DOCUMENTS]
 
     def start(*arguments: object) -> float | None:
-        return sentence and min(to_first_line(*arguments, sentence) for _ in range(_STARTS))
+        return min(to_first_line(*arguments, sentence) for _ in range(_STARTS)) if sentence else None
 
     for folder in sorted(config.parent for config in models.glob("*/sgtgeo.json")):
         precision = Tagger.from_pretrained(folder, device=_CPU)._model.network.encoder.precision
@@ -135,7 +136,8 @@ def save_idle_classifier(encoder: str, folder: Path) -> None:
 def table(corpus: str, rows: Sequence[Row]) -> str:
     speeds = {row.system: row.speed for row in rows}
     lines = [
-        f"| {corpus} | Runs as | Test F1 | Words a second | × spaCy | × pipeline | First result | From earlier runs |",
+        f"| {_TITLES.get(corpus, corpus)} | Runs as | Test F1 | Words a second | × spaCy | × pipeline "
+        "| First result | From earlier runs |",
         "|---|---|--:|--:|--:|--:|--:|---|",
     ]
     for system, how, f1, speed, start, on_record in rows:
@@ -148,14 +150,15 @@ def table(corpus: str, rows: Sequence[Row]) -> str:
 def plot(results: dict[str, list[Row]], path: Path) -> None:
     cores = "one core" if torch.get_num_threads() == 1 else f"{torch.get_num_threads()} threads"
     figure = Figure(figsize=(4.8 * len(results), 3.6), layout="constrained")
-    for axes, (corpus, rows) in zip(figure.subplots(1, len(results), squeeze=False)[0], results.items(), strict=True):
+    [panels] = figure.subplots(1, len(results), sharex=True, squeeze=False)
+    for axes, (corpus, rows) in zip(panels, results.items(), strict=True):
         for system, _, f1, speed, _, on_record in rows:
             if f1 is not None:
                 colour = "tab:blue" if system.startswith("sgtgeo") else "dimgrey"
                 axes.plot(speed, f1, "o", color=colour, fillstyle="none" if on_record else "full")
                 name = system.removeprefix("sgtgeo, ").replace(" ", "\n")
                 axes.annotate(name, (speed, f1), (0, 7), textcoords="offset points", ha="center", color=colour, size=9)
-        axes.set(title=corpus, xscale="log", xlabel=f"Words a second on {cores}", ylabel="Test F1")
+        axes.set(title=_TITLES.get(corpus, corpus), xscale="log", xlabel=f"Words a second on {cores}", ylabel="Test F1")
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.xaxis.set_minor_formatter("")
         axes.margins(0.15)

@@ -45,13 +45,13 @@ class Neighbours(NamedTuple):
         windows, counts = data.window_length.numpy().cumsum().searchsorted(tokens, side="right"), np.bincount(words)
         of_words = windows[counts.cumsum() - counts]
         taps = [_taps(windows, 1), *(_taps(of_words, dilation) for dilation in _DILATIONS)]
-        shapes = data.token_shape.numpy()[tokens]
-        return cls(*map(torch.from_numpy, (ids, piece_ids, shapes, words, counts)), taps)
+        pieces = torch.from_numpy(piece_ids), data.token_shape[data.piece_token], data.piece_word
+        return cls(torch.from_numpy(ids), *pieces, torch.from_numpy(counts), taps)
 
 
 def _taps(windows: Ints, dilation: int) -> Tensor:
     """``[3 * num_rows]``: each row between its two neighbours, with ``num_rows`` for one outside its window."""
-    taps = np.arange(len(windows))[:, None] + [-dilation, 0, dilation]
+    taps: Ints = np.arange(len(windows))[:, None] + np.array([-dilation, 0, dilation])
     is_inside = np.pad(windows, dilation, constant_values=-1)[taps + dilation] == windows[:, None]
     return torch.from_numpy(np.where(is_inside, taps, len(windows)).ravel())
 
