@@ -43,16 +43,17 @@ def model_card(model: TrainedModel) -> str:
             f"{run['words']:,} words with {run['entities']:,} {labelled}; preset `{model.settings.preset}`, graph "
             f"`{model.settings.graph}`, seed {model.settings.seed}; {run['seconds'] / 60:.1f} minutes on "
             f"{run['device']} in {run['precision']}. `sgtgeo.json` has every setting and each epoch's scores.",
-            *([_of_int8(run["int8"])] if "int8" in run else []),
+            *([_of_int8(run)] if "int8" in run else []),
             "",
         ]
     )
 
 
-def _of_int8(check: dict[str, Any]) -> str:
+def _of_int8(run: dict[str, Any]) -> str:
+    check, measure = run["int8"], "the agreement with the teacher" if run.get("held_out_taught") else "F1"
     return (
-        f"On {check['documents']:,} held-out documents int8 moves F1 by {100 * check['f1_change']:+.2f}, and "
-        f"{check['agreement']:.1%} of the entities stay the same. "
+        f"On {check['documents']:,} held-out documents int8 moves {measure} by {100 * check['f1_change']:+.2f}, "
+        f"and {check['agreement']:.1%} of the entities stay the same. "
         f"`precision=auto` {'takes it on a CPU' if check['is_safe'] else 'does not take it'}."
     )
 
@@ -65,9 +66,7 @@ def _origins(run: dict[str, Any]) -> list[str]:
         "Only its graph was trained, on the first pass of an earlier model.": not run["epochs"],
         "Not all entities of its text were marked.": run.get("supervision") == "partial",
         "It also learnt from a dictionary's matches in bare text.": run.get("with_dictionary"),
-        f"It also learnt from a teacher's pseudo-labels for {run.get('bare_documents', 0):,} bare documents.": run.get(
-            "bare_documents"
-        ),
+        f"It learnt from a model's labels for {run.get('bare_documents', 0):,} documents.": run.get("bare_documents"),
     }
     return [sentence for sentence, holds in sentences.items() if holds]
 
