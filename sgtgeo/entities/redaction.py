@@ -73,9 +73,13 @@ def redact(
 
 def with_only(keep: Collection[str], documents: Iterable[Document], first: int = 1) -> Iterator[Document]:
     """The documents with no other fields than those to keep, and with their numbers for ids unless ``id`` is one."""
+    unseen = set(keep) - {"id"}
     for number, document in enumerate(documents, first):
         meta = {key: value for key, value in document.meta.items() if key in keep}
+        unseen -= meta.keys()
         yield replace(document, id=document.id if "id" in keep else str(number), meta=meta)
+    if unseen:
+        logger.warning("fields to keep that these documents lack: %d. Check their spelling and case", len(unseen))
 
 
 class Redactor:

@@ -102,6 +102,8 @@ class Initial(EarlierModel):
             self.model.with_settings({"refine": "none"}) if "none" in self.model.settings.refine_choices else self.model
         )
         teacher, space = self.tagger(replace(plain, calibration=Calibration())), self.model.label_space
+        if settings.decoding == "nested":
+            space = replace(space, nested=True, multi_label=True)
         documents = chain.from_iterable([targets.documents for targets in labelled if not targets.is_bare_text])
         if types := sorted(set(space.labels).difference(*(targets.shares for targets in labelled))):
             logger.info("the files do not mark %s, so the earlier model does", ", ".join(types))

@@ -151,3 +151,11 @@ def test_a_report_counts_whole_entities_and_ids():
     for number, entity in enumerate(gold.entities):
         entity.meta["entity_id"] = number
     assert sgtgeo.score([gold], [guess]).to_dict()["coverage"]["share"] == 0.75
+
+
+def test_a_field_to_keep_that_no_document_has_is_pointed_out(caplog):
+    document = Document("It rained.", [], meta={"year": 1999})
+    assert sgtgeo.redact(document, keep=["year", "id"])[0].meta == {"year": 1999}
+    assert not caplog.text
+    sgtgeo.redact(document, keep="Year")
+    assert "fields to keep that these documents lack: 1" in caplog.text
