@@ -15,6 +15,7 @@ from sgtgeo.device import DeviceName
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.formats.corpus import load_corpus
+from sgtgeo.formats.plumbing.buckets import refuse_url
 from sgtgeo.graph import SpanGraphData, ToSpanGraph
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.graph.transform import TreePaths, spelt_out, warn_of_unparsed
@@ -122,6 +123,7 @@ class SpanGraphDataset(Dataset):
         return entity_types(self._documents)
 
     def _made(self, folder: str) -> Path:
+        refuse_url(folder)
         try:
             Path(folder).mkdir(parents=True, exist_ok=True)
         except OSError as error:

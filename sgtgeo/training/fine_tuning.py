@@ -69,6 +69,8 @@ class Initial(EarlierModel):
             kept = stored.model_dump(
                 exclude=_OF_A_RUN | ({"graph"} if stored.graph == "none" and not on_vectors else set())
             )
+        if stored.preset == "fast" and not self._is_foreign:
+            kept["encoder_layers"] = stored.encoder_layers
         if on_vectors and (given.get("graph", stored.graph) == "none") != (stored.graph == "none"):
             fixed.append("graph")
         for name in fixed:

@@ -245,7 +245,7 @@ def _choose_layers(choices: _Choices, corpus: Corpus, initial: TrainedModel | No
     if asked.encoder_layers not in (None, depth) and not (can_drop and (asked.encoder_layers or 0) < depth):
         raise SgtgeoError(
             f"settings: encoder_layers={asked.encoder_layers}, and the encoder has {depth}. Layers can be dropped only "
-            "from BERT, RoBERTa and their kin, and not under --init."
+            "from BERT, RoBERTa and their kin, and not under --init. The preset fast drops them all."
         )
     if corpus.has_few_labels and can_drop and depth - _DROPPED_LAYERS >= _FEWEST_LAYERS:
         choices.fill("encoder_layers", depth - _DROPPED_LAYERS, f"few labels can't retrain the top ones of {depth}")

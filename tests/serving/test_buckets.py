@@ -76,3 +76,20 @@ def test_mistakes_are_refused_before_any_work(bucket, command, line, message):
     status, _, messages = command("predict", "no-model", *line.split())
     assert (status, messages.count("\n")) == (1, 1)
     assert message in messages
+
+
+@pytest.mark.parametrize(
+    "url", ["s3://KEY:SECRET@corpus/a", "s3://KEY:SEC/RET@corpus", "s3://corpus/a?endpoint_override=SECRET"]
+)
+def test_keys_and_options_in_a_url_are_refused_and_not_shown(url):
+    with pytest.raises(SgtgeoError, match="no keys or options") as caught:
+        buckets.as_path(url)
+    assert "SEC" not in str(caught.value)
+
+
+def test_a_model_is_not_written_to_a_folder_named_s3(tagger, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for save in (tagger.save_pretrained, lambda out: sgtgeo.train(corpus(4), out=out)):
+        with pytest.raises(SgtgeoError, match="can't be written to S3"):
+            save("s3://corpus/model")
+    assert not list(tmp_path.iterdir())

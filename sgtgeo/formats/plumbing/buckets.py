@@ -1,6 +1,7 @@
 """Object storage: an ``s3://`` URL as a path, through pyarrow."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Self
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.formats.plumbing.extras import imported
 
+_PLAIN_URL = re.compile(r"s3:/+[\w.-]+(/(?!.*\?(endpoint_override|region|scheme)=).*)?", re.DOTALL)
 _BYTES_A_REQUEST = 16 << 20
 _KINDS = {"File": stat.S_IFREG, "Directory": stat.S_IFDIR}
 _listings: ContextVar[dict["Url", dict[str, Any]]] = ContextVar("listings")
@@ -27,7 +29,21 @@ _Path = Path if TYPE_CHECKING else type(Path())
 
 def as_path(name: str | os.PathLike[str]) -> Path:
     """A ``Url`` or a ``Path``. One slash will do, since that is what ``Path`` leaves of a URL."""
-    return Url(name) if os.fspath(name).startswith("s3:/") else Path(name)
+    if not (text := os.fspath(name)).startswith("s3:/"):
+        return Path(name)
+    # The URL is not quoted, since it may hold a secret.
+    if not _PLAIN_URL.fullmatch(text):
+        raise SgtgeoError(
+            "a URL must be s3://BUCKET/KEY, with no keys or options in it. Give those by the AWS variables, "
+            "such as AWS_ENDPOINT_URL."
+        )
+    return Url(name)
+
+
+def refuse_url(folder: str | os.PathLike[str]) -> None:
+    """For a place that must be on a disk, where ``Path`` would make a folder named ``s3:``."""
+    if isinstance(url := as_path(folder), Url):
+        raise SgtgeoError(f"{url}: this can't be written to S3. Give a folder on a disk, and copy that there.")
 
 
 @contextmanager
@@ -88,6 +104,8 @@ class Url(_Path):  # type: ignore[valid-type, misc]
         with self.store() as store:
             found = store.get_file_info(imported("pyarrow.fs", "parquet").FileSelector(self.key, allow_not_found=True))
         listing = _listings.get({})[self] = {info.base_name: info for info in found}
+        if len(listing) < len(found):
+            raise SgtgeoError(f"{self}: an object and a folder here have the same name. Rename one of them.")
         return (self / name for name in listing)
 
     def open(self, mode: str = "r", buffering: int = -1, *text: Any, **more: Any) -> Any:

@@ -13,6 +13,7 @@ from safetensors.torch import save_model
 
 from sgtgeo.drafts import clear_drafts, replacing
 from sgtgeo.errors import SgtgeoError, first_line
+from sgtgeo.formats.plumbing.buckets import refuse_url
 from sgtgeo.graph.subwords import Subwords
 from sgtgeo.model.build import SCORERS
 from sgtgeo.model.refiners import REFINERS
@@ -30,6 +31,7 @@ _OURS = (CONFIG, WEIGHTS, CARD, ENCODER, CONTEXT_ENCODER, "mentions.json")
 
 def check_destination(folder: Path) -> None:
     """Refuse a place that can't be written, or that holds files but no model."""
+    refuse_url(folder)
     target = folder.resolve()
     if target.exists() and not target.is_dir():
         raise SgtgeoError(f"{folder}: is a file, and a model is a folder. Choose another name.")
