@@ -35,6 +35,12 @@ def check_int8(model: TrainedModel, dev: Iterable[Document], builder: ToSpanGrap
     sample = next(by_token_count(((document, len(document.text)) for document in dev), _CHARACTERS), [])
     if len(sample) >= _FEWEST_DOCUMENTS and sum(len(document.entities) for document in sample) >= _FEWEST_ENTITIES:
         model.training["int8"] = on_main_process(process, lambda: _compared(model, sample, builder))
+    else:
+        logger.info(
+            "int8 is not checked, so precision=auto will not take it. That needs %d held-out documents with %d "
+            "entities, within %d characters",
+            *(_FEWEST_DOCUMENTS, _FEWEST_ENTITIES, _CHARACTERS),
+        )
 
 
 def _compared(model: TrainedModel, gold: list[Document], builder: ToSpanGraph) -> dict[str, Any]:

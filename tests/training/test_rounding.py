@@ -38,6 +38,8 @@ def test_auto_takes_int8_only_after_the_check_and_with_the_extra(model, tmp_path
     saving.save(model, tmp_path)
     assert "int8 moves F1 by +0.00" in (tmp_path / "README.md").read_text(encoding="utf-8")
     assert (precision_of(tmp_path), precision_of(tmp_path, precision="fp32")) == ("int8", "fp32")
+    monkeypatch.setattr("onnxruntime.__version__", "1.9.0")
+    assert precision_of(tmp_path) == "fp32"
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert precision_of(tmp_path) == "fp32"
 

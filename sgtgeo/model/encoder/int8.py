@@ -5,7 +5,6 @@ All the layers of BERT and its kin run as one graph. Of any other architecture, 
 
 import os
 from contextlib import ExitStack
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from sgtgeo.errors import SgtgeoError
+from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.model.encoder.onnx_graph import OnnxGraph
 from sgtgeo.model.encoder.packing import encode_packed, positions
 from sgtgeo.model.encoder.passes import Pass
 
+_OLDEST_RUNTIME = [1, 30]
 _LIKE_BERT = ("bert", "camembert", "roberta", "xlm-roberta")
 # Without VNNI, an x86 processor adds pairs of products in 16 bits, which weights of 8 bits would overflow.
 # Every processor gets these 7 bits, so that what training has checked on one holds on another.
@@ -114,8 +114,11 @@ def _normed(graph: OnnxGraph, x: str, change: str, norm: nn.LayerNorm) -> str:
 
 
 def is_available(config: Any) -> bool:
-    """Whether the extra is installed, and the encoder has layers that run as one graph."""
-    return _is_like_bert(config) and config.num_hidden_layers > 0 and find_spec("onnxruntime") is not None
+    """Whether the extra is installed and works, and the encoder has layers that run as one graph."""
+    try:
+        return _is_like_bert(config) and config.num_hidden_layers > 0 and bool(_runtime())
+    except SgtgeoError:
+        return False
 
 
 def _is_like_bert(config: Any) -> bool:
@@ -160,13 +163,27 @@ def _quantized(
     return weight.div_(scale[:, None]).round_().to(torch.int8).T.contiguous().numpy(), scale.numpy(), "", bias.numpy()
 
 
-def _session(model: bytes) -> Any:
+def _runtime() -> Any:
     # ONNX Runtime reads this as it is imported. Without it, it reports to Microsoft.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    is_silent = os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1") != "0"
     try:
         import onnxruntime
-    except ImportError as error:
-        raise SgtgeoError(f"precision=int8 needs {error.name}. Install sgtgeo with its extra int8.") from None
+
+        if [int(part) for part in onnxruntime.__version__.split(".")[:2]] < _OLDEST_RUNTIME:
+            raise ImportError(f"version {onnxruntime.__version__} is too old")
+    # Another package may have brought one that fails in any way.
+    except Exception as error:
+        raise SgtgeoError(
+            f"precision=int8 needs onnxruntime: {first_line(error)}. Install sgtgeo with its extra int8."
+        ) from None
+    if is_silent:
+        # The user's program may have imported it first.
+        onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def _session(model: bytes) -> Any:
+    onnxruntime = _runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     # PyTorch's threads need the cores between two calls.
