@@ -32,6 +32,7 @@ from sgtgeo.model.decoding import Decoder
 from sgtgeo.model.first_passes import blank_pass, first_passes, whole_graph
 from sgtgeo.model.inference import Finder, prepare_batches
 from sgtgeo.model.known_names import KnownNames
+from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.loader import worker_count
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.refiners.proposals import PLAUSIBLE_LOGIT
@@ -128,6 +129,11 @@ class Tagger:
         """The entity types of the model and of its ``names`` and ``patterns``, such as ``("PERSON", "PLACE")``."""
         own = self._model.label_space.labels
         return (*own, *sorted(self._names.labels - set(own))) if self._names else own
+
+    @property
+    def label_space(self) -> LabelSpace:
+        """The model's own types, and which overlaps it allows."""
+        return self._model.label_space
 
     @property
     def threshold(self) -> float:

@@ -24,7 +24,7 @@ from sgtgeo.training.examples import Example, graphs_of, repeats_beside
 from sgtgeo.training.fine_tuning import Initial
 from sgtgeo.training.labellers import LABELLERS, Targets
 from sgtgeo.training.labellers.teacher import taught
-from sgtgeo.training.plan import Plan
+from sgtgeo.training.model_plan import Plan
 from sgtgeo.training.splits import split_dev, split_taught
 
 logger = logging.getLogger(__name__)

@@ -21,7 +21,7 @@ from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import Settings
 from sgtgeo.training.engine.checkpoint import START_AGAIN, Checkpoint
 from sgtgeo.training.engine.processes import Process, on_main_process
-from sgtgeo.training.plan import PLANNED
+from sgtgeo.training.model_plan import PLANNED
 
 logger = logging.getLogger(__name__)
 

@@ -25,7 +25,8 @@ from sgtgeo.training.engine import processes
 from sgtgeo.training.engine.tracking import checked_trackers, tracking
 from sgtgeo.training.fine_tuning import Initial
 from sgtgeo.training.held_out import score_held_out
-from sgtgeo.training.plan import Plan, make_plan
+from sgtgeo.training.model_plan import Plan
+from sgtgeo.training.plan import make_plan
 from sgtgeo.training.refiner import fit_refiner
 from sgtgeo.training.rounding import check_int8
 from sgtgeo.training.scorer import Run, best_f1, fit_scorer

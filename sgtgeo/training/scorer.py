@@ -30,7 +30,7 @@ from sgtgeo.training.engine.processes import Process, on_main_process
 from sgtgeo.training.engine.tracking import Log
 from sgtgeo.training.examples import graphs_of
 from sgtgeo.training.fine_tuning import Initial, copy_weights
-from sgtgeo.training.plan import Plan
+from sgtgeo.training.model_plan import Plan
 from sgtgeo.training.texts import is_likely
 
 logger = logging.getLogger(__name__)

@@ -20,7 +20,7 @@ _LOWEST_SCORE = 0.05
 def taught(teacher: Tagger, corpus: Corpus, types: Collection[str], settings: Settings) -> Targets:
     """The bare text, with the teacher's scores for ``types``, after its graph."""
     proposed = [_centred(d, teacher.thresholds) for d in teacher.predict(corpus.bare, threshold=_LOWEST_SCORE)]
-    documents = smoothed(proposed, _LOWEST_SCORE, teacher._model.label_space, settings)
+    documents = smoothed(proposed, _LOWEST_SCORE, teacher.label_space, settings)
     augment = swapping(min(settings.swapped_copies or 0, 1), settings.seed)
     # A type that the teacher never finds is not known to be absent.
     found = {e.label for d in documents for e in d.entities if is_likely(e) and e.label in types}
