@@ -18,7 +18,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 import torch
 import transformers
-from matplotlib.figure import Figure
 
 import sgtgeo
 from experiments import machine
@@ -148,6 +147,9 @@ def table(corpus: str, rows: Sequence[Row]) -> str:
 
 
 def plot(results: dict[str, list[Row]], path: Path) -> None:
+    # A GPU node, which uses the timing functions here, may have no matplotlib.
+    from matplotlib.figure import Figure
+
     cores = "one core" if torch.get_num_threads() == 1 else f"{torch.get_num_threads()} threads"
     figure = Figure(figsize=(4.8 * len(results), 3.6), layout="constrained")
     [panels] = figure.subplots(1, len(results), sharex=True, squeeze=False)
