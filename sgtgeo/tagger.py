@@ -243,8 +243,7 @@ class Tagger:
         return self._tagged(document, entities, decoder.thresholds)
 
     def _first_pass(self) -> tuple[SpanModel, Decoder]:
-        """A graph on span vectors is part of the first pass, since the scorer scores poorly without it."""
-        model = self._model.with_settings({"refine": "none"}) if "none" in self.settings.refine_choices else self._model
+        model = self._model.unrefined()
         return model.network.refined_by(model.refine), Decoder(model.label_space, model.calibration, model.thresholds)
 
     def _tagged(self, document: Document, found: list[Entity], thresholds: Mapping[str, float]) -> Document:

@@ -18,15 +18,13 @@ from sgtgeo.formats.registry import READ_FORMATS
 Reader = functools.partial[Iterator[Document]]
 """``read`` with the flags as its keywords. It checks at the call that all the files exist."""
 
-Files = Annotated[
-    list[Path],
-    typer.Argument(
-        metavar="FILE",
-        help="Files or folders, also as s3://URL; - is standard input.",
-        show_default=False,
-        parser=as_path,
-    ),
-]
+FILES = typer.Argument(
+    metavar="FILE",
+    help="Files or folders, also as s3://URL; - is standard input.",
+    show_default=False,
+    parser=as_path,
+)
+Files = Annotated[list[Path], FILES]
 
 
 def _flag(kind: Any, name: str, metavar: str | None, help: str) -> Any:

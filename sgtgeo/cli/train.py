@@ -9,7 +9,7 @@ import typer
 import sgtgeo
 from sgtgeo.cli.libraries import quiet_libraries
 from sgtgeo.cli.options import Assignments, Config, Device, Encoder, Trees, assigned
-from sgtgeo.cli.reading import Reader, with_reader_options
+from sgtgeo.cli.reading import FILES, Reader, with_reader_options
 from sgtgeo.cli.writing import Overwrite
 from sgtgeo.formats.dictionary import read_dictionary
 
@@ -17,10 +17,7 @@ from sgtgeo.formats.dictionary import read_dictionary
 @with_reader_options
 def train(
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The model folder to write.")],
-    files: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="FILE", help="Files or folders; - is standard input.", show_default=False),
-    ] = None,
+    files: Annotated[list[Path] | None, FILES] = None,
     dev: Annotated[
         list[Path] | None,
         typer.Option(

@@ -58,6 +58,10 @@ class TrainedModel:
         row = self.training.get("refine", {}).get(refine, {"slope": 1.0, "shift": 0.0, "threshold": USUAL_THRESHOLD})
         return Calibration(row["slope"], row["shift"]), self.settings.threshold or row["threshold"]
 
+    def unrefined(self) -> TrainedModel:
+        """Its first pass. A graph on span vectors is part of that, since the scorer scores poorly without it."""
+        return self.with_settings({"refine": "none"}) if "none" in self.settings.refine_choices else self
+
     def with_settings(self, changes: dict[str, Any]) -> TrainedModel:
         """With new values for settings that no weight depends on. ``thresholds`` adds to those that it has."""
         stored = self.settings

@@ -79,8 +79,10 @@ class Corpus:
     @property
     def holds_out_taught_text(self) -> bool:
         """Whether the teacher's labels must stand in for dev data, since people's are absent or it knows them."""
+        if self.dev or not self.is_taught:
+            return False
         new = 0 if self.learnt_before is None else sum(len(d.entities) for d in filter(self.is_new, self.gold))
-        return self.is_taught and not self.dev and new <= min(FEW_DEV_ENTITIES, self.gold.entities / 2)
+        return new <= min(FEW_DEV_ENTITIES, self.gold.entities / 2)
 
     def is_new(self, document: Document) -> bool:
         """Whether no scorer has learnt it yet, so that it can be held out."""

@@ -100,10 +100,7 @@ class Initial(EarlierModel):
         if settings.freeze_scorer or not settings.keep_types:
             return labelled
         # The new scorer starts as this one. So its own raw scores are the targets that ask no change of it.
-        plain = (
-            self.model.with_settings({"refine": "none"}) if "none" in self.model.settings.refine_choices else self.model
-        )
-        teacher, space = self.tagger(replace(plain, calibration=Calibration())), self.model.label_space
+        teacher, space = self.tagger(replace(self.model.unrefined(), calibration=Calibration())), self.model.label_space
         if settings.decoding == "nested":
             space = replace(space, nested=True, multi_label=True)
         documents = chain.from_iterable([targets.documents for targets in labelled if not targets.is_bare_text])

@@ -21,9 +21,9 @@ def split_dev(corpus: Corpus, settings: Settings) -> Corpus:
 
     Both sides get entities, and no text is on both.
     """
-    share, count = settings.holdout or 0, len(_shuffled(corpus, settings.seed)[0])
     if corpus.holds_out_taught_text:
         return corpus
+    share, count = settings.holdout or 0, len(_shuffled(corpus, settings.seed)[0])
     if 0 < count * share < 1 or count < (settings.folds or 0):
         parts = (_sections(document, settings) if corpus.is_new(document) else [document] for document in corpus.gold)
         corpus = replace(corpus, gold=Texts(chain.from_iterable(parts)))

@@ -1,7 +1,7 @@
 """One label for a name in all its places, from scores that differ between them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, groupby
 
@@ -16,6 +16,11 @@ _STRETCH_CHARACTERS = 5000
 _SURE = 0.35
 
 Mention = tuple[int, int, str]
+
+
+def as_certain(documents: Iterable[Document]) -> list[Document]:
+    """With the score 1 for each mark, as ``agree`` takes them. A mention with a gap has no name, and is left out."""
+    return [replace(d, entities=[replace(e, score=1.0) for e in d.entities if not e.fragments]) for d in documents]
 
 
 def agree(

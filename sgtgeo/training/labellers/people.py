@@ -11,7 +11,7 @@ from sgtgeo.settings import Settings
 from sgtgeo.text.segmentation import Splitting
 from sgtgeo.training.augmentation import swapping
 from sgtgeo.training.corpus import Corpus
-from sgtgeo.training.labellers.agreement import agree
+from sgtgeo.training.labellers.agreement import agree, as_certain
 from sgtgeo.training.labellers.targets import Targets
 from sgtgeo.training.texts import Texts
 
@@ -43,7 +43,7 @@ def partial(corpus: Corpus, settings: Settings) -> Targets | None:
 
 def with_marked_twins(documents: Sequence[Document], splitting: Splitting) -> Iterator[Document]:
     """A name that is often marked is marked wherever it overlaps no other mark."""
-    sure = [replace(d, entities=[replace(e, score=1.0) for e in d.entities if not e.fragments]) for d in documents]
+    sure = as_certain(documents)
     flat = LabelSpace((), 0, nested=False, multi_label=False)
     for document, agreed in zip(
         documents, agree(sure, _MARKED_SHARE, flat, splitting, longest_first=True), strict=True

@@ -1,14 +1,13 @@
 """Pseudo-labels: another system's output, in which mentions may be wrong, misplaced or missing."""
 
 import logging
-from dataclasses import replace
 
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.settings import Settings
 from sgtgeo.training.augmentation import swapping
 from sgtgeo.training.corpus import Corpus
-from sgtgeo.training.labellers.agreement import agree
+from sgtgeo.training.labellers.agreement import agree, as_certain
 from sgtgeo.training.labellers.targets import Targets
 from sgtgeo.training.texts import Texts
 
@@ -25,7 +24,7 @@ def cleaned(corpus: Corpus, settings: Settings) -> Targets | None:
     if not corpus.pseudo:
         return None
     # Another system's scores mean what it likes.
-    sure = [replace(d, entities=[replace(e, score=1.0) for e in d.entities if not e.fragments]) for d in corpus.pseudo]
+    sure = as_certain(corpus.pseudo)
     overlaps = LabelSpace((), 0, nested=settings.decoding == "nested", multi_label=False)
     texts = Texts(agree(sure, _MARKED_SHARE, overlaps, settings, longest_first=True))
     if not texts.entities:
