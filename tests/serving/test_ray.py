@@ -1,5 +1,6 @@
 """``predict --ray`` on a real local Ray."""
 
+import json
 import os
 import re
 import subprocess
@@ -21,23 +22,29 @@ from tests.serving.client import wait_until
 from tests.serving.storage import upload
 from tests.tiny import corpus
 
-# One cluster serves every job, since it takes long to start. It runs each line of its input.
+# One cluster serves every job, since it is slow to start. Its owner says how to join, and runs each line of its input.
+OWNER = """
+import json, os, sys
+from sgtgeo.serving.jobs.ray_cluster import connected
+
+with connected("local"):
+    import ray
+    from ray.util import placement_group, remove_placement_group
+    print(json.dumps({**os.environ, "RAY_ADDRESS": ray.get_runtime_context().gcs_address}), flush=True)
+    for line in sys.stdin:
+        print(eval(line), flush=True)
+"""
+# Each job has a process to itself, as a user's has.
 DRIVER = """
 import os, sys, time
 from sgtgeo.serving.jobs import job
 job.batch_characters = lambda on_gpu: 3_000
 from sgtgeo.cli import main
-from sgtgeo.serving.jobs import on_ray, ray_cluster, ray_readers
-from contextlib import nullcontext
-from threading import Timer
-from unittest.mock import patch
+from sgtgeo.serving.jobs import on_ray, ray_readers
 
 def run(arguments, **patches):
-    try:
-        with patch.dict(vars(on_ray), patches):
-            main([*arguments.split(), "--ray", "auto"])
-    except SystemExit as exit:
-        print("status", exit.code, file=sys.stderr)
+    vars(on_ray).update(patches)
+    main([*arguments.split(), "--ray", "auto"])
 
 class Dying:
     def load(self, *_): pass
@@ -68,42 +75,32 @@ def meet(item):
             return [os.getpid()]
         time.sleep(0.1)
     return []
-
-def grow():
-    # To a job, cores that are all taken and then set free are a cluster that grows from nothing.
-    taken = ray.util.placement_group([{"CPU": ray.cluster_resources()["CPU"]}])
-    assert taken.wait(300)
-    Timer(1, ray.util.remove_placement_group, [taken]).start()
-
-with ray_cluster.connected("local"):
-    import ray
-    on_ray.connected = lambda _: nullcontext()
-    for line in sys.stdin:
-        exec(line)
 """
 ONE = "--workers 1 --device cpu"
 
 
 class Cluster(NamedTuple):
-    process: subprocess.Popen
+    owner: subprocess.Popen
+    environment: dict
 
-    def send(self, code):
-        print(code, file=self.process.stdin, flush=True)
+    def ask(self, code):
+        print(code, file=self.owner.stdin, flush=True)
+        return self.owner.stdout.readline().strip()
 
-    def start(self, arguments, patches=""):
-        self.send(f"os.chdir({str(Path.cwd())!r}); run({arguments!r}, {patches})")
-
-    def messages(self):
-        """Of the next job to end, with its status as the last line."""
-        lines = [""]
-        while not lines[-1].startswith("status"):
-            lines.append(self.process.stderr.readline())
-            assert lines[-1], "".join(lines)
-        return "".join(lines)
+    def start(self, code):
+        line = [sys.executable, "-c", DRIVER + code]
+        return subprocess.Popen(line, env=self.environment, stderr=subprocess.PIPE, text=True)
 
     def run(self, arguments, patches=""):
-        self.start(arguments, patches)
-        return self.messages()
+        return outcome(self.start(f"run({arguments!r}, {patches})"))
+
+
+def outcome(driver):
+    """Its messages, with its status as the last line."""
+    try:
+        return f"{driver.communicate(timeout=600)[1]}status {driver.returncode}\n"
+    finally:
+        driver.kill()
 
 
 @pytest.fixture(scope="module")
@@ -111,15 +108,15 @@ def cluster(s3):
     environment = os.environ | {"PYTHONPATH": str(Path(sgtgeo.__file__).parents[1]), "CUDA_VISIBLE_DEVICES": ""}
     # The paths of Ray's sockets must be short.
     with TemporaryDirectory() as temporary:
-        line, environment = [sys.executable, "-c", DRIVER], environment | {"RAY_TMPDIR": temporary}
-        with subprocess.Popen(
-            line, env=environment, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-        ) as driver:
+        # At their usual priority, Ray's workers would get next to no time beside other tests.
+        environment |= {"RAY_TMPDIR": temporary, "RAY_worker_niceness": "0"}
+        line, pipes = [sys.executable, "-c", OWNER], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(line, env=environment, text=True, **pipes) as owner:
             try:
-                yield Cluster(driver)
-                driver.communicate(timeout=120)
+                yield Cluster(owner, json.loads(owner.stdout.readline()))
+                owner.communicate(timeout=120)
             finally:
-                driver.terminate()
+                owner.terminate()
 
 
 def write_corpus(folder):
@@ -159,20 +156,22 @@ def addresses(processes):
 
 def test_a_cluster_keeps_to_itself_outlives_an_actor_and_does_as_a_local_job(cluster, command, tiny_model):
     write_corpus("in")
-    job, results = f"predict {tiny_model} in {ONE}", State(Path("parts")).results
-    assert cluster.run(f"{job} --out parts") == command(*job.split(), "--out", "local.jsonl")[2] + "status 1\n"
-    job += " --skip-bad-records --resume"
-    cluster.send("grow()")
-    cluster.start(f"{job} --out parts")
-    wait_until(lambda: Path("parts").exists() or any(results.glob("*.jsonl")))
-    processes = psutil.Process(cluster.process.pid).children(recursive=True)
+    job, results = f"predict {tiny_model} in {ONE} --skip-bad-records --resume", State(Path("parts")).results
+    # To a job, cores that are all taken and then set free are a cluster that grows from nothing.
+    assert cluster.ask("(taken := placement_group([{'CPU': ray.cluster_resources()['CPU']}])).wait(300)") == "True"
+    driver = cluster.start(f"run('{job} --out parts')")
+    wait_until(lambda: driver.poll() is not None or results.exists())
+    cluster.ask("remove_placement_group(taken)")
+    wait_until(lambda: driver.poll() is not None or any(results.glob("*.jsonl")))
+    assert driver.poll() is None, outcome(driver)
+    processes = [psutil.Process(driver.pid), *psutil.Process(cluster.owner.pid).children(recursive=True)]
     [actor] = [process for process in processes if title(process).startswith("ray::_Actor")]
     actor.kill()
     written = len(list(results.glob("*.jsonl")))
     assert {address.is_loopback for address in addresses(processes)} == {True}
     # The effect of the patch: this is the process that would ask the clouds' metadata services.
     assert [process for process in processes if "dashboard.py" in title(process)] == []
-    messages = cluster.messages()
+    messages = outcome(driver)
     assert messages.endswith("warning: 1 bad record skipped.\nstatus 0\n")
     assert warnings(messages) == warnings(command(*job.split(), "--out", "local.jsonl")[2])
     assert found("parts") == found("local.jsonl")
@@ -183,10 +182,15 @@ def test_a_cluster_keeps_to_itself_outlives_an_actor_and_does_as_a_local_job(clu
     assert cluster.run(f"{job} --out parts").endswith("parts: this job is finished already\nstatus 0\n")
 
 
+def test_a_bad_record_stops_a_job_as_it_does_a_local_one(cluster, command, tiny_model):
+    write_corpus("in")
+    job = f"predict {tiny_model} in {ONE}"
+    assert cluster.run(f"{job} --out parts") == command(*job.split(), "--out", "local.jsonl")[2] + "status 1\n"
+
+
 def test_files_are_read_at_the_same_time(cluster, command):
-    readers = f"set(ray_readers._in_parallel(meet, [({str(Path.cwd())!r}, name) for name in 'ab'], 2, in_order=True))"
-    cluster.send(f"print('status', len({readers}), file=sys.stderr)")
-    assert cluster.messages() == "status 2\n"
+    readers = "set(ray_readers._in_parallel(meet, [(os.getcwd(), name) for name in 'ab'], 2, in_order=True))"
+    assert outcome(cluster.start(f"with on_ray.connected('auto'): sys.exit(10 + len({readers}))")) == "status 12\n"
 
 
 def test_readers_and_actors_that_die_or_never_start_end_the_job(cluster, command, tiny_model):

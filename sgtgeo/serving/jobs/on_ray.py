@@ -8,7 +8,8 @@ import re
 import sys
 import time
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from logging.handlers import BufferingHandler
@@ -85,22 +86,24 @@ def run(job: Job, address: str) -> None:
         for path in state.finished_files():
             progress.recall(counts_of(path))
 
-        def unwritten() -> Iterator[Part]:
+        def unwritten() -> Generator[Part, None, None]:
             for part in readers.parts(count, characters, state.results / pattern):
                 paths[part.place] = part.path
                 yield from [part] if part.documents else ()
 
-        for part, (seconds, skipped, warnings) in _written(unwritten(), job, count, resources):
-            if not part.path.is_file():
-                raise SgtgeoError(f"{job.out}: a node wrote elsewhere. Every node needs this folder at this path.")
-            progress.start(seconds)
-            progress.add(part.counts)
-            for message in skipped:
-                bad(message)
-            for message in warnings:
-                if message not in warned:
-                    warned.add(message)
-                    logger.warning("%s", message)
+        # The readers must stop before Ray does, though a traceback may still refer to them.
+        with closing(unwritten()) as parts:
+            for part, (seconds, skipped, warnings) in _written(parts, job, count, resources):
+                if not part.path.is_file():
+                    raise SgtgeoError(f"{job.out}: a node wrote elsewhere. Every node needs this folder at this path.")
+                progress.start(seconds)
+                progress.add(part.counts)
+                for message in skipped:
+                    bad(message)
+                for message in warnings:
+                    if message not in warned:
+                        warned.add(message)
+                        logger.warning("%s", message)
         _publish([paths[place] for place in sorted(paths)], job.out, state, overwrite=job.overwrite)
         state.finish(job, identity)
     progress.finish()

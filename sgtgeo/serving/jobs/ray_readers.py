@@ -168,9 +168,10 @@ def _in_parallel(
             read, batch_format="pyarrow", compute=ray.data.TaskPoolStrategy(count), num_cpus=0, max_retries=ATTEMPTS - 1
         )
     try:
-        batch: Any
-        for batch in results.iter_batches(batch_size=None, batch_format="pyarrow"):
-            for found in map(pickle.loads, batch["found"].to_pylist()):
+        # The threads of iter_batches outlive a loop that ends early, and kill the process once Ray has stopped.
+        for bundle in results.iter_internal_ref_bundles():
+            tables: list[Any] = ray.get([block.ref for block in bundle.blocks])
+            for found in (pickle.loads(row["found"]) for table in tables for row in table.to_pylist()):
                 if isinstance(found, SgtgeoError):
                     raise found
                 yield found
