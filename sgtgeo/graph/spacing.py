@@ -19,22 +19,22 @@ def is_joined_tokens(document: Document) -> bool:
     return bool(document.words) and all(left[1] < right[0] for left, right in pairwise(document.words or ()))
 
 
-def spaces_before(text: Segmentation, *, joined_tokens: Flags | bool) -> Flags:
+def spaces_before(text: Segmentation, *, joined_tokens: Flags) -> Flags:
     """``[num_words]``: the word opens a sentence, or is written apart from the one before.
 
     Args:
-        joined_tokens: For all sentences or for each: the spaces were put between tokens, so those in a script that
-            writes none don't count.
+        joined_tokens: ``[num_sentences]``: the spaces were put between tokens, so those in a script that writes
+            none don't count.
     """
     spaced = ~text.touches
     if np.any(joined_tokens) and not text.text.isascii():
         dense = np.array([word >= _FIRST_UNSPACED and _takes_no_space(word) for word in text.words], dtype=bool)
-        spaced[1:] &= ~((dense[1:] | dense[:-1]) & _by_word(text, joined_tokens)[1:])
+        spaced[1:] &= ~((dense[1:] | dense[:-1]) & joined_tokens[text.word_sentence][1:])
     spaced[text.bounds[:-1]] = True
     return spaced
 
 
-def continues_token(text: Segmentation, *, joined_tokens: Flags | bool) -> Flags:
+def continues_token(text: Segmentation, *, joined_tokens: Flags) -> Flags:
     """``[num_words]``: the word is of one token with the word before it, however a corpus splits its text.
 
     In raw text that holds only at a full stop inside a sentence (``J. Berg``, ``U.S.``), as hyphens vary.
@@ -44,7 +44,7 @@ def continues_token(text: Segmentation, *, joined_tokens: Flags | bool) -> Flags
         continues[text.part_bounds[:-1]] = continues_token(text.uncut, joined_tokens=joined_tokens)
         return continues
     words, touches, is_symbol = text.words, text.touches, text.is_symbol
-    continues = touches & _by_word(text, joined_tokens)
+    continues = touches & joined_tokens[text.word_sentence]
     is_inner = text.word_sentence[:-1] == text.word_sentence[1:]
     for sign in np.flatnonzero(touches[:-1] & is_symbol[:-1] & is_inner).tolist():
         if words[sign] != "." or (is_symbol[sign + 1] and words[sign + 1] != ","):
@@ -54,10 +54,6 @@ def continues_token(text: Segmentation, *, joined_tokens: Flags | bool) -> Flags
             continues[sign] = True
             continues[sign + 1] |= touches[sign + 1] and not is_symbol[sign + 1]
     return continues
-
-
-def _by_word(text: Segmentation, of_sentences: Flags | bool) -> Flags:
-    return np.broadcast_to(of_sentences, text.num_sentences)[text.word_sentence]
 
 
 def _takes_no_space(word: str) -> bool:

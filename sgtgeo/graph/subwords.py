@@ -136,16 +136,15 @@ class Subwords:
         """Whether the vocabulary has the whole word, as it has the frequent ones."""
         return len(np.frombuffer(self._known(word, True, False), np.int64).reshape(-1, 3)) == 1
 
-    def split(self, text: Segmentation, spaced: Flags, section: Ints | None = None) -> Pieces:
+    def split(self, text: Segmentation, spaced: Flags, section: Ints) -> Pieces:
         """The first text that is mostly unknown to the encoder gets a warning.
 
         Args:
             spaced: ``[num_words]``: the word is read with a space before it.
-            section: ``[num_words]``, if ``text`` is several, each of which is judged by itself.
+            section: ``[num_words]``: which of the joined texts it belongs to. Each is judged by itself.
         """
         pieces = self._split(text, spaced)
-        owners = np.zeros_like(pieces.words) if section is None else section[pieces.words]
-        if not self._has_warned and (np.bincount(owners, self.legibility[pieces.ids]) < 0).any():
+        if not self._has_warned and (np.bincount(section[pieces.words], self.legibility[pieces.ids]) < 0).any():
             self._has_warned = True
             logger.warning(
                 "a text is mostly in characters that the encoder does not know, and no entity is found in those. "

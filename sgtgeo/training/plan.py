@@ -33,8 +33,8 @@ def make_plan(
     teacher: EarlierModel | None,
     process: Process,
     begun: Begun,
-) -> Plan:
-    """It depends on the settings, the data's size and the kind of device, and loads no weights.
+) -> tuple[Plan, Corpus]:
+    """With the part of the corpus that it uses. It depends on sizes and the kind of device, and loads no weights.
 
     Args:
         begun: What a stopped run had chosen for its ``scorer`` and its ``teacher``. That is kept.
@@ -61,7 +61,7 @@ def make_plan(
         logger.info("encoder: %s, since %s", plan.settings.encoder, plan.reasons["encoder"])
     if plan.settings.graph != asked.graph:
         logger.warning("no graph is trained, since no text with full labels is held out. --dev would give it some")
-    return plan
+    return plan, corpus
 
 
 def _first_in_budget(plans: Iterable[Plan]) -> Plan:

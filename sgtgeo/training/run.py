@@ -124,11 +124,9 @@ def train(  # type: ignore[misc]
         )
         corpus = initial.seeing(corpus, is_all_held_out=asked.freeze_scorer) if initial else corpus
         corpus = given.seeing(corpus) if given else corpus
-        plan = make_plan(asked, corpus, initial, given, process, destination.plans() if destination else {})
+        plan, corpus = make_plan(asked, corpus, initial, given, process, destination.plans() if destination else {})
         if dry_run:
             return plan
-        if corpus.is_taught and not (given or plan.teacher):
-            corpus = replace(corpus, bare=Texts())
         log = stack.enter_context(tracking(trackers if process.is_main else (), folder, plan.settings))
         run = Run(plan, process, initial, destination, corpus.digest(), log, given.fingerprint if given else None)
         return _carry_out(corpus, run, given, trees)

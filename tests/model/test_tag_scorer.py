@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from itertools import product
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -164,7 +165,7 @@ def test_what_the_encoder_cannot_read_is_no_entity(tmp_path):
 
 def test_in_raw_text_only_a_stop_inside_a_sentence_continues_a_token():
     text = segment(Document('J. Berg of Acme Inc., a U.S. firm, said "no." Jean-Paul left York.NATO too.'))
-    flags = continues_token(text, joined_tokens=False)
+    flags = continues_token(text, joined_tokens=np.zeros(text.num_sentences, dtype=bool))
     assert [(text.words[place - 1], text.words[place]) for place in flags.nonzero()[0]] == [
         *(("J", "."), ("Inc", "."), ("U", "."), (".", "S"), ("S", "."))
     ]

@@ -1,12 +1,14 @@
 """Reading and writing ``s3://`` URLs, on a real server."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import sgtgeo
 from sgtgeo import Document, SgtgeoError
 from sgtgeo.formats.plumbing import buckets
+from sgtgeo.serving.jobs.state import locked
 from tests.serving.storage import upload
 from tests.tiny import corpus
 
@@ -93,3 +95,13 @@ def test_a_model_is_not_written_to_a_folder_named_s3(tagger, tmp_path, monkeypat
         with pytest.raises(SgtgeoError, match="can't be written to S3"):
             save("s3://corpus/model")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_job_that_fails_before_it_begins_leaves_the_state_of_another(bucket):
+    job = SimpleNamespace(out=buckets.Url("s3://corpus/shared/tagged"), resume=False, overwrite=False)
+    with locked(job) as first:
+        first.begin(job, {})
+        with pytest.raises(SgtgeoError), locked(job):
+            raise SgtgeoError("a bad record")
+        assert [path.name for path in first.folder.iterdir()] == ["job.json"]
+    assert not first.folder.exists()

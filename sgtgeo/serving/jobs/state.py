@@ -39,6 +39,8 @@ class State:
         self.folder = target.with_name(f".{target.name[:40]}-{zlib.crc32(os.fsencode(target.name)):08x}.job")
         self.results, self.receipt = self.folder / "results", self.folder / "done.json"
         self._record = self.folder / "job.json"
+        # On object storage, the folder may be that of another job, which has no result yet.
+        self.is_own = not isinstance(out, Url)
 
     @property
     def has_results(self) -> bool:
@@ -74,6 +76,7 @@ class State:
                     "Put that back, or pass --overwrite in place of --resume to start again."
                 )
             return
+        self.is_own = True
         self.drop_results()
         self.receipt.unlink(missing_ok=True)
         self.results.mkdir()
@@ -125,7 +128,7 @@ def locked(job: Job) -> Iterator[State]:
         raise
     finally:
         with suppress(OSError):
-            if not (state.has_results or state.receipt.exists()):
+            if state.is_own and not (state.has_results or state.receipt.exists()):
                 _remove(state.folder)
 
 
