@@ -10,7 +10,7 @@ import numpy as np
 from sgtgeo.document import Document
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.graph.gold import Miss, Words, place_entities
-from sgtgeo.model.decoding import select_spans
+from sgtgeo.model.decoding import select
 from sgtgeo.model.label_space import LabelSpace
 
 logger = logging.getLogger(__name__)
@@ -50,10 +50,10 @@ def measure_coverage(examples: Iterable[tuple[Document, Sequence[SpanGraphData]]
             elif words[1] - words[0] >= label_space.max_width and not is_node:
                 coverage.misses[Miss.TOO_WIDE] += 1
             else:
-                scored.append(words)
+                scored.append((words, entity.label))
         # Earliest end first keeps the most spans that do not overlap.
-        scored.sort(key=lambda words: words[1])
-        decoded = list(select_spans(scored, nested=label_space.nested, multi_label=label_space.multi_label))
+        scored.sort(key=lambda pair: pair[0][1])
+        decoded = select([words for words, _ in scored], [label for _, label in scored], label_space)
         coverage.misses += Counter({Miss.OVERLAPS: len(scored) - len(decoded)})
     return coverage
 

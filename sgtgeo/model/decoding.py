@@ -42,7 +42,7 @@ class Decoder:
         # Of two that score the same, the earlier and then the longer wins, in whatever order they come.
         ranked = torch.from_numpy(np.lexsort((-spans[:, 1].numpy(), spans[:, 0].numpy(), -scores.numpy())))
         ranked = ranked[scores[ranked] >= thresholds[labels[ranked]]]
-        kept = ranked[list(select_spans(spans[ranked].tolist(), nested=space.nested, multi_label=space.multi_label))]
+        kept = ranked[select(spans[ranked].tolist(), [space.labels[label] for label in labels[ranked].tolist()], space)]
         rows = zip(
             characters(spans[kept], word_offsets).tolist(), labels[kept].tolist(), scores[kept].tolist(), strict=True
         )
@@ -56,20 +56,29 @@ def characters(spans: Tensor, word_offsets: Tensor) -> Tensor:
 
 def unclashing(ranked: Sequence[Entity], label_space: LabelSpace) -> list[Entity]:
     """The entities that clash with none kept before them."""
-    spans = ((entity.start, entity.end - 1) for entity in ranked)
-    return [
-        ranked[index] for index in select_spans(spans, nested=label_space.nested, multi_label=label_space.multi_label)
-    ]
+    spans = [(entity.start, entity.end - 1) for entity in ranked]
+    return [ranked[index] for index in select(spans, [entity.label for entity in ranked], label_space)]
 
 
-def select_spans(ranked: Iterable[tuple[int, int]], *, nested: bool, multi_label: bool) -> Iterator[int]:
-    """Indices of the proposals that clash with none chosen before them.
+def select(ranked: Sequence[tuple[int, int]], labels: Sequence[str], space: LabelSpace) -> list[int]:
+    """Indices of the proposals that clash with none chosen before them in their layer.
+
+    A type that is in no layer clashes in all.
 
     Args:
         ranked: First and last word of each proposal, the most probable first. A span may come once for each type.
-        nested: Only crossing spans clash; otherwise any that overlap do.
-        multi_label: A span does not clash with itself.
     """
+    layered, dropped = {label for layer in space.layers for label in layer}, set[int]()
+    for layer in space.groups:
+        foreign = layered.difference(layer)
+        own = [index for index, label in enumerate(labels) if label not in foreign]
+        chosen = _select_spans((ranked[index] for index in own), nested=space.nested, multi_label=space.multi_label)
+        dropped |= set(own) - {own[place] for place in chosen}
+    return [index for index in range(len(ranked)) if index not in dropped]
+
+
+def _select_spans(ranked: Iterable[tuple[int, int]], *, nested: bool, multi_label: bool) -> Iterator[int]:
+    """Where entities are ``nested``, only crossing spans clash; otherwise any that overlap do."""
     chosen: set[tuple[int, int]] = set()
     covered: set[int] = set()
     last_from: dict[int, int] = {}

@@ -17,6 +17,8 @@ _CONVENTION_SHARE = 0.005
 _BAND_QUANTILE = 0.999
 _MIN_WIDTH = 8
 
+Layers = tuple[tuple[str, ...], ...]
+
 
 @dataclass(frozen=True)
 class LabelSpace:
@@ -25,21 +27,39 @@ class LabelSpace:
     Attributes:
         nested: One entity may lie inside another.
         multi_label: One span may have several types.
+        layers: Groups of types that were never labelled together, if there are several. Nothing says that they exclude
+            each other, so the mentions of one group may overlap those of another in any way.
     """
 
     labels: tuple[str, ...]
     max_width: int
     nested: bool
     multi_label: bool
+    layers: Layers = ()
 
     def joined(self, other: LabelSpace) -> LabelSpace:
-        """With these types, and all that either allows."""
+        """With these types and layers, and all that either allows."""
         return LabelSpace(
             self.labels,
             max(self.max_width, other.max_width),
             self.nested or other.nested,
             self.multi_label or other.multi_label,
+            self.layers,
         )
+
+    @property
+    def groups(self) -> Layers:
+        """The layers, or else all the types as one."""
+        return self.layers or (self.labels,)
+
+
+def layers_of(labelled_together: Iterable[Iterable[str]]) -> Layers:
+    """From the types that each corpus or model has. Two that share a type make one layer."""
+    merged: list[set[str]] = []
+    for types in map(set, labelled_together):
+        merged = [*filter(types.isdisjoint, merged), types.union(*(other for other in merged if other & types))]
+    layers = sorted(tuple(sorted(own)) for own in merged if own)
+    return tuple(layers) if len(layers) > 1 else ()
 
 
 def entity_types(documents: Iterable[Document]) -> tuple[str, ...]:
@@ -47,13 +67,14 @@ def entity_types(documents: Iterable[Document]) -> tuple[str, ...]:
 
 
 def infer_label_space(
-    graphs: Iterable[SpanGraphData], labels: Sequence[str], *, max_width: int | None, decoding: str
+    graphs: Iterable[SpanGraphData], labels: Sequence[str], *, max_width: int | None, decoding: str, layers: Layers = ()
 ) -> LabelSpace:
     """Read it off the graphs' gold entities; ``max_width`` and ``decoding`` overrule it."""
     widths: list[int] = []
     inner = retyped = 0
-    for graph in graphs:
-        spans = Counter((first, last) for first, last in graph.gold_words.tolist())
+    for graph, layer in ((graph, layer) for graph in graphs for layer in layers or (labels,)):
+        gold = zip(graph.gold_words.tolist(), graph.gold_label.tolist(), strict=True)
+        spans = Counter((first, last) for (first, last), label in gold if labels[label] in layer)
         reach = -1
         for first, last in sorted(spans, key=lambda span: (span[0], -span[1])):
             inner += last <= reach
@@ -63,4 +84,4 @@ def infer_label_space(
     common = _CONVENTION_SHARE * len(widths)
     width = max(int(np.quantile(widths or [1], _BAND_QUANTILE, method="higher")), _MIN_WIDTH)
     nested = inner > common if decoding == "auto" else decoding == "nested"
-    return LabelSpace(tuple(labels), max_width or width, nested, multi_label=retyped > common)
+    return LabelSpace(tuple(labels), max_width or width, nested, multi_label=retyped > common, layers=layers)

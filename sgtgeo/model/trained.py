@@ -70,10 +70,16 @@ class TrainedModel:
         chosen = make_settings(stored.model_dump() | changes)
         check_thresholds(chosen.thresholds, self.label_space.labels)
         nested = self.label_space.nested if chosen.decoding == "auto" else chosen.decoding == "nested"
-        model = replace(self, settings=chosen, label_space=replace(self.label_space, nested=nested))
+        layers = () if chosen.decoding == "flat" else self.label_space.layers
+        model = replace(self, settings=chosen, label_space=replace(self.label_space, nested=nested, layers=layers))
         # The card finds a changed threshold by itself, and a limit changes no entity.
         changed = {name for name in changes if getattr(chosen, name) != getattr(stored, name)}
-        changed -= {"threshold", "max_edges", "matching", *(["decoding"] if nested == self.label_space.nested else [])}
+        changed -= {
+            "threshold",
+            "max_edges",
+            "matching",
+            *(["decoding"] if model.label_space == self.label_space else []),
+        }
         calibration, threshold = self.calibration, chosen.threshold or self.threshold
         if model.refine == self.refine:
             changed.discard("refine")

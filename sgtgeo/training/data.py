@@ -14,7 +14,7 @@ from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
 from sgtgeo.model.coverage import warn_of_misses
-from sgtgeo.model.label_space import LabelSpace, infer_label_space
+from sgtgeo.model.label_space import LabelSpace, Layers, infer_label_space, layers_of
 from sgtgeo.settings import check_thresholds
 from sgtgeo.tagger import Tagger
 from sgtgeo.training.corpus import FEW_DEV_ENTITIES, Corpus
@@ -87,6 +87,8 @@ def label(
     settings = plan.settings
     corpus = split_dev(corpus, settings)
     labelled = [targets for labeller in LABELLERS if (targets := labeller(corpus, settings))]
+    kept = initial.model.label_space if initial and settings.keep_types else None
+    layers = () if settings.decoding == "flat" else _layers(labelled, kept, teacher.label_space if teacher else None)
     # A model's output differs a little between devices, and all processes must have the same.
     if teacher:
         # In a self-training under --init, the earlier model knows its own types better than the first model does.
@@ -101,7 +103,7 @@ def label(
         labelled[-1] = replace(labelled[-1], documents=learnt)
         corpus = replace(corpus, dev=held, is_dev_taught=bool(held))
     if initial:
-        labelled = on_main_process(process, lambda: initial.keeping_types(labelled, corpus, settings))
+        labelled = on_main_process(process, lambda: initial.keeping_types(labelled, corpus, settings, layers))
     labels = initial.labels(labelled, settings) if initial else sorted({label for t in labelled for label in t.shares})
     check_thresholds(settings.thresholds, labels)
     # Only a graph on span vectors is trained together with the scorer.
@@ -114,7 +116,11 @@ def label(
         raise SgtgeoError("training data: no entity is whole words of one sentence. `sgtgeo inspect` gives the causes.")
     spaces = (
         infer_label_space(
-            map(PackedGraph.open, graphs_of(own)), labels, max_width=settings.max_width, decoding=settings.decoding
+            map(PackedGraph.open, graphs_of(own)),
+            labels,
+            max_width=settings.max_width,
+            decoding=settings.decoding,
+            layers=layers,
         )
         for _, own in sources
     )
@@ -126,6 +132,12 @@ def label(
         logger.warning("types that the model will not know, for lack of sure mentions: %s", ", ".join(lost))
     _warn(data, has_folds=bool(settings.folds or settings.freeze_scorer))
     return data
+
+
+def _layers(labelled: list[Targets], *models: LabelSpace | None) -> Layers:
+    """The labellers' types are all the user's own, so they count as labelled together."""
+    own = {label for targets in labelled for label in targets.shares}
+    return layers_of([own, *(layer for model in models if model for layer in model.groups)])
 
 
 def _examples(documents: Iterable[Document], targets: Targets, builder: ToSpanGraph) -> list[Example]:

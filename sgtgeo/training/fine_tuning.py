@@ -11,7 +11,7 @@ from torch import Tensor
 
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.model.calibration import Calibration
-from sgtgeo.model.label_space import LabelSpace
+from sgtgeo.model.label_space import LabelSpace, Layers
 from sgtgeo.model.network import SpanModel
 from sgtgeo.settings import Settings, make_settings
 from sgtgeo.training.corpus import Corpus
@@ -95,12 +95,15 @@ class Initial(EarlierModel):
             )
         return list(old) if settings.freeze_scorer else sorted(types)
 
-    def keeping_types(self, labelled: list[Targets], corpus: Corpus, settings: Settings) -> list[Targets]:
+    def keeping_types(
+        self, labelled: list[Targets], corpus: Corpus, settings: Settings, layers: Layers
+    ) -> list[Targets]:
         """The model teaches those of its types that the new labels lack, on the new text and on made-up text."""
         if settings.freeze_scorer or not settings.keep_types:
             return labelled
         # The new scorer starts as this one. So its own raw scores are the targets that ask no change of it.
-        teacher, space = self.tagger(replace(self.model.unrefined(), calibration=Calibration())), self.model.label_space
+        teacher = self.tagger(replace(self.model.unrefined(), calibration=Calibration()))
+        space = replace(self.model.label_space, layers=layers)
         if settings.decoding == "nested":
             space = replace(space, nested=True, multi_label=True)
         documents = chain.from_iterable([targets.documents for targets in labelled if not targets.is_bare_text])

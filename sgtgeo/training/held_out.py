@@ -17,7 +17,7 @@ from sgtgeo.corpus.repeats import text_key
 from sgtgeo.document import Document, bare
 from sgtgeo.graph import SpanGraphData
 from sgtgeo.graph.first_pass import Floats
-from sgtgeo.model.decoding import select_spans
+from sgtgeo.model.decoding import select
 from sgtgeo.model.first_passes import first_passes, scored_nodes
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.refiners.proposals import PLAUSIBLE_LOGIT, Proposals, propose
@@ -75,8 +75,8 @@ class HeldOut:
     def decode(self, logits: Floats) -> Ints:
         """The places of the proposals that decoding keeps at the lowest threshold."""
         ranked = np.argsort(-logits, kind="stable")[: (logits > PLAUSIBLE_LOGIT).sum()]
-        nested, multi_label = self.label_space.nested, self.label_space.multi_label
-        return ranked[list(select_spans(self._words[ranked].tolist(), nested=nested, multi_label=multi_label))]
+        labels = [self.label_space.labels[label] for label in self.mentions[ranked, 3].tolist()]
+        return ranked[select(self._words[ranked].tolist(), labels, self.label_space)]
 
     @cached_property
     def _words(self) -> Ints:

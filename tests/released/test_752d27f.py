@@ -47,6 +47,7 @@ def test_a_model_opens_whole_and_is_saved_again_without_its_mentions(preset):
     before["settings"].pop("twin_dropout")
     assert (before["settings"] | {"encoder": "./bert"}).items() <= after["settings"].items()
     assert before["training"].items() <= after["training"].items()
+    assert after["scheme"].pop("layers") == []
     assert all(after[name] == before[name] for name in ("scheme", "calibration", "threshold"))
     saved = load_file(f"{preset}/model.safetensors")
     assert not saved.pop("scorer.node_bias").any()

@@ -69,13 +69,16 @@ def test_made_up_text_keeps_a_type_of_which_the_new_text_has_no_mention(train_fe
     assert tagger.evaluate(corpus(10, seed=2)).by_type["PERSON"].recall > 0.8
 
 
-@pytest.mark.parametrize(("decoding", "types"), [("auto", ["PORT"]), ("nested", ["PLACE", "PORT"])])
-def test_a_new_type_displaces_an_old_one_on_the_same_words_unless_they_may_nest(train_few, tiny_model, decoding, types):
+@pytest.mark.parametrize(("decoding", "types"), [("flat", ["PORT"]), ("auto", ["PLACE", "PORT"])])
+def test_a_new_type_displaces_an_old_one_only_under_flat_decoding(train_few, tiny_model, tmp_path, decoding, types):
     ports = [
         replace(d, entities=[replace(e, label="PORT") for e in d.entities if e.text == "Kessel"]) for d in corpus(30, 4)
     ]
-    tagger, _ = train_few(ports, {"decoding": decoding, "epochs": 6}, init=tiny_model)
-    assert sorted(e.label for e in tagger.predict("It rained in Kessel all day.")[0].entities) == types
+    train_few(ports, {"decoding": decoding, "epochs": 6}, init=tiny_model, out=tmp_path / "both")
+    tagger, text = Tagger.from_pretrained(tmp_path / "both"), "It rained in Kessel all day."
+    assert sorted(e.label for e in tagger.predict(text)[0].entities) == types
+    assert not tagger.label_space.multi_label
+    assert len(Tagger.from_pretrained(tmp_path / "both", settings={"decoding": "flat"}).predict(text)[0].entities) == 1
 
 
 def test_made_up_text_has_no_word_of_the_new_entities_in_their_place(make_builder):

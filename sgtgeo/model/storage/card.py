@@ -24,6 +24,7 @@ def model_card(model: TrainedModel) -> str:
             f"# Span Graph Transformer on {literal(encoder.rpartition('/')[2])}",
             "",
             f"Finds {'nested' if model.label_space.nested else 'flat'} named entities in whole documents.",
+            *(["Types that were not labelled together may overlap."] if model.label_space.layers else []),
             "",
             "```python",
             "import sgtgeo",
