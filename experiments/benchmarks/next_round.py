@@ -1,6 +1,6 @@
-"""What ``--init``, ``--pseudo-labels`` and ``review`` give on BC5CDR.
+"""What few labels, ``--teacher``, ``--init``, ``--pseudo-labels`` and ``review`` give on BC5CDR.
 
-python -m experiments.benchmarks.next_round {init,pseudo,mistakes,choice} --data CORPORA --models DIR [--seeds N...]
+python -m experiments.benchmarks.next_round MEASURE --data CORPORA --models DIR [--seeds N...]
 """
 
 import argparse
@@ -42,12 +42,30 @@ class Bench:
     settings: dict[str, Any]
 
     def train(self, name: str, documents: Sequence[Document], seed: int, **more: Any) -> Tagger:
-        more = {"settings": self.settings} | more | ({} if "init" in more else {"encoder": _ENCODER})
+        more = {"settings": self.settings, "encoder": None if "init" in more else _ENCODER} | more
         return sgtgeo.train(documents, out=self.models / name, resume=True, seed=seed, **more)
+
+    def draw(self, seed: int) -> tuple[list[Document], list[Document]]:
+        """A first round of training documents, and the others."""
+        return Draw(_ROUND, bare_text=False, halved=False, seed=seed).of(self.corpus.read("train"))
 
     def f1(self, tagger: Tagger) -> dict[str, float]:
         report = tagger.evaluate(self.corpus.read(self.split))
         return {"all": 100 * report.f1} | {label: 100 * counts.f1 for label, counts in report.by_type.items()}
+
+
+def few(bench: Bench, seed: int) -> str:
+    """From a few abstracts, with the encoder that training chooses."""
+    labelled, _ = bench.draw(seed)
+    return f"{bench.f1(bench.train(f'few-{seed}', labelled, seed, encoder=None))['all']:.1f}"
+
+
+def student(bench: Bench, seed: int) -> str:
+    """The model of ``few`` teaches on the other training abstracts."""
+    labelled, others = bench.draw(seed)
+    bench.train(f"few-{seed}", labelled, seed, encoder=None)
+    taught = bench.train(f"student-{seed}", labelled, seed, unlabelled=others, teacher=bench.models / f"few-{seed}")
+    return f"{bench.f1(taught)['all']:.1f}"
 
 
 def init(bench: Bench, seed: int) -> str:
@@ -107,7 +125,7 @@ def mistakes(bench: Bench, seed: int) -> str:
 
 def choice(bench: Bench, seed: int) -> str:
     """A second round of documents, as ``review`` chooses them and at random."""
-    first, others = Draw(_ROUND, bare_text=False, halved=False, seed=seed).of(bench.corpus.read("train"))
+    first, others = bench.draw(seed)
     bare = [replace(document, entities=[], label_source="none") for document in others]
     ids = {
         item.document.id for item in review(bench.train(f"first-{seed}", first, seed), first + bare, _ROUND).to_label
@@ -149,6 +167,8 @@ def _f1_of_their_types(tagger: Tagger, gold: Sequence[Document]) -> float:
 
 
 _MEASURES: dict[str, Callable[[Bench, int], str]] = {
+    "few": few,
+    "student": student,
     "init": init,
     "pseudo": pseudo,
     "mistakes": mistakes,
