@@ -6,7 +6,7 @@ from typing import Any
 from experiments.systems import trainer_of
 
 # Raise a part's number when its code gives other results. tests/experiments/test_revisions.py notices that.
-REVISIONS = {"scorer": 1, "scores": 4, "vectors": 1, "vote": 2, "calibration": 1, "small": 4}
+REVISIONS = {"scorer": 1, "scores": 4, "vectors": 1, "vote": 2, "calibration": 1, "small": 4, "convolution": 1}
 
 
 def revision_of(system: str, settings: Mapping[str, Any], has_draw: bool = False) -> str:
@@ -18,4 +18,5 @@ def revision_of(system: str, settings: Mapping[str, Any], has_draw: bool = False
     # A fitted scaling or threshold also decides which epoch is kept.
     parts += ["calibration"] if settings["calibration"] or not settings["threshold"] else []
     parts += ["small"] if has_draw else []
+    parts += ["convolution"] if settings.get("span_convolution", settings["preset"] == "default") is not False else []
     return ", ".join(f"{part} {REVISIONS[part]}" for part in parts)

@@ -37,6 +37,7 @@ _PAPER: dict[str, Any] = {
     "context_reach": None,
     "word_shapes": False,
     "inside_words": False,
+    "span_convolution": False,
     "node_features": "vectors",
     "layers": 4,
     "bias_per_head": False,
@@ -56,7 +57,13 @@ _PAPER: dict[str, Any] = {
     "matched_share": 1.0,
     "renamed_copies": 0,
 }
-_FAST: dict[str, Any] = {"encoder_layers": 0, "context": "none", "subword_masking": 0.1, "word_loss": True}
+_FAST: dict[str, Any] = {
+    "encoder_layers": 0,
+    "context": "none",
+    "span_convolution": False,
+    "subword_masking": 0.1,
+    "word_loss": True,
+}
 _PRESETS = {"paper": _PAPER, "fast": _FAST}
 
 # By whether the device is a CPU, and whether the language is English.
@@ -126,6 +133,7 @@ class Settings(BaseModel):
 
     word_shapes: bool = True
     inside_words: bool = True
+    span_convolution: bool | None = None
     boundary_channels: Count = 64
     span_channels: Count = 128
     node_features: Literal["scores", "vectors"] = "scores"

@@ -18,7 +18,7 @@ _DOCUMENTS_FOR_EDGES = 50
 # Most runs have dev data, many labels and no earlier model. For the others, a revision covers what is left unstated.
 _OF_OTHER_DATA = (
     *("small_data", "swapped_copies", "subword_masking", "word_loss", "encoder_layers", "holdout", "folds"),
-    *("unlabelled_words", "thresholds", "freeze_scorer", "keep_types"),
+    *("unlabelled_words", "thresholds", "freeze_scorer", "keep_types", "span_convolution"),
 )
 _OF_THE_GRAPH = {
     *("node_features", "score_channels", "extra_edges", "max_twins"),

@@ -42,6 +42,7 @@ def _biaffine_scorer(encoder: WordEncoder, settings: Settings, label_space: Labe
         boundary_channels=settings.boundary_channels,
         span_channels=settings.span_channels,
         inside_words=settings.inside_words,
+        span_convolution=bool(settings.span_convolution),
         dropout=settings.dropout,
     )
 

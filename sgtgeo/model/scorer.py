@@ -13,6 +13,7 @@ from torch_geometric.data import Batch
 
 from sgtgeo.model.encoder import Passes, WordEncoder
 from sgtgeo.model.scores import FirstPass
+from sgtgeo.model.span_convolution import SpanConvolution, Table
 from sgtgeo.nn.biaffine import Biaffine
 
 # Nearly no span is an entity. Starting there saves the first steps from learning only that.
@@ -56,7 +57,7 @@ class Band(NamedTuple):
 def band_of(batch: Batch, max_width: int) -> Band:
     """The nodes, and all other spans of up to ``max_width`` words that cross no sure end of a sentence."""
     nodes = batch.span_words.numpy()
-    passage = (~batch.sentence_runs_on.numpy()).cumsum()[batch.word_sentence.numpy()]
+    passage = _passages(batch).numpy()
     lengths, words = np.bincount(passage), np.arange(len(passage))
     width = min(max_width, int(lengths.max()))
     in_band = np.arange(width) < (lengths.cumsum()[passage] - words)[:, None]
@@ -69,6 +70,18 @@ def band_of(batch: Batch, max_width: int) -> Band:
     spans[len(nodes) :, 0], spans[len(nodes) :, 1] = starts, others - starts * (width - 1)
     places = np.append(first * width + reach * fits, others)
     return Band(torch.from_numpy(spans), torch.from_numpy(places), torch.from_numpy(np.flatnonzero(~fits)), width)
+
+
+def _passages(batch: Batch) -> Tensor:
+    """``[num_words]``: how many sure starts of a sentence lie at or before it."""
+    return (~batch.sentence_runs_on).cumsum(0)[batch.word_sentence]
+
+
+def _table(batch: Batch, band: Band) -> Table:
+    first, last = band.spans.unbind(1)
+    passage, narrow = _passages(batch), (last - first < band.width).nonzero().flatten()
+    cells = band.places + passage[first] * band.width
+    return Table(narrow, cells[narrow], _padded(len(passage) + int(passage[-1])), band.width)
 
 
 def illegible(batch: Batch, spans: Tensor, encoder: WordEncoder) -> Tensor:
@@ -94,6 +107,7 @@ class _Inputs(NamedTuple):
     wide: Tensor
     width: int
     illegible: Tensor
+    table: Table | None
 
 
 class BiaffineScorer(Scorer):
@@ -104,6 +118,7 @@ class BiaffineScorer(Scorer):
 
     Args:
         inside_words: Add to a span's logit the log-probability of each of its words lying in such an entity.
+        span_convolution: End with a ``SpanConvolution``.
     """
 
     def __init__(
@@ -115,6 +130,7 @@ class BiaffineScorer(Scorer):
         boundary_channels: int,
         span_channels: int,
         inside_words: bool,
+        span_convolution: bool,
         dropout: float,
     ) -> None:
         super().__init__()
@@ -127,11 +143,13 @@ class BiaffineScorer(Scorer):
         nn.init.constant_(self.classifier.bias, of_nodes - _INITIAL_NODE_BIAS)
         self.node_bias = nn.Parameter(torch.full((num_labels,), _INITIAL_NODE_BIAS))
         self.inside = nn.Linear(encoder.channels, num_labels) if inside_words else None
+        self.convolution = SpanConvolution(num_labels) if span_convolution else None
 
     def prepare(self, batch: Batch) -> tuple[Tensor, _Inputs]:
-        spans, places, wide, width = band_of(batch, self._max_width)
+        spans, places, wide, width = band = band_of(batch, self._max_width)
         passes, unread = self.encoder.prepare(batch), illegible(batch, spans, self.encoder)
-        return spans, _Inputs(passes, len(batch.span_words), places, wide, width, unread)
+        table = _table(batch, band) if self.convolution else None
+        return spans, _Inputs(passes, len(batch.span_words), places, wide, width, unread, table)
 
     def forward(self, spans: Tensor, inputs: _Inputs) -> FirstPass:
         words = self.dropout(self.encoder(inputs.passes))
@@ -149,6 +167,8 @@ class BiaffineScorer(Scorer):
             else:
                 parts = zip(*(weight.split(_LABELS_AT_ONCE) for weight in weights), strict=True)
                 logits = torch.cat([checkpoint(of_labels, *part, use_reentrant=False) for part in parts], dim=1)
+            if self.convolution:
+                logits = self.convolution(logits, inputs.table)
             word_logits = self.inside(words) if self.inside is not None and self.training else None
         if not self.training and len(inputs.illegible):
             logits = logits.index_fill(0, inputs.illegible, _NO_ENTITY_LOGIT)
@@ -186,6 +206,9 @@ def _sums(rows: Tensor, first: Tensor, last: Tensor) -> Tensor:
 
 
 def _pad_rows(rows: Tensor) -> Tensor:
-    """Zeros appended to one of a few sizes, because oneDNN compiles and keeps a kernel for every shape."""
-    step = max(128, 2 ** (len(rows).bit_length() - 5))
-    return torch.cat([rows, rows.new_zeros(-len(rows) % step, rows.size(1))])
+    return torch.cat([rows, rows.new_zeros(_padded(len(rows)) - len(rows), rows.size(1))])
+
+
+def _padded(count: int) -> int:
+    """Rounded up to one of a few sizes, because oneDNN compiles and keeps a kernel for every shape."""
+    return count + -count % max(128, 2 ** (count.bit_length() - 5))

@@ -28,6 +28,7 @@ _OF_THE_SCORER = (
     "encoder",
     "word_shapes",
     "inside_words",
+    "span_convolution",
     "boundary_channels",
     "span_channels",
     "node_features",
@@ -41,6 +42,7 @@ _OF_A_RUN = {
     *("precision", "max_width", "threshold", "thresholds", "checkpoint_minutes"),
     *("freeze_scorer", "keep_types", "refine"),
 }
+_BY_TYPE = ("scorer.classifier.", "scorer.node_bias", "scorer.inside.", "scorer.convolution.output.")
 # With fewer mentions to learn it from again, a type is soon forgotten.
 _MENTIONS_TO_KEEP = 10
 
@@ -156,7 +158,11 @@ def copy_weights(source: SpanModel, source_labels: Sequence[str], network: SpanM
     old_rows, new_rows = ([list(own).index(label) for label in shared] for own in (source_labels, labels))
     weights: dict[str, Tensor] = source.state_dict()
     for name, new in network.state_dict().items():
-        if name.startswith(("scorer.classifier.", "scorer.node_bias", "scorer.inside.")):
+        if name.startswith(_BY_TYPE):
             new[new_rows] = weights[name][old_rows].to(new.device)
+        elif name == "scorer.convolution.hidden.weight":
+            # It hears nothing of a new type at first, so that the old ones score as they did.
+            heard = weights[name].unflatten(1, (len(source_labels), -1))[:, old_rows]
+            new.zero_().unflatten(1, (len(labels), -1))[:, new_rows] = heard.to(new.device)
         else:
             new.copy_(weights[name])

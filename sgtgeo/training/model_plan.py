@@ -183,6 +183,7 @@ def _choose_regularisation(choices: _Choices, corpus: Corpus) -> None:
     why = "the labels are few" if is_few else "only for few labels"
     choices.fill("subword_masking", _SUBWORD_MASKING if is_few else 0.0, why)
     choices.fill("word_loss", is_few, why)
+    choices.fill("span_convolution", bool(corpus.gold) and not is_few, "only for many full labels")
     if settings.candidates == "trees":
         choices.fill("swapped_copies", 0, "a copy of a text would have no trees")
     if not is_few:

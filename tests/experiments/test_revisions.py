@@ -12,7 +12,7 @@ from sgtgeo.settings import Settings
 from tests.tiny import SMALL
 
 PAPER = {"preset": "paper", "candidates": "runs", "learning_rate": 2e-3}
-FIXED = SMALL | {"splitting": "coarse", "epochs": 3, "calibration": False, "threshold": 0.5}
+FIXED = SMALL | {"splitting": "coarse", "epochs": 3, "calibration": False, "threshold": 0.5, "span_convolution": False}
 FITTED = {"graph": "none", "refine": "none", "calibration": True, "threshold": None}
 FEW = {"small_data": None, "graph": "none", "refine": "none", "epochs": 1, "folds": 2, "swapped_copies": 2}
 # The settings; the revision; and the last epoch's loss, and the sum of the scores that it then gives.
@@ -24,6 +24,7 @@ PROBES = [
     (PAPER, "scorer 1, vectors 1", (7.759315, 3.688773)),
     (FITTED, "scorer 1, calibration 1", (6.617422, 12.45595)),
     (FITTED | FEW, "scorer 1, calibration 1, small 4", (23.19688, 7.405959)),
+    ({"graph": "none", "refine": "none", "span_convolution": None}, "scorer 1, convolution 1", (6.509196, 13.9011)),
 ]
 
 

@@ -19,7 +19,7 @@ def test_a_span_is_illegible_if_it_has_unknown_pieces_and_else_only_signs_and_li
 
 @pytest.mark.parametrize("max_width", [1, 2, 9])
 def test_a_span_s_logits_and_gradients_are_the_same_in_the_band_or_wider(tagger, make_builder, max_width):
-    sizes = {"boundary_channels": 4, "span_channels": 5, "dropout": 0.0}
+    sizes = {"boundary_channels": 4, "span_channels": 5, "dropout": 0.0, "span_convolution": False}
     scorer = BiaffineScorer(tagger._model.network.encoder, 3, max_width=max_width, inside_words=True, **sizes).eval()
     batch = collate([make_builder()(text) for text in ("Anja left Port Vell. Of the sea", "Bank of Arden")])
     spans, inputs = scorer.prepare(batch)
@@ -36,6 +36,32 @@ def test_a_span_s_logits_and_gradients_are_the_same_in_the_band_or_wider(tagger,
     weights = [weight for name, weight in scorer.named_parameters() if not name.startswith("encoder")]
     gradients = [torch.autograd.grad(logits.sin().sum(), weights) for logits in (first_pass.logits, expected)]
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("max_width", [1, 2, 9])
+def test_the_convolution_joins_only_neighbouring_spans_of_one_sentence(tagger, make_builder, max_width):
+    sizes = {"boundary_channels": 4, "span_channels": 5, "dropout": 0.0, "inside_words": True}
+    scorer = BiaffineScorer(tagger._model.network.encoder, 3, max_width=max_width, span_convolution=True, **sizes)
+    batch = collate([make_builder()(text) for text in ("Anja left Port Vell. Of the sea", "Bank of Arden", "Dov")])
+    spans, inputs = scorer.prepare(batch)
+    logits, convolution = torch.randn(len(spans), 3) * 9, scorer.convolution
+    torch.testing.assert_close(convolution(logits, inputs.table), logits)
+    torch.nn.init.normal_(convolution.output.weight)
+    cells = {row: (first, last - first) for row, (first, last) in enumerate(spans.tolist()) if last - first < max_width}
+    sentence = batch.word_sentence[spans[:, 0]]
+
+    def convolved(layer, values):
+        result = torch.zeros(len(spans), len(layer.bias))
+        for row, (first, reach) in cells.items():
+            result[row] = layer.bias
+            for other, (start, length) in cells.items():
+                if sentence[row] == sentence[other] and max(abs(start - first), abs(length - reach)) <= 1:
+                    result[row] += layer.weight[:, :, start - first + 1, length - reach + 1] @ values[other]
+        return result
+
+    features = torch.stack([logits.sigmoid(), (logits / 5 + 2).relu()], dim=2).flatten(1)
+    expected = logits + convolved(convolution.output, torch.nn.functional.gelu(convolved(convolution.hidden, features)))
+    torch.testing.assert_close(convolution(logits, inputs.table), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_text_that_the_encoder_cannot_read_gets_no_entity_at_any_threshold(tagger):

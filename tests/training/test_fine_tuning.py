@@ -99,6 +99,8 @@ def test_the_weights_of_the_old_types_move_to_their_new_places(tiny_model, label
     label_space = replace(old.label_space, labels=labels)
     network = build_model(old.network.encoder, old.settings, label_space)
     copy_weights(old.network, old.label_space.labels, network, labels)
+    dropped = [place for place, label in enumerate(old.label_space.labels) if label not in labels]
+    old.network.scorer.convolution.hidden.weight.data.unflatten(1, (-1, 2))[:, dropped] = 0
     builder = ToSpanGraph(old.subwords, settings=old.settings)
     models = old, replace(old, network=network, label_space=label_space)
     then, now = (next(Tagger(model, builder).graphs("Anja went to Arden.")) for model in models)

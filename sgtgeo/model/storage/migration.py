@@ -76,7 +76,7 @@ def checkpoint_tensors(header: Mapping[str, Any], kind: str, stored: Mapping[str
 
 
 def _settings(stored: Mapping[str, Any]) -> dict[str, Any]:
-    stored = {**_NEW_IN_A576E1F, "splitting": "coarse", **stored}
+    stored = {**_NEW_IN_A576E1F, "splitting": "coarse", "span_convolution": False, **stored}
     return {name: value for name, value in stored.items() if name not in _REMOVED}
 
 
