@@ -32,8 +32,8 @@ class SpanConvolution(nn.Module):
         super().__init__()
         self.hidden = nn.Conv2d(2 * num_labels, _CHANNELS, 3, padding=1)
         self.output = nn.Conv2d(_CHANNELS, num_labels, 3, padding=1)
-        nn.init.zeros_(self.output.weight)
-        nn.init.zeros_(self.output.bias)
+        for weight in self.output.parameters():
+            nn.init.zeros_(weight)
 
     def forward(self, logits: Tensor, table: Table) -> Tensor:
         """``[num_spans, num_labels]``, like ``logits``. No span hears of another passage, or of the table's size."""
