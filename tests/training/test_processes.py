@@ -27,7 +27,7 @@ from tests.tiny import SMALL, corpus, save_encoder
 TRAIN = [*corpus(6), Document("of the", [])]
 DEV = [document for document in corpus(150, seed=1) if document.text not in {other.text for other in TRAIN}]
 SETTINGS = SMALL | {"epochs": 1, "batch_tokens": 1, "dropout": 0, "warmup": 0}
-SETTINGS |= {"threshold": 0.008, "calibration": False, "refine": "none"}
+SETTINGS |= {"threshold": 0.008, "calibration": False, "refine": "none", "span_convolution": True}
 
 
 @pytest.fixture(scope="module")
