@@ -182,6 +182,10 @@ class SpanGraphData(Data):
     def num_tokens(self) -> int:
         return len(self.token_ids)
 
+    def word_passages(self) -> Tensor:
+        """``[num_words]``: how many sure starts of a sentence lie at or before it. No entity crosses one."""
+        return (~self.sentence_runs_on).cumsum(0)[self.word_sentence]
+
     def places(self, nodes: slice | Tensor = slice(None)) -> Tensor:
         """``[len(nodes), 4]``: sentence, first and last word within it, and phrase."""
         words = self.span_words[nodes]

@@ -62,7 +62,7 @@ def _words(graphs: Sequence[SpanGraphData]) -> Words:
     offsets, passage, earlier = [np.empty((0, 2), dtype=np.int64)], [np.empty(0, dtype=np.int64)], 0
     for graph in graphs:
         offsets.append(graph.word_offsets.numpy())
-        passage.append((~graph.sentence_runs_on).cumsum(0)[graph.word_sentence].numpy() + earlier)
+        passage.append(graph.word_passages().numpy() + earlier)
         earlier += len(graph.sentence_start)
     starts, ends = np.concatenate(offsets).T
     return Words(starts, ends, np.concatenate(passage))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -68,12 +69,14 @@ def select(ranked: Sequence[tuple[int, int]], labels: Sequence[str], space: Labe
     Args:
         ranked: First and last word of each proposal, the most probable first. A span may come once for each type.
     """
+    choose = partial(_select_spans, nested=space.nested, multi_label=space.multi_label)
+    if not space.layers:
+        return list(choose(ranked))
     layered, dropped = {label for layer in space.layers for label in layer}, set[int]()
-    for layer in space.groups:
+    for layer in space.layers:
         foreign = layered.difference(layer)
         own = [index for index, label in enumerate(labels) if label not in foreign]
-        chosen = _select_spans((ranked[index] for index in own), nested=space.nested, multi_label=space.multi_label)
-        dropped |= set(own) - {own[place] for place in chosen}
+        dropped |= set(own) - {own[place] for place in choose(ranked[index] for index in own)}
     return [index for index in range(len(ranked)) if index not in dropped]
 
 

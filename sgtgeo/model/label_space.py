@@ -47,11 +47,6 @@ class LabelSpace:
             self.layers,
         )
 
-    @property
-    def groups(self) -> Layers:
-        """The layers, or else all the types as one."""
-        return self.layers or (self.labels,)
-
 
 def layers_of(labelled_together: Iterable[Iterable[str]]) -> Layers:
     """From the types that each corpus or model has. Two that share a type make one layer."""

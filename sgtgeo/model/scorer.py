@@ -57,7 +57,7 @@ class Band(NamedTuple):
 def band_of(batch: Batch, max_width: int) -> Band:
     """The nodes, and all other spans of up to ``max_width`` words that cross no sure end of a sentence."""
     nodes = batch.span_words.numpy()
-    passage = _passages(batch).numpy()
+    passage = batch.word_passages().numpy()
     lengths, words = np.bincount(passage), np.arange(len(passage))
     width = min(max_width, int(lengths.max()))
     in_band = np.arange(width) < (lengths.cumsum()[passage] - words)[:, None]
@@ -72,14 +72,9 @@ def band_of(batch: Batch, max_width: int) -> Band:
     return Band(torch.from_numpy(spans), torch.from_numpy(places), torch.from_numpy(np.flatnonzero(~fits)), width)
 
 
-def _passages(batch: Batch) -> Tensor:
-    """``[num_words]``: how many sure starts of a sentence lie at or before it."""
-    return (~batch.sentence_runs_on).cumsum(0)[batch.word_sentence]
-
-
 def _table(batch: Batch, band: Band) -> Table:
     first, last = band.spans.unbind(1)
-    passage, narrow = _passages(batch), (last - first < band.width).nonzero().flatten()
+    passage, narrow = batch.word_passages(), (last - first < band.width).nonzero().flatten()
     cells = band.places + passage[first] * band.width
     return Table(narrow, cells[narrow], _padded(len(passage) + int(passage[-1])), band.width)
 

@@ -137,7 +137,7 @@ def label(
 def _layers(labelled: list[Targets], *models: LabelSpace | None) -> Layers:
     """The labellers' types are all the user's own, so they count as labelled together."""
     own = {label for targets in labelled for label in targets.shares}
-    return layers_of([own, *(layer for model in models if model for layer in model.groups)])
+    return layers_of([own, *(layer for model in models if model for layer in model.layers or (model.labels,))])
 
 
 def _examples(documents: Iterable[Document], targets: Targets, builder: ToSpanGraph) -> list[Example]:
