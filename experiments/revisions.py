@@ -6,7 +6,7 @@ from typing import Any
 from experiments.systems import trainer_of
 
 # Raise a part's number when its code gives other results. tests/experiments/test_revisions.py notices that.
-REVISIONS = {"scorer": 1, "scores": 4, "vectors": 1, "vote": 2, "calibration": 1, "small": 4, "convolution": 1}
+REVISIONS = {"scorer": 1, "scores": 4, "vectors": 1, "vote": 2, "calibration": 1, "small": 5, "convolution": 1}
 
 
 def revision_of(system: str, settings: Mapping[str, Any], has_draw: bool = False) -> str:

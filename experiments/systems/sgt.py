@@ -51,7 +51,7 @@ def train(corpus: Corpus, settings: Mapping[str, Any], folder: Path) -> dict[str
         out=folder,
         settings=_stated(settings),
         trees=corpus.trees,
-        resume=folder.exists() or folder.with_name(f"{folder.name}.checkpoint").exists(),
+        resume=folder.exists() or any(folder.parent.glob(f"{folder.name}*.checkpoint")),
     )
     model = loading.load(folder)
     chosen, record = model.settings, model.training

@@ -95,41 +95,47 @@ def _voted(proposals: Proposals) -> Floats:
     return np.where(nodes.is_candidate[node], voted, proposals.logits)
 
 
-def score_held_out(scorer: TrainedModel, data: TrainingData, run: Run) -> HeldOut:
-    """``scorer`` scores the dev data. Each fold is scored by another scorer, which learns from the other folds."""
-    documents, sections = Texts(), list[Section]()
-    for model, texts in _scorers(scorer, data, run):
-        numbers = range(len(documents), len(documents) + len(texts))[run.process.index :: run.process.count]
-        own = texts[run.process.index :: run.process.count]
-        graphs = first_passes(
-            model.network, (data.builder.sections(bare(d), model.settings.section_words) for d in own)
-        )
-        scored = [
-            section for number, parts in zip(numbers, graphs, strict=True) for section in sections_of(number, parts)
-        ]
-        sections += sorted(gather_object(scored), key=lambda section: section.document)
-        for document in texts:
-            documents.append(document)
-    labels = data.label_space.labels
-    # The dev data, which comes first, may mark types that the training files do not.
-    unscored = [data.unscored] * len(data.dev) + [set(labels) - data.corpus.marked_types] * (
-        len(documents) - len(data.dev)
-    )
-    return HeldOut(documents, GoldMentions(documents, labels, unscored), sections, data.label_space)
+def fit_scorers(data: TrainingData, run: Run) -> tuple[TrainedModel, HeldOut]:
+    """Each fold is scored by a scorer that learns from the other folds. The model's own comes last, and scores dev.
 
-
-def _scorers(scorer: TrainedModel, data: TrainingData, run: Run) -> Iterator[tuple[TrainedModel, list[Document]]]:
+    With few labels it starts from the mean of their weights, so that it has the good of their training too.
+    """
     corpus, settings = data.corpus, run.plan.settings
-    yield scorer, list(chain(corpus.dev, corpus.gold if settings.freeze_scorer else ()))
+    dev = list(chain(corpus.dev, corpus.gold if settings.freeze_scorer else ()))
+    documents, sections, mean = Texts(dev), list[Section](), dict[str, torch.Tensor]()
     folds = folds_of(corpus, settings.folds or 0, settings.seed)
     for number, keys in enumerate(folds, 1):
         logger.info(
             "fold %d of %d: a scorer that has not seen those texts, so that its mistakes show", number, len(folds)
         )
-        yield (
-            fit_scorer(data.without(keys), run, f".fold-{number}"),
-            [d for d in corpus.gold if text_key(d.text) in keys],
-        )
+        scorer = fit_scorer(data.without(keys), run, f".fold-{number}")
+        texts = [d for d in corpus.gold if text_key(d.text) in keys]
+        sections += _scored(scorer, texts, len(documents), data, run)
+        for document in texts:
+            documents.append(document)
+        # Twice the training would take a model twice as far from the one of --init.
+        if settings.small_data and not run.initial:
+            for name, weight in scorer.network.state_dict().items():
+                mean[name] = mean.get(name, weight).lerp(weight, 1 / number)
+        del scorer
+    if folds:
+        logger.info("now the model's own scorer, on all the texts")
+    scorer = fit_scorer(data, run, start=mean)
+    labels = data.label_space.labels
+    # The dev data, which comes first, may mark types that the training files do not.
+    unscored = [data.unscored] * len(data.dev) + [set(labels) - corpus.marked_types] * (len(documents) - len(data.dev))
+    sections = _scored(scorer, dev, 0, data, run) + sections
+    return scorer, HeldOut(documents, GoldMentions(documents, labels, unscored), sections, data.label_space)
+
+
+def _scored(scorer: TrainedModel, texts: list[Document], first: int, data: TrainingData, run: Run) -> list[Section]:
+    """The documents are numbered from ``first``. The processes share the work, and each gets all of it."""
+    own = list(enumerate(texts, first))[run.process.index :: run.process.count]
+    graphs = first_passes(
+        scorer.network, (data.builder.sections(bare(d), scorer.settings.section_words) for _, d in own)
+    )
+    scored = [section for (number, _), parts in zip(own, graphs, strict=True) for section in sections_of(number, parts)]
+    return sorted(gather_object(scored), key=lambda section: section.document)
 
 
 def sections_of(document: int, graphs: Iterable[SpanGraphData]) -> Iterator[Section]:

@@ -24,12 +24,12 @@ from sgtgeo.training.earlier import EarlierModel
 from sgtgeo.training.engine import processes
 from sgtgeo.training.engine.tracking import checked_trackers, tracking
 from sgtgeo.training.fine_tuning import Initial
-from sgtgeo.training.held_out import score_held_out
+from sgtgeo.training.held_out import fit_scorers
 from sgtgeo.training.model_plan import Plan
 from sgtgeo.training.plan import make_plan
 from sgtgeo.training.refiner import fit_refiner
 from sgtgeo.training.rounding import check_int8
-from sgtgeo.training.scorer import Run, best_f1, fit_scorer
+from sgtgeo.training.scorer import Run, best_f1
 from sgtgeo.training.selection import calibrate
 from sgtgeo.training.splits import for_student
 from sgtgeo.training.texts import Texts
@@ -163,8 +163,7 @@ def _label(corpus: Corpus, run: Run, teacher: Tagger | None, trees: TreePaths) -
 
 def _fit(data: TrainingData, run: Run) -> _Trained:
     """The stages that follow the labelling."""
-    scorer = fit_scorer(data, run)
-    held_out = score_held_out(scorer, data, run)  # It trains a scorer for each fold.
+    scorer, held_out = fit_scorers(data, run)
     model, refined = fit_refiner(scorer, held_out, run.process)
     return _Trained(*calibrate(model, held_out, refined), data)
 

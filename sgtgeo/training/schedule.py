@@ -18,7 +18,7 @@ _LEARNING_RATE = 2e-3
 # The rate that suits 6 layers of 384 channels. It gives 5e-5 for a base model and 2e-5 for a large one.
 _RATE_TIMES_SIZE = 2e-4 * 6 * 384
 # With its many thin layers, ModernBERT would get so low a rate that few labels hardly move it.
-_FAMILY_FACTORS = {"modernbert": 5.0}
+_FAMILY_FACTORS = {"modernbert": 3.5}
 _MAX_ENCODER_RATE = 1e-3
 # The encoder moves less, so that it keeps what it knows of an earlier model's types beyond the new texts.
 _RATE_SHARE_TO_KEEP = 0.25
@@ -28,7 +28,8 @@ _SMALL_PASSES, _SMALL_MOST_PASSES = 20, 100
 _SMALL_FEWEST_TOKENS, _SMALL_MOST_TOKENS = 60_000, 1_200_000
 _SMALL_STEPS, _SMALLEST_BATCH = 400, 192
 _BARE_PASSES, _BARE_MOST_TOKENS = 6, 300_000
-_SMALL_RATE_SHARE = 0.4
+# Slow passes are half as many, and a higher rate makes up for some of that.
+_SMALL_RATE_SHARE, _SLOW_RATE_SHARE = 0.4, 0.6
 
 # A GPU takes as long for a small batch as for a large one. So it gets the largest that leaves this many steps,
 _GPU_STEPS, _GPU_STEPS_IN_EPOCH = 600, 32
@@ -85,7 +86,6 @@ def largest_batch(device: torch.device) -> int:
 def choose_schedule(settings: Settings, sizes: Sizes) -> Schedule:
     """The settings' own values, and for those left open what suits the data and the device."""
     batch, epochs, factor = (_with_few_labels if settings.small_data else _with_many_labels)(settings, sizes)
-    share = _RATE_SHARE_TO_KEEP if sizes.keeps_types else _SMALL_RATE_SHARE if settings.small_data else 1.0
     encoder_rate = min(
         factor * _FAMILY_FACTORS.get(sizes.family, 1) * _RATE_TIMES_SIZE / sizes.encoder, _MAX_ENCODER_RATE
     )
@@ -93,8 +93,16 @@ def choose_schedule(settings: Settings, sizes: Sizes) -> Schedule:
         settings.batch_tokens or batch,
         settings.epochs or epochs,
         settings.learning_rate or factor * _LEARNING_RATE,
-        settings.encoder_learning_rate or share * encoder_rate,
+        settings.encoder_learning_rate or _rate_share(settings, sizes) * encoder_rate,
     )
+
+
+def _rate_share(settings: Settings, sizes: Sizes) -> float:
+    if sizes.keeps_types:
+        return _RATE_SHARE_TO_KEEP
+    if not settings.small_data:
+        return 1.0
+    return _SLOW_RATE_SHARE if sizes.is_slow else _SMALL_RATE_SHARE
 
 
 def passes_over_few_labels(tokens: int, is_slow: bool = False) -> int:

@@ -10,6 +10,7 @@ from itertools import chain
 from typing import Any
 
 from accelerate.utils import set_seed
+from torch import Tensor
 
 from sgtgeo.corpus.repeats import text_key
 from sgtgeo.document import Document
@@ -85,14 +86,22 @@ class Run:
             on_main_process(self.process, lambda: destination.finish(model, proposed, learnt))
 
 
-def fit_scorer(data: TrainingData, run: Run, stage: str = "") -> TrainedModel:
-    """A model with no second stage and no calibration yet. ``stage`` names its checkpoint."""
+def fit_scorer(data: TrainingData, run: Run, stage: str = "", start: dict[str, Tensor] | None = None) -> TrainedModel:
+    """A model with no second stage and no calibration yet.
+
+    Args:
+        stage: It names the checkpoint.
+        start: Weights to begin with. It is emptied, to free their memory.
+    """
     settings, stage = run.plan.settings, stage + run.role
     if run.initial and settings.freeze_scorer:
         network = SpanModel(run.initial.model.network.scorer, Refiner()).to(run.process.device).eval()
         network.encoder.use_precision(settings.precision)
         return _model(network, data, settings, run, Progress())
     process, network, started = run.process, _network(data, settings, run), time.monotonic()
+    if start:
+        network.load_state_dict(start)
+        start.clear()
     logger.info(
         "training on %d %s entities of %d types, on %s in %s, with up to %d tokens a step",
         sum(example.entities for example in data.examples),

@@ -256,7 +256,7 @@ def test_a_run_that_is_stopped_in_a_fold_does_not_train_the_earlier_scorers_agai
     )
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path / "model", **values)
-    assert {path.name for path in tmp_path.iterdir()} == {"model.checkpoint", "model.fold-1.checkpoint"}
+    assert {path.name for path in tmp_path.iterdir()} == {"model.fold-1.checkpoint", "model.fold-2.checkpoint"}
     train(tmp_path / "model", **values)
     assert steps.count(0) == 4
     assert_same_model(tmp_path / "model", train(tmp_path / "whole", **values))
