@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from os import PathLike
 
@@ -29,6 +30,8 @@ FEW_ENTITIES = 3000
 # Below this, one entity is over a point of recall.
 FEW_DEV_ENTITIES = 100
 _USUAL_BLANK_SHARE = 0.05
+# That much text has about ``FEW_ENTITIES``.
+_MUCH_TEXT_CHARACTERS = 250_000
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,11 @@ class Corpus:
     def is_taught(self) -> bool:
         """Whether a teacher is to label its bare text."""
         return bool(self.bare) and not self.names
+
+    @cached_property
+    def is_much_taught(self) -> bool:
+        """Whether the teacher's labels are enough to train a whole encoder on."""
+        return self.is_taught and sum(len(document.text) for document in self.bare) >= _MUCH_TEXT_CHARACTERS
 
     @property
     def holds_out_taught_text(self) -> bool:

@@ -20,7 +20,14 @@ from sgtgeo.training.corpus import FEW_ENTITIES, Corpus
 from sgtgeo.training.engine.processes import Process
 from sgtgeo.training.examples import repeats_beside
 from sgtgeo.training.fine_tuning import Initial
-from sgtgeo.training.schedule import Schedule, Sizes, choose_schedule, largest_batch, passes_over_few_labels
+from sgtgeo.training.schedule import (
+    Schedule,
+    Sizes,
+    choose_schedule,
+    epochs_over_taught_text,
+    largest_batch,
+    passes_over_few_labels,
+)
 from sgtgeo.training.splits import folds_of, split_dev
 
 _HOLDOUT = 0.1
@@ -172,7 +179,7 @@ def _choose_layers(choices: _Choices, corpus: Corpus, initial: TrainedModel | No
             f"settings: encoder_layers={asked.encoder_layers}, and the encoder has {depth}. Layers can be dropped only "
             "from BERT, RoBERTa and their kin, and not under --init. The preset fast drops them all."
         )
-    if corpus.has_few_labels and can_drop and depth - _DROPPED_LAYERS >= _FEWEST_LAYERS:
+    if corpus.has_few_labels and not corpus.is_much_taught and can_drop and depth - _DROPPED_LAYERS >= _FEWEST_LAYERS:
         choices.fill("encoder_layers", depth - _DROPPED_LAYERS, f"few labels can't retrain the top ones of {depth}")
     choices.fill("encoder_layers", depth, "all of them")
     return subwords
@@ -241,7 +248,7 @@ def _without_held_out_text(choices: _Choices, reason: str) -> None:
 def _measure(
     choices: _Choices, corpus: Corpus, subwords: Subwords, process: Process, is_slow: bool
 ) -> tuple[Sizes, int]:
-    """With the tokens of the bare text itself. On the way it chooses ``swapped_copies``."""
+    """With the tokens of the bare text itself. On the way it chooses ``swapped_copies`` and a student's epochs."""
     settings = choices.settings
     # Neither edges nor a parser nor a context encoder would change the number of tokens much.
     cheap = {"candidates": "runs", "context": settings.context.replace("embedding", "distance")}
@@ -250,17 +257,19 @@ def _measure(
     def tokens(documents: Iterable[Document]) -> list[int]:
         return [len(graph.token_ids) for d in documents for graph in builder.sections(d, settings.train_section_words)]
 
-    gold, partly = tokens(corpus.gold), tokens(corpus.partial)
+    gold, partly, own_bare = tokens(corpus.gold), tokens(corpus.partial), tokens(corpus.bare)
+    if corpus.has_few_labels and corpus.is_much_taught:
+        epochs = epochs_over_taught_text(sum(own_bare), settings.folds or 0)
+        choices.fill("epochs", epochs, f"a teacher labels {sum(own_bare):,} tokens")
     if own := sum(gold + partly):
         passes = passes_over_few_labels(own, is_slow)
-        copies = min(max(round(passes / (settings.epochs or 1)) - 1, 1), _MOST_COPIES)
+        copies = min(max(round(passes / (choices.settings.epochs or 1)) - 1, 1), _MOST_COPIES)
         choices.fill("swapped_copies", copies, f"with the epochs, that makes about {passes} passes over few labels")
     choices.fill("swapped_copies", 1, "of the text that a model labels")
     count = choices.settings.swapped_copies or 0
     for documents, graphs in ((corpus.gold, gold), (corpus.partial, partly)):
         # The copies are about equally long, and their graphs take longer to build than all else here.
         graphs += tokens(swapped_copies(list(documents), 1, settings.seed)) * count if count else []
-    own_bare = tokens(corpus.bare)
     bare = own_bare * (1 + (settings.renamed_copies if corpus.names else min(count, 1)))
     bare += tokens(corpus.pseudo) * (1 + min(count, 1))
     repeats = repeats_beside(sum(gold + partly), sum(bare))
@@ -275,6 +284,7 @@ def _measure(
         largest_batch=largest_batch(process.device),
         processes=process.count,
         is_slow=is_slow,
+        is_much_taught=corpus.is_much_taught,
         family=subwords.config.model_type,
     )
     return sizes, sum(own_bare)

@@ -28,6 +28,7 @@ _SMALL_PASSES, _SMALL_MOST_PASSES = 20, 100
 _SMALL_FEWEST_TOKENS, _SMALL_MOST_TOKENS = 60_000, 1_200_000
 _SMALL_STEPS, _SMALLEST_BATCH = 400, 192
 _BARE_PASSES, _BARE_MOST_TOKENS = 6, 300_000
+_TAUGHT_TOKENS, _TAUGHT_MOST_EPOCHS = 450_000, 4
 # Slow passes are half as many, and a higher rate makes up for some of that.
 _SMALL_RATE_SHARE, _SLOW_RATE_SHARE = 0.4, 0.6
 
@@ -62,6 +63,7 @@ class Sizes(NamedTuple):
         largest_batch: From ``largest_batch``.
         keeps_types: The run goes on from a model with types that the data does not mark.
         is_slow: A pass is slow for the device, as a base encoder's is on a CPU.
+        is_much_taught: As in ``Corpus``.
     """
 
     graphs: list[int]
@@ -73,6 +75,7 @@ class Sizes(NamedTuple):
     processes: int = 1
     keeps_types: bool = False
     is_slow: bool = False
+    is_much_taught: bool = False
     family: str = ""
 
 
@@ -100,7 +103,7 @@ def choose_schedule(settings: Settings, sizes: Sizes) -> Schedule:
 def _rate_share(settings: Settings, sizes: Sizes) -> float:
     if sizes.keeps_types:
         return _RATE_SHARE_TO_KEEP
-    if not settings.small_data:
+    if sizes.is_much_taught or not settings.small_data:
         return 1.0
     return _SLOW_RATE_SHARE if sizes.is_slow else _SMALL_RATE_SHARE
 
@@ -109,6 +112,11 @@ def passes_over_few_labels(tokens: int, is_slow: bool = False) -> int:
     """How often labelled text of this size, or a copy of it, is read. Slow passes are half as many."""
     wanted = min(max(_SMALL_PASSES // (2 if is_slow else 1) * tokens, _SMALL_FEWEST_TOKENS), _SMALL_MOST_TOKENS)
     return min(max(round(wanted / max(tokens, 1)), _MIN_EPOCHS), _SMALL_MOST_PASSES)
+
+
+def epochs_over_taught_text(tokens: int, folds: int) -> int:
+    """For a student of much bare text. Each fold reads all of that too, so they share the work."""
+    return min(max(round(_TAUGHT_TOKENS / tokens / (1 + folds)), 1), _TAUGHT_MOST_EPOCHS)
 
 
 def _with_few_labels(settings: Settings, sizes: Sizes) -> tuple[int, int, float]:
