@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from experiments.systems import trainer_of
+from sgtgeo.settings import Settings
 
 # Raise a part's number when its code gives other results. tests/experiments/test_revisions.py notices that.
 REVISIONS = {"scorer": 1, "scores": 4, "vectors": 1, "vote": 2, "calibration": 1, "small": 5, "convolution": 1}
@@ -18,5 +19,6 @@ def revision_of(system: str, settings: Mapping[str, Any], has_draw: bool = False
     # A fitted scaling or threshold also decides which epoch is kept.
     parts += ["calibration"] if settings["calibration"] or not settings["threshold"] else []
     parts += ["small"] if has_draw else []
-    parts += ["convolution"] if settings.get("span_convolution", settings["preset"] == "default") is not False else []
+    convolution = settings.get("span_convolution", Settings(preset=settings["preset"]).span_convolution)
+    parts += ["convolution"] if convolution is not False else []
     return ", ".join(f"{part} {REVISIONS[part]}" for part in parts)

@@ -73,7 +73,7 @@ def train(  # type: ignore[misc]
         dev: Likewise. It chooses the epoch, trains the graph, and fits the threshold. Its texts are left out of
             ``data``. Without it, a part of ``data`` is held out, or with few labels each of several folds in turn.
         out: The model folder. It is written when training has ended, so a failed run leaves it as it was.
-            Until then ``OUT.checkpoint`` lies beside it.
+            Until then its checkpoints lie beside it.
         encoder: A Hugging Face name or folder. By default one that suits the data, the device and the language.
         config: A TOML or JSON file of settings, which ``settings``, ``encoder`` and ``seed`` overrule.
         settings: Values by name, such as ``{"preset": "paper", "graph": "same"}``.

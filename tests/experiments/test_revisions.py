@@ -23,7 +23,7 @@ PROBES = [
     ({"refine": "graph"}, "scorer 1, scores 4", (6.617422, 12.23814)),
     (PAPER, "scorer 1, vectors 1", (7.759315, 3.688773)),
     (FITTED, "scorer 1, calibration 1", (6.617422, 12.45595)),
-    (FITTED | FEW, "scorer 1, calibration 1, small 4", (23.19688, 7.405959)),
+    (FITTED | FEW, "scorer 1, calibration 1, small 5", (19.80446, 6.988969)),
     ({"graph": "none", "refine": "none", "span_convolution": None}, "scorer 1, convolution 1", (6.509196, 13.9011)),
 ]
 

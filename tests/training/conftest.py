@@ -19,7 +19,7 @@ def train_few(tiny_encoder, tmp_path, caplog):
     caplog.set_level(logging.INFO, logger="sgtgeo")
 
     def run(data, settings=None, out="model", **options):
-        usual = ONWARDS if "init" in options else FEW | {"encoder": str(tiny_encoder)}
+        usual = ONWARDS if options.get("init") else FEW | {"encoder": str(tiny_encoder)}
         tagger = sgtgeo.train(data, out=tmp_path / out, settings=usual | (settings or {}), device="cpu", **options)
         return tagger, json.loads((tmp_path / out / "sgtgeo.json").read_text())["training"]
 

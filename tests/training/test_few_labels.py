@@ -10,6 +10,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn.utils import parameters_to_vector
 
 import sgtgeo
 from sgtgeo import Document, Entity, SgtgeoError, Tagger
@@ -21,6 +22,7 @@ from sgtgeo.text import SplitBy
 from sgtgeo.training.augmentation import swapped_copies
 from sgtgeo.training.engine.batches import PackedGraph
 from sgtgeo.training.engine.learner import Learner
+from sgtgeo.training.engine.loop import fit
 from sgtgeo.training.engine.masking import mask
 from sgtgeo.training.examples import Example
 from sgtgeo.training.labellers import LABELLERS, Targets
@@ -246,6 +248,28 @@ def test_tensorboard_gets_each_epoch_s_scores(train_few, tmp_path):
 def test_a_tracker_that_is_not_there_is_refused(train_few, name, message):
     with pytest.raises(SgtgeoError, match=message):
         train_few(corpus(4), log_to=[name])
+
+
+@pytest.mark.parametrize("case", ["few labels", "many labels", "init"])
+def test_the_scorer_starts_from_the_mean_of_its_folds_only_with_few_labels_and_no_earlier_model(
+    train_few, tiny_model, monkeypatch, case
+):
+    starts, ends = [], []
+
+    def watched(network, *arguments, **options):
+        starts.append(parameters_to_vector(network.parameters()).detach())
+        progress = fit(network, *arguments, **options)
+        ends.append(parameters_to_vector(network.parameters()).detach())
+        return progress
+
+    monkeypatch.setattr("sgtgeo.training.scorer.fit", watched)
+    settings = {"epochs": 1, "folds": 3, "swapped_copies": 1, "small_data": case != "many labels"}
+    train_few(corpus(9, seed=7), settings, init=tiny_model if case == "init" else None)
+    assert len(starts) == 4
+    assert not torch.allclose(starts[0], ends[0])
+    # A fold that started from another would know its own held-out texts.
+    assert all(torch.equal(start, starts[0]) for start in starts[:3])
+    torch.testing.assert_close(starts[3], torch.stack(ends[:3]).mean(0) if case == "few labels" else starts[0])
 
 
 def test_few_labels_at_their_defaults_are_all_trained_on_and_scored_out_of_fold(tiny_encoder, tmp_path):

@@ -69,7 +69,9 @@ def test_made_up_text_keeps_a_type_of_which_the_new_text_has_no_mention(train_fe
     assert tagger.evaluate(corpus(10, seed=2)).by_type["PERSON"].recall > 0.8
 
 
-@pytest.mark.parametrize(("decoding", "types"), [("flat", ["PORT"]), ("auto", ["PLACE", "PORT"])])
+@pytest.mark.parametrize(
+    ("decoding", "types"), [("flat", ["PORT"]), ("auto", ["PLACE", "PORT"]), ("nested", ["PLACE", "PORT"])]
+)
 def test_a_new_type_displaces_an_old_one_only_under_flat_decoding(train_few, tiny_model, tmp_path, decoding, types):
     ports = [
         replace(d, entities=[replace(e, label="PORT") for e in d.entities if e.text == "Kessel"]) for d in corpus(30, 4)

@@ -46,7 +46,7 @@ def test_each_technique_for_few_labels_is_a_setting_of_its_own(plan, name, off):
 def test_modernbert_gets_a_higher_rate_than_its_depth_would_give(tmp_path):
     encoders = (save_encoder(tmp_path / family, family, layers=96) for family in ("bert", "modernbert"))
     bert, modern = (sgtgeo.train(corpus(4), encoder=e, settings={"encoder_layers": 96}, dry_run=True) for e in encoders)
-    assert modern.settings.encoder_learning_rate == pytest.approx(5 * bert.settings.encoder_learning_rate)
+    assert modern.settings.encoder_learning_rate == pytest.approx(3.5 * bert.settings.encoder_learning_rate)
 
 
 def test_the_preset_only_chooses_values(plan):
@@ -54,6 +54,16 @@ def test_the_preset_only_chooses_values(plan):
     assert techniques(plan(settings={"small_data": False})) == dict.fromkeys(TECHNIQUES, 0) | {"encoder_layers": 6}
     assert plan(settings={"small_data": False, "word_loss": True}).settings.word_loss
     assert [plan(settings={"epochs": epochs}).settings.swapped_copies for epochs in (1, 20, 200)] == [19, 4, 1]
+
+
+def test_a_student_of_much_text_trains_its_whole_encoder_for_longer(plan, monkeypatch):
+    texts = corpus(200, seed=1)
+    size, students = sum(len(document.text) for document in texts), []
+    for limit in (size, 1000):
+        monkeypatch.setattr("sgtgeo.training.corpus._MUCH_TEXT_CHARACTERS", limit + 1)
+        students.append(plan(unlabelled=texts))
+    assert [(own.teacher.settings.encoder_layers, own.settings.encoder_layers) for own in students] == [(4, 4), (4, 6)]
+    assert students[1].settings.epochs == 4
 
 
 def test_folds_stand_in_for_dev_data_that_is_small_or_absent(plan):

@@ -4,7 +4,7 @@ import pytest
 
 from sgtgeo.settings import Settings
 from sgtgeo.training.engine.batches import shuffled_batches
-from sgtgeo.training.schedule import Schedule, Sizes, choose_schedule, passes_over_few_labels
+from sgtgeo.training.schedule import Schedule, Sizes, choose_schedule, epochs_over_taught_text, passes_over_few_labels
 
 
 def schedule(documents, most_tokens, share=1, processes=1, **values):
@@ -53,3 +53,24 @@ def test_few_labels_get_enough_steps_on_any_device(documents, epochs, batch, mos
     sizes = Sizes(graphs, 300 * documents, 0, False, 2304, most_tokens)
     assert choose_schedule(Settings(small_data=True), sizes)[:2] == (batch, epochs)
     assert choose_schedule(Settings(small_data=True), sizes._replace(processes=3))[:2] == (batch // 3, epochs)
+
+
+@pytest.mark.parametrize(
+    ("case", "rate"),
+    [
+        ({}, 8e-5),
+        ({"is_slow": True}, 1.2e-4),
+        ({"is_much_taught": True}, 2e-4),
+        ({"is_slow": True, "keeps_types": True}, 5e-5),
+    ],
+)
+def test_with_few_labels_the_encoder_gets_a_share_of_its_rate(case, rate):
+    sizes = Sizes([384] * 20, 384 * 20, 0, False, 6 * 384, 768, **case)
+    assert choose_schedule(Settings(small_data=True), sizes).encoder_learning_rate == pytest.approx(rate)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "folds", "epochs"), [(60_000, 0, 4), (150_000, 0, 3), (150_000, 2, 1), (2_000_000, 0, 1)]
+)
+def test_a_student_and_its_folds_share_the_passes_over_much_text(tokens, folds, epochs):
+    assert epochs_over_taught_text(tokens, folds) == epochs
