@@ -45,19 +45,20 @@ class Scorer(nn.Module, ABC):
 class Band(NamedTuple):
     """``spans`` as in ``Scorer.prepare``, and their ``places`` in ``[num_words, width]``.
 
-    ``wide`` has the rows of the nodes that are too wide for that, whose places mean nothing.
+    ``wide`` has the rows of the nodes that are too wide for that, whose places mean nothing. ``passages`` is the
+    batch's ``word_passages``.
     """
 
     spans: Tensor
     places: Tensor
     wide: Tensor
     width: int
+    passages: Tensor
 
 
 def band_of(batch: Batch, max_width: int) -> Band:
     """The nodes, and all other spans of up to ``max_width`` words that cross no sure end of a sentence."""
-    nodes = batch.span_words.numpy()
-    passage = batch.word_passages().numpy()
+    nodes, passage = batch.span_words.numpy(), batch.word_passages().numpy()
     lengths, words = np.bincount(passage), np.arange(len(passage))
     width = min(max_width, int(lengths.max()))
     in_band = np.arange(width) < (lengths.cumsum()[passage] - words)[:, None]
@@ -69,12 +70,13 @@ def band_of(batch: Batch, max_width: int) -> Band:
     spans[: len(nodes)], starts = nodes, others // width
     spans[len(nodes) :, 0], spans[len(nodes) :, 1] = starts, others - starts * (width - 1)
     places = np.append(first * width + reach * fits, others)
-    return Band(torch.from_numpy(spans), torch.from_numpy(places), torch.from_numpy(np.flatnonzero(~fits)), width)
+    wide = torch.from_numpy(np.flatnonzero(~fits))
+    return Band(torch.from_numpy(spans), torch.from_numpy(places), wide, width, torch.from_numpy(passage))
 
 
-def _table(batch: Batch, band: Band) -> Table:
+def _table(band: Band) -> Table:
     first, last = band.spans.unbind(1)
-    passage, narrow = batch.word_passages(), (last - first < band.width).nonzero().flatten()
+    passage, narrow = band.passages, (last - first < band.width).nonzero().flatten()
     cells = band.places + passage[first] * band.width
     return Table(narrow, cells[narrow], _padded(len(passage) + int(passage[-1])), band.width)
 
@@ -141,9 +143,9 @@ class BiaffineScorer(Scorer):
         self.convolution = SpanConvolution(num_labels) if span_convolution else None
 
     def prepare(self, batch: Batch) -> tuple[Tensor, _Inputs]:
-        spans, places, wide, width = band = band_of(batch, self._max_width)
+        spans, places, wide, width, _ = band = band_of(batch, self._max_width)
         passes, unread = self.encoder.prepare(batch), illegible(batch, spans, self.encoder)
-        table = _table(batch, band) if self.convolution else None
+        table = _table(band) if self.convolution else None
         return spans, _Inputs(passes, len(batch.span_words), places, wide, width, unread, table)
 
     def forward(self, spans: Tensor, inputs: _Inputs) -> FirstPass:

@@ -41,6 +41,11 @@ def swapping(copies: int | None, seed: int) -> Callable[[Sequence[Document]], It
     return partial(swapped_copies, copies=copies, seed=seed) if copies else None
 
 
+def copies_of_model_labels(copies: int | None) -> int:
+    """How many of the setting's ``swapped_copies`` are made of text that a model has labelled, which is plentiful."""
+    return min(copies or 0, 1)
+
+
 def swapped_copies(documents: Sequence[Document], copies: int, seed: int) -> Iterator[Document]:
     """``copies`` of each document, in which the documents' own names change places."""
     names = {name for document in documents for _, name in _outermost(document) if name and not name.text.isupper()}

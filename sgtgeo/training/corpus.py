@@ -5,7 +5,6 @@ import json
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import chain
 from os import PathLike
 
@@ -79,10 +78,10 @@ class Corpus:
         """Whether a teacher is to label its bare text."""
         return bool(self.bare) and not self.names
 
-    @cached_property
+    @property
     def is_much_taught(self) -> bool:
         """Whether the teacher's labels are enough to train a whole encoder on."""
-        return self.is_taught and sum(len(document.text) for document in self.bare) >= _MUCH_TEXT_CHARACTERS
+        return self.is_taught and self.bare.characters >= _MUCH_TEXT_CHARACTERS
 
     @property
     def holds_out_taught_text(self) -> bool:
@@ -206,7 +205,7 @@ def _checked(name: str, documents: Iterable[Document]) -> Texts:
     refuse_misfits(name, texts)
     # Some formats can't tell a text with no entities from one that nobody has annotated.
     blank = [(len(d.text), d.id or d.text[:30]) for d in texts if is_gold(d) and not d.entities]
-    if (share := sum(length for length, _ in blank) / sum(len(d.text) for d in texts)) > _USUAL_BLANK_SHARE:
+    if (share := sum(length for length, _ in blank) / texts.characters) > _USUAL_BLANK_SHARE:
         logger.warning(
             "%s: %d documents with %.0f%% of the text, such as %r, are labelled as having no entities",
             *(name, len(blank), 100 * share, max(blank)[1]),

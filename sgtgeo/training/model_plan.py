@@ -15,7 +15,7 @@ from sgtgeo.model.encoder.packing import can_pack
 from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import Settings
 from sgtgeo.text import segment
-from sgtgeo.training.augmentation import swapped_copies
+from sgtgeo.training.augmentation import copies_of_model_labels, swapped_copies
 from sgtgeo.training.corpus import FEW_ENTITIES, Corpus
 from sgtgeo.training.engine.processes import Process
 from sgtgeo.training.examples import repeats_beside
@@ -270,8 +270,8 @@ def _measure(
     for documents, graphs in ((corpus.gold, gold), (corpus.partial, partly)):
         # The copies are about equally long, and their graphs take longer to build than all else here.
         graphs += tokens(swapped_copies(list(documents), 1, settings.seed)) * count if count else []
-    bare = own_bare * (1 + (settings.renamed_copies if corpus.names else min(count, 1)))
-    bare += tokens(corpus.pseudo) * (1 + min(count, 1))
+    bare = own_bare * (1 + (settings.renamed_copies if corpus.names else copies_of_model_labels(count)))
+    bare += tokens(corpus.pseudo) * (1 + copies_of_model_labels(count))
     repeats = repeats_beside(sum(gold + partly), sum(bare))
     incomplete = repeats * sum(partly) + (sum(bare) if corpus.names or corpus.pseudo else 0)
     graphs = (gold + partly) * repeats + bare

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from sgtgeo.errors import SgtgeoError
@@ -77,8 +76,7 @@ def _self_training(
 ) -> Plan | None:
     """``None`` if nobody asked for it, and the bare text is too little or would cost the model its larger encoder."""
     is_optional = corpus.is_bare_text_unasked and "teacher" not in begun
-    bare, labelled = (sum(len(d.text) for d in own) for own in (corpus.bare, chain(corpus.gold, corpus.partial)))
-    if is_optional and (begun or bare < labelled):
+    if is_optional and (begun or corpus.bare.characters < corpus.gold.characters + corpus.partial.characters):
         return None
     of_teacher, without = _teacher_settings(asked), replace(corpus, bare=Texts())
     options = _encoder_options(of_teacher, corpus, device_type)

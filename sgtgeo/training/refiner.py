@@ -1,4 +1,4 @@
-"""The sixth stage of a training: fitting the stacked refiner to the scorer's held-out mistakes."""
+"""The fifth stage of a training: fitting the stacked refiner to the scorer's held-out mistakes."""
 
 import logging
 from collections.abc import Iterable, Sequence

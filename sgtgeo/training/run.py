@@ -18,13 +18,13 @@ from sgtgeo.model.trained import TrainedModel
 from sgtgeo.settings import choose_settings
 from sgtgeo.tagger import Tagger
 from sgtgeo.training.corpus import Corpus, Files, read_corpus
+from sgtgeo.training.cross_validation import fit_scorers
 from sgtgeo.training.data import TrainingData, label
 from sgtgeo.training.destination import TEACHER, Destination
 from sgtgeo.training.earlier import EarlierModel
 from sgtgeo.training.engine import processes
 from sgtgeo.training.engine.tracking import checked_trackers, tracking
 from sgtgeo.training.fine_tuning import Initial
-from sgtgeo.training.held_out import fit_scorers
 from sgtgeo.training.model_plan import Plan
 from sgtgeo.training.plan import make_plan
 from sgtgeo.training.refiner import fit_refiner

@@ -1,4 +1,4 @@
-"""The fourth stage of a training: fitting the scorer."""
+"""Fitting one scorer."""
 
 import logging
 import time
@@ -10,7 +10,6 @@ from itertools import chain
 from typing import Any
 
 from accelerate.utils import set_seed
-from torch import Tensor
 
 from sgtgeo.corpus.repeats import text_key
 from sgtgeo.document import Document
@@ -86,22 +85,12 @@ class Run:
             on_main_process(self.process, lambda: destination.finish(model, proposed, learnt))
 
 
-def fit_scorer(data: TrainingData, run: Run, stage: str = "", start: dict[str, Tensor] | None = None) -> TrainedModel:
-    """A model with no second stage and no calibration yet.
-
-    Args:
-        stage: It names the checkpoint.
-        start: Weights to begin with. It is emptied, to free their memory.
-    """
+def fit_scorer(network: SpanModel, data: TrainingData, run: Run, stage: str = "") -> TrainedModel:
+    """Train ``network`` into a model with no second stage and no calibration yet. ``stage`` names the checkpoint."""
     settings, stage = run.plan.settings, stage + run.role
-    if run.initial and settings.freeze_scorer:
-        network = SpanModel(run.initial.model.network.scorer, Refiner()).to(run.process.device).eval()
-        network.encoder.use_precision(settings.precision)
+    if settings.freeze_scorer:
         return _model(network, data, settings, run, Progress())
-    process, network, started = run.process, _network(data, settings, run), time.monotonic()
-    if start:
-        network.load_state_dict(start)
-        start.clear()
+    process, started = run.process, time.monotonic()
     logger.info(
         "training on %d %s entities of %d types, on %s in %s, with up to %d tokens a step",
         sum(example.entities for example in data.examples),
@@ -131,10 +120,13 @@ def fit_scorer(data: TrainingData, run: Run, stage: str = "", start: dict[str, T
     return model
 
 
-def _network(data: TrainingData, settings: Settings, run: Run) -> SpanModel:
-    subwords, earlier = run.plan.subwords, run.initial.model if run.initial else None
+def new_network(data: TrainingData, run: Run) -> SpanModel:
+    """On the run's device, with the weights of the pretrained encoder or of the model of ``--init``."""
+    settings, subwords, earlier = run.plan.settings, run.plan.subwords, run.initial.model if run.initial else None
     set_seed(settings.seed)
-    if earlier is None or earlier.is_token_classifier:
+    if earlier and settings.freeze_scorer:
+        network = SpanModel(earlier.network.scorer, Refiner()).eval()
+    elif earlier is None or earlier.is_token_classifier:
         if settings.encoder_layers != subwords.config.num_hidden_layers:
             subwords.config.num_hidden_layers = settings.encoder_layers
         encoder = WordEncoder.pretrained(

@@ -28,11 +28,12 @@ class Texts:
     Attributes:
         entities: How many they have.
         types: The types of those.
+        characters: The length of all their texts.
     """
 
     def __init__(self, documents: Iterable[Document] = ()) -> None:
         self._packed: list[bytes] = []
-        self.entities, self.types = 0, set[str]()
+        self.entities, self.types, self.characters = 0, set[str](), 0
         for document in documents:
             self.append(document)
 
@@ -40,6 +41,7 @@ class Texts:
         entities = [replace(entity, meta={}) if entity.meta else entity for entity in document.entities]
         self._packed.append(pack(replace(document, entities=entities, meta={})))
         self.entities += len(entities)
+        self.characters += len(document.text)
         self.types.update(entity.label for entity in entities)
 
     def __iter__(self) -> Iterator[Document]:

@@ -64,6 +64,10 @@ def test_a_student_of_much_text_trains_its_whole_encoder_for_longer(plan, monkey
         students.append(plan(unlabelled=texts))
     assert [(own.teacher.settings.encoder_layers, own.settings.encoder_layers) for own in students] == [(4, 4), (4, 6)]
     assert students[1].settings.epochs == 4
+    # People's labels still get their twenty passes, and no more.
+    larger = plan(corpus(100, seed=2), unlabelled=texts).settings
+    assert larger.epochs * (1 + larger.swapped_copies) == 20
+    assert larger.epochs > 1
 
 
 def test_folds_stand_in_for_dev_data_that_is_small_or_absent(plan):

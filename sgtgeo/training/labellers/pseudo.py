@@ -5,7 +5,7 @@ import logging
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.settings import Settings
-from sgtgeo.training.augmentation import swapping
+from sgtgeo.training.augmentation import copies_of_model_labels, swapping
 from sgtgeo.training.corpus import Corpus
 from sgtgeo.training.labellers.agreement import agree, as_certain
 from sgtgeo.training.labellers.targets import Targets
@@ -34,5 +34,5 @@ def cleaned(corpus: Corpus, settings: Settings) -> Targets | None:
         corpus.pseudo.entities,
         texts.entities,
     )
-    augment = swapping(min(settings.swapped_copies or 0, 1), settings.seed)
+    augment = swapping(copies_of_model_labels(settings.swapped_copies), settings.seed)
     return Targets(texts, dict.fromkeys(texts.types, _LABELLED_SHARE), augment, is_bare_text=bool(corpus.marked_types))

@@ -8,7 +8,7 @@ from sgtgeo.model.decoding import unclashing
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.settings import Settings
 from sgtgeo.tagger import Tagger
-from sgtgeo.training.augmentation import swapping
+from sgtgeo.training.augmentation import copies_of_model_labels, swapping
 from sgtgeo.training.corpus import Corpus
 from sgtgeo.training.labellers.agreement import smoothed
 from sgtgeo.training.labellers.targets import Targets
@@ -21,7 +21,7 @@ def taught(teacher: Tagger, corpus: Corpus, types: Collection[str], settings: Se
     """The bare text, with the teacher's scores for ``types``, after its graph."""
     proposed = [_centred(d, teacher.thresholds) for d in teacher.predict(corpus.bare, threshold=_LOWEST_SCORE)]
     documents = smoothed(proposed, _LOWEST_SCORE, teacher.label_space, settings)
-    augment = swapping(min(settings.swapped_copies or 0, 1), settings.seed)
+    augment = swapping(copies_of_model_labels(settings.swapped_copies), settings.seed)
     # A type that the teacher never finds is not known to be absent.
     found = {e.label for d in documents for e in d.entities if is_likely(e) and e.label in types}
     texts = Texts(replace(d, entities=[e for e in d.entities if e.label in found]) for d in documents)
