@@ -24,7 +24,8 @@ from sgtgeo.text import segment
 _ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # The models of the whole corpus are only where a measurement starts, so they train briefly.
 _BRIEF = {"epochs": 3, "holdout": 0, "small_data": False}
-_OF_ANATOMY = 50
+_OF_NEW_TYPE = 50
+_HUB_TAGGER = "dslim/bert-base-NER"
 _SPOILED_SHARE, _MISTAKES = 0.05, 50
 _ROUND = 20
 # Of a document's names, as a language model lists them.
@@ -35,11 +36,17 @@ _ANSWERED, _MISSED, _LOOSE, _SPURIOUS = 200, 0.25, 0.1, 0.1
 class Bench:
     """A model that is in ``models`` already is not trained again."""
 
-    corpus: Corpus
-    other: Corpus
+    data: Path
     split: str
     models: Path
     settings: dict[str, Any]
+
+    @property
+    def corpus(self) -> Corpus:
+        return self.other("bc5cdr")
+
+    def other(self, name: str) -> Corpus:
+        return find_corpus(self.data, name, trees=False, dictionary=False)
 
     def train(self, name: str, documents: Sequence[Document], seed: int, **more: Any) -> Tagger:
         more = {"settings": self.settings, "encoder": None if "init" in more else _ENCODER} | more
@@ -70,14 +77,18 @@ def student(bench: Bench, seed: int) -> str:
 
 def init(bench: Bench, seed: int) -> str:
     """A model of BC5CDR goes on with abstracts from AnatEM, whose types are joined into one."""
-    first, other = bench.train("bc5cdr", bench.corpus.read("train"), 0, settings=_BRIEF), bench.other
-    new = _as_anatomy(random.Random(seed).sample(other.read("train"), _OF_ANATOMY))
+    first, anatem = bench.train("bc5cdr", bench.corpus.read("train"), 0, settings=_BRIEF), bench.other("anatem")
+    new = _as_anatomy(random.Random(seed).sample(anatem.read("train"), _OF_NEW_TYPE))
     both = bench.train(f"both-{seed}", new, seed, init=bench.models / "bc5cdr")
-    scored, anatomy = bench.corpus.read(bench.split), _as_anatomy(other.read(bench.split))
-    before, after = (_f1_of_their_types(tagger, scored) for tagger in (first, both))
-    return (
-        f"the old types {before:.1f} before and {after:.1f} after; the new one {_f1_of_their_types(both, anatomy):.1f}"
-    )
+    return _kept_and_learnt(first, both, bench.corpus.read(bench.split), _as_anatomy(anatem.read(bench.split)))
+
+
+def hub(bench: Bench, seed: int) -> str:
+    """A tagger of CoNLL-2003 from the Hub goes on with BC5CDR's diseases."""
+    new = _diseases(random.Random(seed).sample(bench.corpus.read("train"), _OF_NEW_TYPE))
+    first, both = Tagger.from_pretrained(_HUB_TAGGER), bench.train(f"hub-{seed}", new, seed, init=_HUB_TAGGER)
+    news = bench.other("conll2003").read(bench.split)
+    return _kept_and_learnt(first, both, news, _diseases(bench.corpus.read(bench.split)))
 
 
 def pseudo(bench: Bench, seed: int) -> str:
@@ -160,6 +171,15 @@ def _as_anatomy(documents: Sequence[Document]) -> list[Document]:
     return [replace(d, entities=[replace(entity, label="Anatomy") for entity in d.entities]) for d in documents]
 
 
+def _diseases(documents: Sequence[Document]) -> list[Document]:
+    return [replace(d, entities=[entity for entity in d.entities if entity.label == "Disease"]) for d in documents]
+
+
+def _kept_and_learnt(first: Tagger, both: Tagger, old: Sequence[Document], new: Sequence[Document]) -> str:
+    before, after = (_f1_of_their_types(tagger, old) for tagger in (first, both))
+    return f"the old types {before:.1f} before and {after:.1f} after; the new one {_f1_of_their_types(both, new):.1f}"
+
+
 def _f1_of_their_types(tagger: Tagger, gold: Sequence[Document]) -> float:
     types = {entity.label for document in gold for entity in document.entities}
     found = [replace(d, entities=[e for e in d.entities if e.label in types]) for d in tagger.stream(gold)]
@@ -170,6 +190,7 @@ _MEASURES: dict[str, Callable[[Bench, int], str]] = {
     "few": few,
     "student": student,
     "init": init,
+    "hub": hub,
     "pseudo": pseudo,
     "mistakes": mistakes,
     "choice": choice,
@@ -180,14 +201,13 @@ _MEASURES: dict[str, Callable[[Bench, int], str]] = {
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=_MEASURES)
-    parser.add_argument("--data", type=Path, required=True, help="has the folders bc5cdr and anatem")
+    parser.add_argument("--data", type=Path, required=True, help="has the folders bc5cdr, anatem and conll2003")
     parser.add_argument("--models", type=Path, required=True, help="those that are there are used again")
     parser.add_argument("--split", choices=("dev", "test"), default="test")
     add_override_options(parser)
     options = parser.parse_args(arguments)
     quiet_libraries()
-    corpus, other = (find_corpus(options.data, name, trees=False, dictionary=False) for name in ("bc5cdr", "anatem"))
-    bench = Bench(corpus, other, options.split, options.models, assigned(options.set))
+    bench = Bench(options.data, options.split, options.models, assigned(options.set))
     for seed in options.seeds or (0, 1, 2):
         print(f"draw {seed}: {_MEASURES[options.measure](bench, seed)}", flush=True)
     return 0

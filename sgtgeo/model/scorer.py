@@ -98,7 +98,6 @@ def illegible(batch: Batch, spans: Tensor, encoder: WordEncoder) -> Tensor:
 class _Inputs(NamedTuple):
     """``places``, ``wide`` and ``width`` are those of ``Band``."""
 
-    passes: Passes
     num_nodes: int
     places: Tensor
     wide: Tensor
@@ -142,14 +141,21 @@ class BiaffineScorer(Scorer):
         self.inside = nn.Linear(encoder.channels, num_labels) if inside_words else None
         self.convolution = SpanConvolution(num_labels) if span_convolution else None
 
-    def prepare(self, batch: Batch) -> tuple[Tensor, _Inputs]:
-        spans, places, wide, width, _ = band = band_of(batch, self._max_width)
-        passes, unread = self.encoder.prepare(batch), illegible(batch, spans, self.encoder)
-        table = _table(band) if self.convolution else None
-        return spans, _Inputs(passes, len(batch.span_words), places, wide, width, unread, table)
+    def prepare(self, batch: Batch) -> tuple[Tensor, tuple[Passes, _Inputs]]:
+        spans, of_spans = self._prepare_spans(batch)
+        return spans, (self.encoder.prepare(batch), of_spans)
 
-    def forward(self, spans: Tensor, inputs: _Inputs) -> FirstPass:
-        words = self.dropout(self.encoder(inputs.passes))
+    def forward(self, spans: Tensor, inputs: tuple[Passes, _Inputs]) -> FirstPass:
+        passes, of_spans = inputs
+        return self._score(self.encoder(passes), spans, of_spans)
+
+    def _prepare_spans(self, batch: Batch) -> tuple[Tensor, _Inputs]:
+        spans, places, wide, width, _ = band = band_of(batch, self._max_width)
+        table = _table(band) if self.convolution else None
+        return spans, _Inputs(len(batch.span_words), places, wide, width, illegible(batch, spans, self.encoder), table)
+
+    def _score(self, words: Tensor, spans: Tensor, inputs: _Inputs) -> FirstPass:
+        words = self.dropout(words)
         starts, ends = (side[: len(words)] for side in self.biaffine.boundaries(_pad_rows(words)))
         # bfloat16 logits would tie too often for greedy decoding.
         with torch.autocast(words.device.type, enabled=False):

@@ -63,7 +63,7 @@ class SpanEncoder(nn.Module):
             return cls(words, Biaffine(words.channels, _BOUNDARY_CHANNELS, channels, _DROPOUT), channels).train()
         model = loading.load(encoder)
         scorer, own = model.network.scorer, model.settings.span_channels
-        if not isinstance(scorer, BiaffineScorer):
+        if type(scorer) is not BiaffineScorer:
             raise SgtgeoError(
                 f"{name}: its scorer is a token classifier, with no span vectors. Its Tagger.graphs have x."
             )

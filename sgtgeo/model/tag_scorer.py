@@ -1,6 +1,6 @@
 """Someone else's token classifier as a scorer: a span's probability is that of the tags that would mark it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -38,27 +38,24 @@ class _Inputs(NamedTuple):
     word_token: Tensor
 
 
-class TagScorer(Scorer):
-    """Reads each token's tag off its first piece, and takes the tags as independent. Its graphs have no context.
+class TagHead(nn.Sequential):
+    """Reads each token's tag off its first piece, and takes the tags as independent.
 
     Args:
-        head: From ``[num_tokens, channels]`` to the logits of the tags.
+        layers: From ``[num_tokens, channels]`` to the logits of the tags.
         connectors: The ids of the signs that join the parts of a name.
     """
 
     roles: Tensor
     repeats: Tensor
 
-    def __init__(
-        self, encoder: WordEncoder, head: nn.Module, tags: Tags, connectors: Sequence[int], *, max_width: int
-    ) -> None:
-        super().__init__()
-        self.encoder, self.head, self._connectors, self._max_width = encoder, head, list(connectors), max_width
+    def __init__(self, layers: Iterable[nn.Module], tags: Tags, connectors: Sequence[int]) -> None:
+        super().__init__(*layers)
+        self.labels, self._connectors = tags.labels, list(connectors)
         self.register_buffer("roles", tags.roles, persistent=False)
         self.register_buffer("repeats", tags.repeats, persistent=False)
 
-    def prepare(self, batch: Batch) -> tuple[Tensor, _Inputs]:
-        spans = band_of(batch, self._max_width).spans
+    def prepare(self, batch: Batch, spans: Tensor, encoder: WordEncoder) -> _Inputs:
         is_first = functional.pad(batch.piece_word.diff() > 0, (1, 0), value=True)
         is_read = is_first & ~batch.word_continues[batch.piece_word]
         read, first_words = batch.piece_token[is_read], batch.piece_word[is_read]
@@ -68,20 +65,20 @@ class TagScorer(Scorer):
         connects = touches & torch.isin(batch.token_ids[read, None], read.new_tensor(self._connectors))
         in_compound = connects | (touches & connects.roll(1, 0))
         is_possible = opens[spans[:, :1]] & opens.roll(-1)[spans[:, 1:]]
-        is_possible[illegible(batch, spans, self.encoder)] = False
+        is_possible[illegible(batch, spans, encoder)] = False
         by_token = SpanGraphData(
             **{key: batch[key] for key in ("token_ids", "token_shape", "window_length")},
             piece_token=read,
             piece_word=torch.arange(len(read)),
             word_offsets_batch=batch.word_offsets_batch[opens],
         )
-        word_token, passes = opens.cumsum(0) - 1, self.encoder.prepare(by_token)
-        return spans, _Inputs(passes, goes_on, touches, in_compound, word_token[spans], is_possible, word_token)
+        word_token, passes = opens.cumsum(0) - 1, encoder.prepare(by_token)
+        return _Inputs(passes, goes_on, touches, in_compound, word_token[spans], is_possible, word_token)
 
-    def forward(self, spans: Tensor, inputs: _Inputs) -> FirstPass:
-        tokens = self.encoder(inputs.passes)
+    def span_logits(self, tokens: Tensor, inputs: _Inputs) -> Tensor:
+        """``[num_spans, num_labels]``, from the encoder's result for ``inputs.passes``."""
         with torch.autocast(tokens.device.type, enabled=False):
-            by_tag = self.head(tokens).double().softmax(1)
+            by_tag = self(tokens).double().softmax(1)
             chances = torch.einsum("wt,trl->rwl", by_tag, self.roles.double())
             # Many classifiers repeat a beginning on the rest of a compound, as in "Nagorno-Karabakh".
             repeated = chances[0] * inputs.in_compound
@@ -90,9 +87,25 @@ class TagScorer(Scorer):
             # An X goes on with whatever the last other token is in.
             is_x = self.repeats[by_tag.argmax(1), None] & inputs.touches
             sources = (torch.arange(len(tokens), device=tokens.device) * ~is_x[:, 0]).cummax(0).values
-            chances[1] = torch.where(is_x, chances[:2].sum(0)[sources], chances[1])
+            chances[1] = torch.where(is_x, chances[:2].sum(0).index_select(0, sources), chances[1])
             found = span_chances(chances, inputs.goes_on, inputs.spans) * inputs.is_possible
-        return FirstPass(found.logit(_LEAST_CHANCE).float(), tokens[inputs.word_token])
+        return found.logit(_LEAST_CHANCE).float()
+
+
+class TagScorer(Scorer):
+    """An encoder and its ``TagHead``. Its graphs have no context."""
+
+    def __init__(self, encoder: WordEncoder, head: TagHead, *, max_width: int) -> None:
+        super().__init__()
+        self.encoder, self.head, self._max_width = encoder, head, max_width
+
+    def prepare(self, batch: Batch) -> tuple[Tensor, _Inputs]:
+        spans = band_of(batch, self._max_width).spans
+        return spans, self.head.prepare(batch, spans, self.encoder)
+
+    def forward(self, spans: Tensor, inputs: _Inputs) -> FirstPass:
+        tokens = self.encoder(inputs.passes)
+        return FirstPass(self.head.span_logits(tokens, inputs), tokens[inputs.word_token])
 
 
 def span_chances(chances: Tensor, goes_on: Tensor, spans: Tensor) -> Tensor:
@@ -109,5 +122,7 @@ def span_chances(chances: Tensor, goes_on: Tensor, spans: Tensor) -> Tensor:
     first, last = spans.unbind(1)
     # Transposed, because CUDA sums in parallel only along the last dimension.
     sums = inside.clamp(min=_LEAST_CHANCE).log().T.cumsum(1).T
-    longer = opens[first] * (sums[(last - 1).maximum(first)] - sums[first]).exp() * closes[last]
-    return torch.where((first == last)[:, None], alone[first], longer)
+    # index_select, because the backward pass of plain indexing is not reproducible on a CPU.
+    between = sums.index_select(0, (last - 1).maximum(first)) - sums.index_select(0, first)
+    longer = opens.index_select(0, first) * between.exp() * closes.index_select(0, last)
+    return torch.where((first == last)[:, None], alone.index_select(0, first), longer)

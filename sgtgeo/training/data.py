@@ -12,6 +12,7 @@ from typing import NamedTuple
 from sgtgeo.document import Document
 from sgtgeo.errors import SgtgeoError
 from sgtgeo.graph import ToSpanGraph
+from sgtgeo.graph.tagger_subwords import TaggerSubwords
 from sgtgeo.graph.transform import TreePaths, warn_of_unparsed
 from sgtgeo.model.coverage import warn_of_misses
 from sgtgeo.model.label_space import LabelSpace, Layers, infer_label_space, layers_of
@@ -125,9 +126,9 @@ def label(
         for _, own in sources
     )
     label_space = reduce(LabelSpace.joined, spaces)
-    data = TrainingData(
-        corpus, builder, initial.widened(label_space, settings) if initial else label_space, sources, dev
-    )
+    if initial:
+        label_space = initial.widened(label_space, settings, isinstance(plan.subwords, TaggerSubwords))
+    data = TrainingData(corpus, builder, label_space, sources, dev)
     if lost := sorted({*(teacher.labels if teacher else ()), *corpus.pseudo.types} - set(labels)):
         logger.warning("types that the model will not know, for lack of sure mentions: %s", ", ".join(lost))
     _warn(data, has_folds=bool(settings.folds or settings.freeze_scorer))

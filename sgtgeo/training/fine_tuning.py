@@ -10,7 +10,11 @@ import torch
 from torch import Tensor
 
 from sgtgeo.errors import SgtgeoError
+from sgtgeo.graph.tagger_subwords import TaggerSubwords
+from sgtgeo.model.build import blank_classifier, build_model
 from sgtgeo.model.calibration import Calibration
+from sgtgeo.model.encoder.words import turn_off_attention_dropout
+from sgtgeo.model.extended_scorer import ExtendedScorer
 from sgtgeo.model.label_space import LabelSpace, Layers
 from sgtgeo.model.network import SpanModel
 from sgtgeo.settings import Settings, make_settings
@@ -42,7 +46,7 @@ _OF_A_RUN = {
     *("precision", "max_width", "threshold", "thresholds", "checkpoint_minutes"),
     *("freeze_scorer", "keep_types", "refine"),
 }
-_BY_TYPE = ("scorer.classifier.", "scorer.node_bias", "scorer.inside.", "scorer.convolution.output.")
+_BY_TYPE = ("scorer.classifier.", "scorer.node_bias", "scorer.inside.", "scorer.convolution.output.", "scorer.is_kept")
 # With fewer mentions to learn it from again, a type is soon forgotten.
 _MENTIONS_TO_KEEP = 10
 
@@ -142,11 +146,33 @@ class Initial(EarlierModel):
         counts.update(entry.label for entry in corpus.names)
         return [label for label in self.model.label_space.labels if counts[label] < _MENTIONS_TO_KEEP]
 
-    def widened(self, label_space: LabelSpace, settings: Settings) -> LabelSpace:
+    def keeps_head(self, corpus: Corpus, settings: Settings) -> bool:
+        """Whether a token classifier's own head goes into the new model, which then reads text as that does."""
+        if self.model.is_token_classifier:
+            return settings.freeze_scorer or (settings.keep_types and bool(self.types_to_rehearse(corpus)))
+        return isinstance(self.model.network.scorer, ExtendedScorer)
+
+    def extended(
+        self, subwords: TaggerSubwords, settings: Settings, label_space: LabelSpace, corpus: Corpus
+    ) -> SpanModel:
+        """A copy of the model, in which that head scores the types that ``corpus`` could not teach a new one."""
+        if not settings.attention_dropout:
+            turn_off_attention_dropout(subwords.config)
+        blank, old = blank_classifier(subwords, settings.encoder), self.model.network
+        network = build_model(blank.encoder, settings, label_space, blank.head)
+        if not self.model.is_token_classifier:
+            copy_weights(old, self.model.label_space.labels, network, label_space.labels)
+            return network
+        rare = self.types_to_rehearse(corpus)
+        is_kept = torch.tensor([label in rare for label in label_space.labels])
+        network.load_state_dict(network.state_dict() | old.state_dict() | {"scorer.is_kept": is_kept})
+        return network
+
+    def widened(self, label_space: LabelSpace, settings: Settings, keeps_head: bool) -> LabelSpace:
         """``label_space``, which a few new documents gave, with all that the model's allows."""
         if settings.freeze_scorer:
             return self.model.label_space
-        old = label_space if self.model.is_token_classifier else self.model.label_space
+        old = label_space if self.model.is_token_classifier and not keeps_head else self.model.label_space
         joined = label_space.joined(replace(old, nested=old.nested and settings.decoding == "auto"))
         return replace(joined, max_width=settings.max_width or joined.max_width)
 

@@ -46,6 +46,8 @@ _CONVOLUTIONS_AS_LAYERS = 0.3
 # Layers times squared channels: from half of a base encoder.
 _SLOW_SIZE = 6 * 768**2
 
+_OF_A_TOKEN_CLASSIFIER = {"context": "none", "splitting": "coarse", "word_shapes": False}
+
 # What may differ between the two models of a self-training, and is kept for each when a run is resumed.
 PLANNED = (
     *("encoder", "encoder_layers", "context", "swapped_copies", "train_section_words", "holdout", "folds"),
@@ -117,7 +119,10 @@ def plan_model(
     for name, value in begun.items():
         if name not in asked.model_fields_set or getattr(asked, name) is None:
             choices.set(name, value, "as in the stopped run")
-    subwords = _choose_layers(choices, corpus, initial.model if initial else None)
+    keeps_head = bool(initial and initial.keeps_head(corpus, asked))
+    if keeps_head and not asked.freeze_scorer:
+        _read_as_token_classifier(choices)
+    subwords = _choose_layers(choices, corpus, initial.model if initial else None, keeps_head)
     if asked.freeze_scorer:
         _without_held_out_text(choices, "the scorer is frozen, so all the text is new to it")
         return Plan(choices.settings, None, subwords, choices.reasons, 0.0)
@@ -156,12 +161,21 @@ def encoder_size(layers: int | None, subwords: Subwords) -> float:
     return (layers or _CONVOLUTIONS_AS_LAYERS) * subwords.config.hidden_size**2
 
 
-def _choose_layers(choices: _Choices, corpus: Corpus, initial: TrainedModel | None) -> Subwords:
+def _read_as_token_classifier(choices: _Choices) -> None:
+    for name, value in _OF_A_TOKEN_CLASSIFIER.items():
+        if name in choices.settings.model_fields_set and getattr(choices.settings, name) not in (value, "auto"):
+            raise SgtgeoError(
+                f"settings: the token classifier of --init keeps its types only under {name}={json.dumps(value)}. "
+                "Leave that setting out, or drop those types with keep_types=false."
+            )
+        choices.set(name, value, "as the token classifier has learnt, whose head is kept")
+
+
+def _choose_layers(choices: _Choices, corpus: Corpus, initial: TrainedModel | None, keeps_head: bool) -> Subwords:
     asked, entities = choices.settings, corpus.gold.entities + corpus.partial.entities
-    is_frozen = bool(initial and asked.freeze_scorer)
-    is_ours = initial is not None and (is_frozen or not initial.is_token_classifier)
+    is_taken_over = initial is not None and (keeps_head or not initial.is_token_classifier)
     try:
-        subwords = initial.subwords if initial and is_ours else Subwords.from_pretrained(asked.encoder)
+        subwords = initial.subwords if initial and is_taken_over else Subwords.from_pretrained(asked.encoder)
     except SgtgeoError as error:
         if "encoder" not in choices.reasons:
             raise

@@ -13,6 +13,7 @@ from accelerate.utils import set_seed
 
 from sgtgeo.corpus.repeats import text_key
 from sgtgeo.document import Document
+from sgtgeo.graph.tagger_subwords import TaggerSubwords
 from sgtgeo.model.build import build_model
 from sgtgeo.model.calibration import Calibration
 from sgtgeo.model.encoder import WordEncoder
@@ -126,6 +127,8 @@ def new_network(data: TrainingData, run: Run) -> SpanModel:
     set_seed(settings.seed)
     if earlier and settings.freeze_scorer:
         network = SpanModel(earlier.network.scorer, Refiner()).eval()
+    elif run.initial and isinstance(subwords, TaggerSubwords):
+        network = run.initial.extended(subwords, settings, data.label_space, data.corpus)
     elif earlier is None or earlier.is_token_classifier:
         if settings.encoder_layers != subwords.config.num_hidden_layers:
             subwords.config.num_hidden_layers = settings.encoder_layers

@@ -31,7 +31,7 @@ def test_a_span_s_logits_and_gradients_are_the_same_in_the_band_or_wider(tagger,
         + torch.stack([inside[first : last + 1].sum(0) for first, last in spans.tolist()])
         + scorer.node_bias * (torch.arange(len(spans)) < batch.num_nodes)[:, None]
     )
-    assert bool(len(inputs.wide)) == (max_width < 4)
+    assert bool(len(inputs[1].wide)) == (max_width < 4)
     torch.testing.assert_close(first_pass.logits, expected)
     weights = [weight for name, weight in scorer.named_parameters() if not name.startswith("encoder")]
     gradients = [torch.autograd.grad(logits.sin().sum(), weights) for logits in (first_pass.logits, expected)]
@@ -43,7 +43,7 @@ def test_the_convolution_joins_only_neighbouring_spans_of_one_sentence(tagger, m
     sizes = {"boundary_channels": 4, "span_channels": 5, "dropout": 0.0, "inside_words": True}
     scorer = BiaffineScorer(tagger._model.network.encoder, 3, max_width=max_width, span_convolution=True, **sizes)
     batch = collate([make_builder()(text) for text in ("Anja left Port Vell. Of the sea", "Bank of Arden", "Dov")])
-    spans, inputs = scorer.prepare(batch)
+    spans, (_, inputs) = scorer.prepare(batch)
     logits, convolution = torch.randn(len(spans), 3) * 9, scorer.convolution
     torch.testing.assert_close(convolution(logits, inputs.table), logits)
     torch.nn.init.normal_(convolution.output.weight)

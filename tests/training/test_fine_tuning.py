@@ -55,6 +55,35 @@ def test_init_takes_a_token_classifier_s_encoder_and_types(train_few, classifier
     assert {("Mira Holt", "PERSON"), ("went", "WORD")} <= {(e.text, e.label) for e in tagged.entities}
 
 
+def test_a_token_classifier_s_own_head_scores_its_types_after_one_init_and_after_two(train_few, tiny_encoder, tmp_path):
+    torch.manual_seed(0)
+    tags = dict(enumerate(["O", "B-A", "I-A", "B-Z", "I-Z"]))
+    model = transformers.AutoModelForTokenClassification.from_pretrained(tiny_encoder, id2label=tags)
+    model.classifier.weight.data.normal_()
+    model.save_pretrained(tmp_path / "0")
+    transformers.AutoTokenizer.from_pretrained(tiny_encoder).save_pretrained(tmp_path / "0")
+    still = {"encoder_learning_rate": 1e-12, "epochs": 1}
+    train_few(only(corpus(12), "PLACE"), still, "1", init=tmp_path / "0")
+    train_few(only(corpus(12, seed=1), "ORG"), still | {"threshold": 0.5}, "2", init=tmp_path / "1")
+
+    def old_logits(name):
+        tagger = Tagger.from_pretrained(tmp_path / name, device="cpu", settings={"precision": "fp32"})
+        graph = next(tagger.graphs("Mira Holt went to Arden."))
+        return graph.logits[graph.is_candidate][:, [tagger.labels.index(label) for label in "AZ"]]
+
+    assert old_logits("0").std() > 1
+    for name in "12":
+        torch.testing.assert_close(old_logits(name), old_logits("0"), atol=1e-3, rtol=1e-3)
+
+
+def test_a_token_classifier_s_head_is_kept_only_for_types_that_the_files_lack(train_few, classifier, tmp_path):
+    with pytest.raises(SgtgeoError, match='keeps its types only under context="none"'):
+        train_few(corpus(6), {"context": "both"}, init=classifier)
+    texts = [marked(f"Then [Anja [Holt]WORD]WORD went to [Arden]WORD with {number}.") for number in range(12)]
+    tagger, _ = train_few(texts, {"context": "both"}, init=classifier)
+    assert [e.text for e in tagger.predict(texts[0].text)[0].entities] == ["Anja Holt", "Holt", "Arden"]
+
+
 def test_a_type_that_the_new_texts_can_t_keep_alive_is_not_forgotten_unasked(train_few, tiny_model):
     texts = [marked(f"It [rained]WEATHER in Arden all day {number}.") for number in range(12)]
     with pytest.raises(SgtgeoError, match=r"has only \d ORG,.*keep_types=false"):
@@ -122,7 +151,7 @@ def test_a_graph_adapts_a_token_classifier(train_few, classifier, tmp_path):
     def texts(numbers):
         return [marked(f"Then [Anja]WORD went to [Arden]WORD all day with {number}.") for number in numbers]
 
-    before = Tagger.from_pretrained(classifier, device="cpu")
+    before = Tagger.from_pretrained(classifier, device="cpu", settings={"precision": "fp32"})
     tagger, record = train_few(texts(range(200)), {"freeze_scorer": True}, init=classifier)
     again = Tagger.from_pretrained(tmp_path / "model", device="cpu")
     assert again.predict(texts([500])) == tagger.predict(texts([500]))

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
-from transformers import PreTrainedModel
+from transformers import PretrainedConfig, PreTrainedModel
 
 from sgtgeo.errors import SgtgeoError, first_line
 from sgtgeo.graph import SpanGraphData
@@ -28,6 +28,11 @@ _ATTENTION_DROPOUT_NAMES = ("attention_probs_dropout_prob", "attention_dropout")
 _PROBE = "It is a text."
 _USUAL_DROPOUT = 0.1
 _UNUSED_PARTS = ("pooler", "decoder")
+
+
+def turn_off_attention_dropout(config: PretrainedConfig) -> None:
+    """For the transformers that are made from ``config`` from now on."""
+    config.update({field: 0.0 for field in _ATTENTION_DROPOUT_NAMES if hasattr(config, field)})
 
 
 class WordEncoder(nn.Module):
@@ -71,7 +76,7 @@ class WordEncoder(nn.Module):
         """With the published weights of the encoder ``name``, which ``subwords`` came from."""
         config = subwords.config
         if not attention_dropout:
-            config.update({field: 0.0 for field in _ATTENTION_DROPOUT_NAMES if hasattr(config, field)})
+            turn_off_attention_dropout(config)
         try:
             transformer, absent = load_transformer(name, config)
         # The hub client, safetensors and transformers share no narrower type.

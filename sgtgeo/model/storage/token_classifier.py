@@ -15,7 +15,7 @@ from sgtgeo.model.encoder import WordEncoder
 from sgtgeo.model.label_space import LabelSpace
 from sgtgeo.model.network import SpanModel
 from sgtgeo.model.refiners import Refiner
-from sgtgeo.model.tag_scorer import TagScorer
+from sgtgeo.model.tag_scorer import TagHead, TagScorer
 from sgtgeo.model.tags import read_tags
 from sgtgeo.model.trained import USUAL_THRESHOLD, TrainedModel
 from sgtgeo.pretrained import load_transformer
@@ -59,14 +59,14 @@ def build_tag_scorer(classifier: PreTrainedModel, subwords: TaggerSubwords, name
         tags = read_tags([tag for _, tag in sorted((classifier.config.id2label or {}).items())])
     except ValueError as error:
         raise SgtgeoError(f"{name}: {error}. In its config.json, write id2label as O, B-TYPE and I-TYPE.") from None
-    head = _head(classifier.eval(), subwords, name)
+    head = TagHead(_head(classifier.eval(), subwords, name), tags, subwords.ids_of(_CONNECTORS))
     encoder = WordEncoder(cast(PreTrainedModel, classifier.base_model), subwords, word_shapes=False)
-    scorer = TagScorer(encoder, head, tags, subwords.ids_of(_CONNECTORS), max_width=_MAX_WIDTH)
+    scorer = TagScorer(encoder, head, max_width=_MAX_WIDTH)
     return scorer, LabelSpace(tags.labels, _MAX_WIDTH, nested=False, multi_label=False)
 
 
 @torch.no_grad()
-def _head(classifier: PreTrainedModel, subwords: TaggerSubwords, name: str) -> nn.Module:
+def _head(classifier: PreTrainedModel, subwords: TaggerSubwords, name: str) -> nn.Sequential:
     """The layers that follow the encoder, if running them in order gives what the classifier gives."""
     head = nn.Sequential(*(child for child in classifier.children() if child is not classifier.base_model))
     try:
