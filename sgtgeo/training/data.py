@@ -46,6 +46,7 @@ class TrainingData:
         corpus: Without the text that is held out, which is its ``dev``.
         builder: It makes the graphs, and has the plan's settings.
         dev: It may be empty.
+        types_of_head: Those that stay with the head of the token classifier of ``--init``.
     """
 
     corpus: Corpus
@@ -53,6 +54,7 @@ class TrainingData:
     label_space: LabelSpace
     sources: list[Source]
     dev: list[Example]
+    types_of_head: Container[str] = ()
 
     @property
     def examples(self) -> list[Example]:
@@ -103,6 +105,8 @@ def label(
         learnt, held = split_taught(labelled[-1].documents, settings)
         labelled[-1] = replace(labelled[-1], documents=learnt)
         corpus = replace(corpus, dev=held, is_dev_taught=bool(held))
+    keeps_head = isinstance(plan.subwords, TaggerSubwords) and not settings.freeze_scorer
+    of_head = initial.types_left_to_head(labelled, settings) if initial and keeps_head else ()
     if initial:
         labelled = on_main_process(process, lambda: initial.keeping_types(labelled, corpus, settings, layers))
     labels = initial.labels(labelled, settings) if initial else sorted({label for t in labelled for label in t.shares})
@@ -127,8 +131,8 @@ def label(
     )
     label_space = reduce(LabelSpace.joined, spaces)
     if initial:
-        label_space = initial.widened(label_space, settings, isinstance(plan.subwords, TaggerSubwords))
-    data = TrainingData(corpus, builder, label_space, sources, dev)
+        label_space = initial.widened(label_space, settings, keeps_head)
+    data = TrainingData(corpus, builder, label_space, sources, dev, of_head)
     if lost := sorted({*(teacher.labels if teacher else ()), *corpus.pseudo.types} - set(labels)):
         logger.warning("types that the model will not know, for lack of sure mentions: %s", ", ".join(lost))
     _warn(data, has_folds=bool(settings.folds or settings.freeze_scorer))

@@ -2,9 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 
 import torch
 from torch import Tensor
@@ -71,6 +71,7 @@ class Initial(EarlierModel):
             kept = stored.model_dump(include=set(fixed))
         else:
             fixed = [*_OF_THE_SCORER, *(_OF_A_GRAPH_ON_VECTORS if on_vectors else ())]
+            fixed += ["context", "splitting"] if isinstance(self.model.network.scorer, ExtendedScorer) else []
             # A model may have no graph only for lack of held-out text.
             kept = stored.model_dump(
                 exclude=_OF_A_RUN | ({"graph"} if stored.graph == "none" and not on_vectors else set())
@@ -127,7 +128,7 @@ class Initial(EarlierModel):
         """Stop if one of the model's types has too few mentions to be learnt again."""
         if settings.freeze_scorer or not settings.keep_types:
             return
-        counts = Counter(e.label for t in labelled for d in t.documents for e in filter(is_likely, d.entities))
+        counts = _mentions(labelled)
         # As many as it was learnt from are enough.
         before = self.model.training.get("entities_by_type", {})
         needed = {
@@ -152,20 +153,34 @@ class Initial(EarlierModel):
             return settings.freeze_scorer or (settings.keep_types and bool(self.types_to_rehearse(corpus)))
         return isinstance(self.model.network.scorer, ExtendedScorer)
 
+    def types_left_to_head(self, labelled: Iterable[Targets], settings: Settings) -> set[str]:
+        """Those that a token classifier's head scores so far, and that ``labelled`` has too seldom to teach another."""
+        scorer, labels = self.model.network.scorer, self.model.label_space.labels
+        of_head = compress(labels, scorer.is_kept.tolist()) if isinstance(scorer, ExtendedScorer) else labels
+        counts = _mentions(labelled)
+        types = {label for label in of_head if settings.keep_types and counts[label] < _MENTIONS_TO_KEEP}
+        if types:
+            logger.info("the token classifier's own head keeps %s", ", ".join(sorted(types)))
+        if marked := sorted(types & counts.keys()):
+            logger.warning(
+                "%s: under %d mentions to learn from, so the token classifier's own head keeps scoring that",
+                *(", ".join(marked), _MENTIONS_TO_KEEP),
+            )
+        return types
+
     def extended(
-        self, subwords: TaggerSubwords, settings: Settings, label_space: LabelSpace, corpus: Corpus
+        self, subwords: TaggerSubwords, settings: Settings, label_space: LabelSpace, kept: Container[str]
     ) -> SpanModel:
-        """A copy of the model, in which that head scores the types that ``corpus`` could not teach a new one."""
+        """A copy of the model with a span scorer beside that head, which scores only the types ``kept``."""
         if not settings.attention_dropout:
             turn_off_attention_dropout(subwords.config)
         blank, old = blank_classifier(subwords, settings.encoder), self.model.network
         network = build_model(blank.encoder, settings, label_space, blank.head)
-        if not self.model.is_token_classifier:
+        if self.model.is_token_classifier:
+            network.load_state_dict(network.state_dict() | old.state_dict())
+        else:
             copy_weights(old, self.model.label_space.labels, network, label_space.labels)
-            return network
-        rare = self.types_to_rehearse(corpus)
-        is_kept = torch.tensor([label in rare for label in label_space.labels])
-        network.load_state_dict(network.state_dict() | old.state_dict() | {"scorer.is_kept": is_kept})
+        network.get_buffer("scorer.is_kept").copy_(torch.tensor([label in kept for label in label_space.labels]))
         return network
 
     def widened(self, label_space: LabelSpace, settings: Settings, keeps_head: bool) -> LabelSpace:
@@ -175,6 +190,10 @@ class Initial(EarlierModel):
         old = label_space if self.model.is_token_classifier and not keeps_head else self.model.label_space
         joined = label_space.joined(replace(old, nested=old.nested and settings.decoding == "auto"))
         return replace(joined, max_width=settings.max_width or joined.max_width)
+
+
+def _mentions(labelled: Iterable[Targets]) -> Counter[str]:
+    return Counter(e.label for t in labelled for d in t.documents for e in filter(is_likely, d.entities))
 
 
 @torch.no_grad()

@@ -120,7 +120,7 @@ def plan_model(
         if name not in asked.model_fields_set or getattr(asked, name) is None:
             choices.set(name, value, "as in the stopped run")
     keeps_head = bool(initial and initial.keeps_head(corpus, asked))
-    if keeps_head and not asked.freeze_scorer:
+    if initial and initial.model.is_token_classifier and keeps_head and not asked.freeze_scorer:
         _read_as_token_classifier(choices)
     subwords = _choose_layers(choices, corpus, initial.model if initial else None, keeps_head)
     if asked.freeze_scorer:
@@ -166,7 +166,7 @@ def _read_as_token_classifier(choices: _Choices) -> None:
         if name in choices.settings.model_fields_set and getattr(choices.settings, name) not in (value, "auto"):
             raise SgtgeoError(
                 f"settings: the token classifier of --init keeps its types only under {name}={json.dumps(value)}. "
-                "Leave that setting out, or drop those types with keep_types=false."
+                "Set that, or drop those types with keep_types=false."
             )
         choices.set(name, value, "as the token classifier has learnt, whose head is kept")
 

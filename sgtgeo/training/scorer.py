@@ -128,7 +128,7 @@ def new_network(data: TrainingData, run: Run) -> SpanModel:
     if earlier and settings.freeze_scorer:
         network = SpanModel(earlier.network.scorer, Refiner()).eval()
     elif run.initial and isinstance(subwords, TaggerSubwords):
-        network = run.initial.extended(subwords, settings, data.label_space, data.corpus)
+        network = run.initial.extended(subwords, settings, data.label_space, data.types_of_head)
     elif earlier is None or earlier.is_token_classifier:
         if settings.encoder_layers != subwords.config.num_hidden_layers:
             subwords.config.num_hidden_layers = settings.encoder_layers

@@ -9,7 +9,7 @@ import pytest
 import torch
 import transformers
 
-from sgtgeo import SgtgeoError, Tagger
+from sgtgeo import Document, SgtgeoError, Tagger
 from sgtgeo.graph import ToSpanGraph
 from sgtgeo.model.build import build_model
 from sgtgeo.model.storage import loading
@@ -71,6 +71,8 @@ def test_a_token_classifier_s_own_head_scores_its_types_after_one_init_and_after
         graph = next(tagger.graphs("Mira Holt went to Arden."))
         return graph.logits[graph.is_candidate][:, [tagger.labels.index(label) for label in "AZ"]]
 
+    with pytest.raises(SgtgeoError, match="context is 'none' in the model of --init"):
+        train_few(corpus(4), {"context": "both", "freeze_scorer": True}, "3", init=tmp_path / "1")
     assert old_logits("0").std() > 1
     for name in "12":
         torch.testing.assert_close(old_logits(name), old_logits("0"), atol=1e-3, rtol=1e-3)
@@ -82,6 +84,24 @@ def test_a_token_classifier_s_head_is_kept_only_for_types_that_the_files_lack(tr
     texts = [marked(f"Then [Anja [Holt]WORD]WORD went to [Arden]WORD with {number}.") for number in range(12)]
     tagger, _ = train_few(texts, {"context": "both"}, init=classifier)
     assert [e.text for e in tagger.predict(texts[0].text)[0].entities] == ["Anja Holt", "Holt", "Arden"]
+
+
+@pytest.mark.parametrize("source", ["second init", "dictionary", "teacher"])
+def test_enough_labels_from_any_source_take_a_type_from_the_token_classifier_s_head(
+    train_few, classifier, tmp_path, source
+):
+    texts = [marked(f"Then [Anja]WORD went to [Arden]WORD all day with {number}.") for number in range(24)]
+    bare, settings = [Document(text.text) for text in texts], {"epochs": 8, "refine": "none"}
+    if source == "second init":
+        train_few(only(corpus(12), "PERSON"), {"epochs": 1}, "first", init=classifier)
+        tagger, _ = train_few(texts, settings | {"keep_types": False}, init=tmp_path / "first")
+    elif source == "dictionary":
+        names = [("WORD", "Anja"), ("WORD", "Arden")]
+        tagger, _ = train_few(bare, settings | {"matched_share": 1}, init=classifier, dictionary=names)
+    else:
+        train_few(texts[:12], None, "teacher")
+        tagger, _ = train_few(bare[12:], settings, init=classifier, teacher=tmp_path / "teacher")
+    assert [e.text for e in tagger.predict(texts[0].text)[0].entities] == ["Anja", "Arden"]
 
 
 def test_a_type_that_the_new_texts_can_t_keep_alive_is_not_forgotten_unasked(train_few, tiny_model):
