@@ -1,7 +1,7 @@
 """A study's finished runs, gathered over their seeds."""
 
 import json
-from collections import defaultdict
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +13,8 @@ from experiments.study import Study
 from sgtgeo import SgtgeoError
 
 _RATES = ("learning_rate", "encoder_learning_rate")
+# With few labels the batch follows the length of the augmented text, which differs a little from seed to seed.
+_BATCH_TOLERANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,26 @@ def schedule_of(row: dict[str, str]) -> tuple[str, str]:
     return (str(batch), ", ".join(f"{float(rate):.3g}" for rate in rates if rate)) if batch else ("", "")
 
 
+def _by_schedule(rows: list[dict[str, str]]) -> list[list[dict[str, str]]]:
+    """Each group has the same rates, and about the same batch."""
+
+    def is_alike(*pair: dict[str, str]) -> bool:
+        (batch, rates), (other_batch, other_rates) = map(schedule_of, pair)
+        return rates == other_rates and math.isclose(int(batch or 0), int(other_batch or 0), rel_tol=_BATCH_TOLERANCE)
+
+    groups: list[list[dict[str, str]]] = []
+    for row in rows:
+        if group := next((group for group in groups if is_alike(group[0], row)), None):
+            group.append(row)
+        else:
+            groups.append([row])
+    return groups
+
+
 def gather(study: Study, store: Store) -> dict[str, dict[str, Arm]]:
     """The arms by corpus and name, in the study's order.
 
-    Seeds that had another batch or other rates than an arm's first are an arm of their own, with a number.
+    Seeds that had a very different batch or other rates than an arm's first are an arm of their own, with a number.
     """
     arms: dict[str, dict[str, Arm]] = {}
     causes, everything = store.failures(), store.rows()
@@ -75,10 +93,7 @@ def gather(study: Study, store: Store) -> dict[str, dict[str, Arm]]:
             if digests.setdefault((corpus, runs[0].supervision, runs[0].gold_trees), row["data"]) != row["data"]:
                 raise SgtgeoError(f"{study.name}: its runs on {corpus} were made from different files. Run it again.")
         failures = {run.seed: causes[run.id] for run in runs if run.id in causes and not store.finished(run)}
-        by_schedule = defaultdict(list)
-        for row in rows:
-            by_schedule[schedule_of(row)].append(row)
-        for number, alike in enumerate(by_schedule.values() or [[]], 1):
+        for number, alike in enumerate(_by_schedule(rows) or [[]], 1):
             tables = [pd.read_csv(store.documents(row["run"])) for row in alike]
             documents = [table[table["split"] == split] for table in tables]
             title, own_failures = (name, failures) if number == 1 else (f"{name}, schedule {number}", {})

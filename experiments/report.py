@@ -21,8 +21,9 @@ _HEAD = """# Studies
 
 Written by `python -m experiments.report` from `runs.csv`. Scores are exact-match micro F1, as mean ± standard deviation
 over seeds. A difference is from the first row, or over the row that its column names, with a paired bootstrap interval
-over documents. Under each table stand its preset, encoder, candidates, context, machine and precision. Seeds that had
-different batches or learning rates are in different rows. Costs are not averaged across machines: where a table has
+over documents. Under each table stand its preset, encoder, candidates, context, machine and precision. Seeds whose
+learning rates differ, or whose batches differ by over a fifth, are in different rows.
+Costs are not averaged across machines: where a table has
 several, a number in brackets says which. Edges are those that the graph layers ran on in tagging, after any pruning.
 Tagging includes loading the model."""
 _OF_OUTDATED = (

@@ -201,7 +201,7 @@ def test_a_table_of_an_earlier_release_is_reported_and_added_to(tmp_path, last_c
 def test_seeds_with_other_batches_or_rates_are_not_pooled(tmp_path, other, cells):
     seeds, store = study(every={"batch_tokens": "null", "seeds": [0, 1, 2]}), Store(tmp_path)
     usual = {"batch_tokens": 768, "learning_rate": 2e-3, "encoder_learning_rate": 2e-4}
-    for run, f1, changes in zip(seeds.runs, (80, 60, 82), ({}, other, {}), strict=True):
+    for run, f1, changes in zip(seeds.runs, (80, 60, 82), ({}, other, {"batch_tokens": 740}), strict=True):
         put(store, run, f1=f1, **usual | changes)
     first, second = [line for line in write_report([seeds], store).read_text().splitlines() if " of 3 |" in line]
     assert (first[:30], first.split(" | ")[-1]) == ("| a | 2 of 3 | 81.00 ± 1.41 | ", f"{cells[0]} |")
